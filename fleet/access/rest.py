@@ -1,0 +1,43 @@
+"""Tokens and role checks for REST."""
+
+from typing import TYPE_CHECKING
+
+from drf_spectacular.authentication import TokenScheme
+from rest_framework.authentication import TokenAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+
+from fleet.access.roles import Ability
+from fleet.models import Token
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
+
+
+class BearerAuthentication(TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[Token, None]:
+        token = Token.objects.filter(digest=Token.digest_of(key)).first()
+        if token is None:
+            raise AuthenticationFailed("This token is unknown or has been revoked.")
+        return token, None
+
+
+class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]
+    target_class = "fleet.access.rest.BearerAuthentication"
+    name = "token"
+    priority = 0
+
+
+class HasAbility(BasePermission):
+    """Reading needs VIEW. Writing needs the view's `write_ability`, or else an administrator."""
+
+    message = "This role may not make this call."
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        needed = getattr(view, "write_ability", Ability.ADMINISTER)
+        if request.method in SAFE_METHODS:
+            needed = Ability.VIEW
+        return needed in getattr(request.user, "abilities", ())

@@ -1,0 +1,30 @@
+"""Gives every REST error one shape: a `detail` sentence, and `fields` where some are at fault."""
+
+from http import HTTPStatus
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from fleet.errors import ConflictError, InputError, TooLargeError
+
+STATUSES: dict[type[Exception], HTTPStatus] = {
+    ConflictError: HTTPStatus.CONFLICT,
+    TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+}
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    detail = serializers.CharField()
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, InputError):
+        return Response({"detail": str(error)}, STATUSES.get(type(error), HTTPStatus.BAD_REQUEST))
+    response = exception_handler(error, context)
+    if response is not None and isinstance(error, serializers.ValidationError):
+        fields = serializers.as_serializer_error(error)
+        detail = " ".join(f"{name}: {' '.join(map(str, why))}" for name, why in fields.items())
+        response.data = {"detail": detail, "fields": fields}
+    return response

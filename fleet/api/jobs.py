@@ -1,0 +1,46 @@
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fleet import jobs
+from fleet.access.roles import Ability
+from fleet.api.errors import ErrorSerializer
+from fleet.models import Job
+
+
+class JobSerializer(serializers.ModelSerializer[Job]):
+    type = serializers.CharField(source="machine_type.key", allow_null=True)
+
+    class Meta:
+        model = Job
+        fields = [
+            "id",
+            "kind",
+            "type",
+            "parameters",
+            "requested_by",
+            "created_at",
+            "state",
+            "progress",
+            "message",
+            "result",
+        ]
+
+
+class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
+    """Long work, such as training, with its progress."""
+
+    queryset = Job.objects.select_related("machine_type")
+    serializer_class = JobSerializer
+    filterset_fields = ["kind", "state"]
+    write_ability = Ability.RUN_JOBS
+
+    @extend_schema(request=None, responses={200: JobSerializer, 409: ErrorSerializer})
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Stop a job at its next step."""
+        job = self.get_object()
+        jobs.cancel(job, str(request.user))
+        return Response(JobSerializer(job).data)

@@ -1,0 +1,42 @@
+"""Marks readings as waiting to be scored."""
+
+from collections.abc import Iterable
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import cast
+
+from django.db import transaction
+from django.utils import timezone
+
+from fleet import bulk
+from fleet.doorbell import Bell, ring
+from fleet.models import Backlog, MachineType
+
+READINGS_PER_ENTRY = 2_000  # Bounds the work that a worker takes on under one lease.
+
+
+def mark_unscored(keys: Iterable[bulk.Key], *, is_history: bool) -> None:
+    """Note the readings with these keys, which must come sorted by device and time."""
+    now = bulk.stored_time(timezone.now())
+    entries = []
+    for device_id, group in groupby(keys, itemgetter(0)):
+        times = (bulk.to_microseconds(time) for _, time in group)
+        while batch := list(islice(times, READINGS_PER_ENTRY)):
+            entries.append((device_id, bulk.to_json(batch), len(batch), now, is_history))
+    if entries:
+        bulk.insert(Backlog, ["device_id", "times", "size", "received_at", "is_history"], entries)
+
+
+def mark_newest_unscored(machine_type: MachineType) -> None:
+    """Have each device judged afresh, because its type or its model has changed."""
+    devices = machine_type.devices.exclude(newest_reading_time=None).order_by("pk")
+    with transaction.atomic():
+        for is_history in False, True:
+            alike = devices.filter(gateway_seen_at__isnull=is_history)
+            keys = cast(Iterable[bulk.Key], alike.values_list("pk", "newest_reading_time"))
+            mark_unscored(keys, is_history=is_history)
+        ring(Bell.READINGS)
+
+
+def keys_of(entry: Backlog) -> list[bulk.Key]:
+    return [(entry.device_id, bulk.from_microseconds(time)) for time in entry.times]

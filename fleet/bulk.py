@@ -1,0 +1,101 @@
+"""The raw SQL that moves many rows at once. Building model instances would cost ten times more."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.db import connection
+from django.db.models import Model
+
+# A device's id and a measurement time: the primary key of readings and assessments.
+Key = tuple[int, datetime]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def to_microseconds(time: datetime) -> int:
+    return (time - EPOCH) // MICROSECOND
+
+
+def from_microseconds(count: int) -> datetime:
+    return EPOCH + count * MICROSECOND
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def stored_time(time: datetime) -> str:
+    """A UTC time as Django writes it to SQLite. PostgreSQL, in a UTC session, reads that too."""
+    return time.isoformat(" ")[:-6]
+
+
+def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Add rows whose values are as the database takes them: see `stored_time` and `to_json`."""
+    target = f"{_table(model)} ({_list(columns)})"
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        else:
+            slots = ", ".join(["%s"] * len(columns))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({slots})", list(rows))  # noqa: S608
+
+
+def select(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
+    """The given columns, undecoded, of those keys that have a row."""
+    if not keys:
+        return {}
+    query = (
+        f"SELECT wanted.position, {_list(columns)} FROM ({_keys_table()}) AS wanted "  # noqa: S608
+        f"JOIN {_table(model)} ON device_id = wanted.id AND time = wanted.at"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, [_keys_json(keys)])
+        return {keys[row[0]]: row[1:] for row in cursor.fetchall()}
+
+
+def delete(model: type[Model], keys: Sequence[Key]) -> None:
+    if not keys:
+        return
+    query = (
+        f"DELETE FROM {_table(model)} "  # noqa: S608
+        f"WHERE (device_id, time) IN (SELECT id, at FROM ({_keys_table()}) AS wanted)"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, [_keys_json(keys)])
+
+
+def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Set columns by primary key. Each row is the new values, then the key."""
+    assignments = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
+    query = f"UPDATE {_table(model)} SET {assignments} WHERE {model._meta.pk.column} = %s"  # noqa: S608
+    with connection.cursor() as cursor:
+        cursor.executemany(query, rows)
+
+
+def _keys_table() -> str:
+    if connection.vendor == "postgresql":
+        return (
+            "SELECT n - 1 AS position, (pair ->> 0)::bigint AS id, (pair ->> 1)::timestamptz AS at "
+            "FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY AS pairs (pair, n)"
+        )
+    return (
+        "SELECT key AS position, json_extract(value, '$[0]') AS id, "
+        "json_extract(value, '$[1]') AS at FROM json_each(%s)"
+    )
+
+
+def _keys_json(keys: Sequence[Key]) -> str:
+    return to_json([(device_id, stored_time(time)) for device_id, time in keys])
+
+
+def _table(model: type[Model]) -> str:
+    return connection.ops.quote_name(model._meta.db_table)
+
+
+def _list(columns: Sequence[str]) -> str:
+    return ", ".join(map(connection.ops.quote_name, columns))

@@ -1,0 +1,158 @@
+"""Turns a type file into a Definition, or into a message that names the faulty place."""
+
+import keyword
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import lru_cache
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from fleet.definitions import formulas, headers
+from fleet.definitions.schema import (
+    Channel,
+    Costs,
+    Definition,
+    Derived,
+    FailureColumns,
+    Positive,
+    Section,
+    Text,
+)
+from fleet.errors import InputError, quoted
+from fleet.limits import MAX_CHANNELS, MAX_DEFINITION_LENGTH, MAX_MAGNITUDE
+
+ASSUMED_COSTS = Costs(failure=12_700, intervention=1_620, efficacy=0.85, assumed=True)
+DURATION_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
+RESERVED_NAMES = {*headers.COMMON_ALIASES, *formulas.CONSTANTS, *formulas.FUNCTIONS}
+
+
+class _CostParts(Section, frozen=True):
+    hours: Positive
+    hourly_rate: Positive
+    extras: Annotated[float, msgspec.Meta(ge=0, le=MAX_MAGNITUDE)] = 0
+
+
+class _CostsTable(Section, frozen=True):
+    failure: Positive | _CostParts
+    intervention: Positive | _CostParts
+    efficacy: Annotated[float, msgspec.Meta(gt=0, le=1)] = ASSUMED_COSTS.efficacy
+
+
+class _File(Section, frozen=True):
+    key: str
+    cadence: str
+    channels: Annotated[dict[str, Any], msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)]
+    name: Text = ""
+    horizon: str | None = None
+    history: str | None = None
+    life_cap: Positive | None = None
+    costs: _CostsTable | None = None
+    derived: Annotated[dict[str, Any], msgspec.Meta(max_length=MAX_CHANNELS)] = {}
+    failure: FailureColumns = FailureColumns()
+
+
+@lru_cache(maxsize=256)
+def parse_definition(source: str) -> Definition:
+    with _at("The type file"):
+        if len(source) > MAX_DEFINITION_LENGTH:
+            raise ValueError(f"it may be {MAX_DEFINITION_LENGTH:,} characters long at most")
+        file = msgspec.convert(tomllib.loads(source), _File)
+    if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,49}", file.key, re.ASCII):
+        raise InputError("key: use up to 50 letters, digits, hyphens and underscores.")
+    channels = {name: _channel(name, table) for name, table in file.channels.items()}
+    definition = Definition(
+        key=file.key,
+        name=file.name or file.key,
+        cadence=_duration("cadence", file.cadence),
+        horizon=_duration("horizon", file.horizon) if file.horizon else None,
+        history=_duration("history", file.history) if file.history else None,
+        life_cap=file.life_cap,
+        costs=_costs(file.costs) if file.costs else ASSUMED_COSTS,
+        channels=channels,
+        derived=_derived(file.derived, channels),
+        failure=file.failure,
+    )
+    with _at("channels"):
+        if sum(channel.role == "age" for channel in channels.values()) > 1:
+            raise ValueError('only one channel may have the role "age"')
+        headers.fields_by_header(definition)
+    return definition
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place}: {str(error).replace('`$.', '`')}.") from None
+
+
+def _duration(place: str, text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d{1,3})?) ?(s|min|h|d)", text.strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{place}: {quoted(text)} is not a duration such as 1s, 5min, 1h or 1d.")
+    return timedelta(**{DURATION_UNITS[match[2]]: float(match[1])})
+
+
+def _costs(table: _CostsTable) -> Costs:
+    def total(cost: float | _CostParts) -> float:
+        return cost.hours * cost.hourly_rate + cost.extras if isinstance(cost, _CostParts) else cost
+
+    return Costs(
+        failure=total(table.failure),
+        intervention=total(table.intervention),
+        efficacy=table.efficacy,
+    )
+
+
+def _channel(name: str, table: object) -> Channel:
+    with _at(f"channels.{name}"):
+        _check_name(name)
+        channel = msgspec.convert(table, Channel)
+        if (channel.kind == "category") != bool(channel.values):
+            raise ValueError('kind = "category" and `values` go together')
+        if len({value.strip().casefold() for value in channel.values}) < len(channel.values):
+            raise ValueError("`values` must differ by more than letter case")
+        if (channel.kind == "waveform") != bool(channel.sample_rate_hz):
+            raise ValueError('kind = "waveform" and `sample_rate_hz` go together')
+        if channel.range and channel.range[0] >= channel.range[1]:
+            raise ValueError("`range` must be [lowest, highest]")
+        if not channel.is_numeric and (channel.warn or channel.alarm or channel.role == "age"):
+            raise ValueError('only a number or a counter can have limits or the role "age"')
+    return replace(channel, label=channel.label or name.replace("_", " "))
+
+
+def _derived(tables: dict[str, Any], channels: dict[str, Channel]) -> dict[str, Derived]:
+    derived: dict[str, Derived] = {}
+    known = {name for name, channel in channels.items() if channel.is_numeric}
+    for name, table in tables.items():
+        with _at(f"derived.{name}"):
+            _check_name(name)
+            if name in channels:
+                raise ValueError("a channel already has this name")
+            entry = msgspec.convert(
+                {"formula": table} if isinstance(table, str) else table, Derived
+            )
+            inputs = formulas.inputs(entry.formula)
+            if not inputs:
+                raise ValueError("the formula must use a channel")
+            if unknown := [used for used in inputs if used not in known]:
+                raise ValueError(f"{unknown[0]} is no numeric channel or earlier derived quantity")
+        derived[name] = replace(entry, label=entry.label or name.replace("_", " "))
+        known.add(name)
+    return derived
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z]\w{0,49}", name, re.ASCII):
+        raise ValueError(
+            "a name is a letter and up to 49 more letters, digits or underscores; "
+            "put other spellings in `aliases`"
+        )
+    if name in RESERVED_NAMES or keyword.iskeyword(name):
+        raise ValueError("this name is reserved; choose another")

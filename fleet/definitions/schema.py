@@ -1,0 +1,90 @@
+"""What a machine type says. docs/machine-types.md describes the file."""
+
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from fleet.limits import MAX_MAGNITUDE
+
+Finite = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+Positive = Annotated[float, Meta(gt=0, le=MAX_MAGNITUDE)]
+Text = Annotated[str, Meta(max_length=100, pattern=r"^[^\x00-\x1f]*\Z")]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class Bounds(Section, frozen=True):
+    above: Finite | None = None
+    below: Finite | None = None
+
+
+class Channel(Section, frozen=True):
+    label: Text = ""
+    unit: Text = ""
+    kind: Literal["number", "counter", "category", "waveform"] = "number"
+    role: Literal["sensor", "operating", "age"] = "sensor"
+    range: tuple[Finite, Finite] | None = None
+    values: tuple[Text, ...] = ()
+    aliases: tuple[Text, ...] = ()
+    warn: Bounds | None = None
+    alarm: Bounds | None = None
+    sample_rate_hz: Positive | None = None
+    defect_orders: tuple[Positive, ...] = ()
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in {"number", "counter"}
+
+
+class Derived(Section, frozen=True):
+    formula: str
+    label: Text = ""
+    unit: Text = ""
+
+
+class FailureColumns(Section, frozen=True):
+    """How a plant's files record failures, besides `failure` and `failure_mode`."""
+
+    aliases: tuple[Text, ...] = ()
+    flags: dict[Text, Text] = {}  # A column of 0 and 1, and the mode that it stands for.
+
+
+class Costs(Section, frozen=True):
+    failure: float
+    intervention: float
+    efficacy: float  # The share of caught failures that an intervention averts.
+    assumed: bool = False
+
+    @property
+    def break_even_risk(self) -> float:
+        """The risk above which an intervention is worth its cost."""
+        return self.intervention / (self.failure * self.efficacy)
+
+
+class Definition(Section, frozen=True):
+    key: str
+    name: str
+    cadence: timedelta
+    horizon: timedelta | None
+    history: timedelta | None
+    life_cap: float | None
+    costs: Costs
+    channels: dict[str, Channel]
+    derived: dict[str, Derived]
+    failure: FailureColumns
+
+    @property
+    def age_channel(self) -> str | None:
+        return next((name for name, c in self.channels.items() if c.role == "age"), None)
+
+    @property
+    def life_unit(self) -> str:
+        return self.channels[self.age_channel].unit if self.age_channel else "days"
+
+    @property
+    def late_after(self) -> timedelta:
+        """How old a reading may be and still speak for the present."""
+        return max(3 * self.cadence, timedelta(hours=1))

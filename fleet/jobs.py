@@ -1,0 +1,139 @@
+"""Runs jobs under a lease, so that one whose worker dies is taken up again.
+
+A job may therefore run more than once, and its handler must bear that.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import timedelta
+from threading import Event, Thread
+from typing import Any
+
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import autodiscover_modules
+
+from fleet.doorbell import Bell, ring
+from fleet.errors import ConflictError, InputError
+from fleet.models import Job, MachineType
+
+logger = logging.getLogger(__name__)
+
+LEASE_TIME = timedelta(seconds=20)
+MAX_ATTEMPTS = 3  # A job that keeps killing its worker must not do so for ever.
+
+
+@dataclass(frozen=True)
+class Done:
+    message: str
+    result: dict[str, Any] = field(default_factory=dict)
+    result_path: str = ""
+
+
+# Takes the share that is done and the next step. Raises once the job is no longer this run's.
+Progress = Callable[[float, str], None]
+Handler = Callable[[Job, Progress], Done]
+
+_handlers: dict[str, Handler] = {}
+
+
+def register(kind: str, handler: Handler) -> None:
+    """Name a kind of job, from an app's `tasks` module."""
+    _handlers[kind] = handler
+
+
+def request(
+    kind: str, machine_type: MachineType | None, actor: str = "", **parameters: object
+) -> Job:
+    """Have a worker do a job. Asking again while the same one waits adds nothing."""
+    same = {"kind": kind, "machine_type": machine_type, "parameters": parameters}
+    waiting = Job.objects.filter(state=Job.State.WAITING, **same).first()
+    job = waiting or Job.objects.create(requested_by=actor, **same)
+    ring(Bell.JOBS)
+    return job
+
+
+def run_here(
+    kind: str, machine_type: MachineType | None, report: Callable[[str], None], **parameters: object
+) -> Done:
+    """Do a job in this process."""
+    job = Job.objects.create(
+        kind=kind,
+        machine_type=machine_type,
+        parameters=parameters,
+        state=Job.State.RUNNING,
+        attempts=1,
+        leased_until=timezone.now() + LEASE_TIME,
+    )
+    return _run(job, report)
+
+
+def cancel(job: Job, actor: str) -> None:
+    """A running job stops at its next step."""
+    unfinished = Job.objects.filter(pk=job.pk, state__in=Job.UNFINISHED)
+    changed = unfinished.update(state=Job.State.CANCELLED, message=f"Cancelled by {actor}.")
+    job.refresh_from_db()
+    if not changed:
+        raise ConflictError(f"This job has already ended: it is {job.state}.")
+
+
+def run_waiting() -> None:
+    while job := _claim():
+        with suppress(InputError):  # The job itself shows the message.
+            _run(job, logger.info)
+
+
+def _claim() -> Job | None:
+    now = timezone.now()
+    abandoned = Q(state=Job.State.RUNNING, leased_until__lt=now)
+    due = Job.objects.filter(Q(state=Job.State.WAITING) | abandoned).order_by("pk")
+    if not due.exists():  # Most sweeps find nothing, and need no write lock for that.
+        return None
+    with transaction.atomic():
+        due.filter(attempts__gte=MAX_ATTEMPTS).update(
+            state=Job.State.FAILED, message=f"Its worker died {MAX_ATTEMPTS} times."
+        )
+        if job := due.select_for_update(skip_locked=True).first():
+            job.state, job.leased_until = Job.State.RUNNING, now + LEASE_TIME
+            job.attempts += 1
+            job.save()
+    return job
+
+
+def _run(job: Job, report: Callable[[str], None]) -> Done:
+    autodiscover_modules("tasks")
+    mine = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempts=job.attempts)
+
+    def progress(share: float, step: str) -> None:
+        if not mine.update(progress=share, message=step):
+            raise ConflictError("The job was cancelled, or another worker took it over.")
+        report(step)
+
+    try:
+        with _renewing_lease(mine):
+            done = _handlers[job.kind](job, progress)
+    except BaseException as error:
+        mine.update(state=Job.State.FAILED, message=str(error) or type(error).__name__)
+        raise
+    mine.update(state=Job.State.DONE, progress=1, **vars(done))
+    return done
+
+
+@contextmanager
+def _renewing_lease(job: QuerySet[Job]) -> Iterator[None]:
+    finished = Event()
+
+    def renew() -> None:
+        while not finished.wait(LEASE_TIME.total_seconds() / 4):
+            with suppress(DatabaseError):  # The next round may get through.
+                job.update(leased_until=timezone.now() + LEASE_TIME)
+            connection.close()
+
+    Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        finished.set()

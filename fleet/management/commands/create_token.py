@@ -1,0 +1,25 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from fleet.access.roles import Role
+from fleet.errors import InputError
+from fleet.limits import MAX_NAME_LENGTH
+from fleet.management.base import ProductCommand
+from fleet.models import Token
+
+
+class Command(ProductCommand):
+    help = "Create a REST token and print it. It cannot be shown again."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", help="who or what will use it")
+        parser.add_argument("--role", required=True, choices=Role.values)
+
+    def handle(self, *args: str, **options: Any) -> None:
+        token = Token(name=options["name"].strip(), role=options["role"])
+        if not (0 < len(token.name) <= MAX_NAME_LENGTH and token.name.isprintable()):
+            raise InputError(f"A token's name is 1 to {MAX_NAME_LENGTH} printable characters.")
+        secret = token.new_secret()
+        token.save()
+        self.stdout.write(secret)

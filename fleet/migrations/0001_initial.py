@@ -1,0 +1,305 @@
+import django.contrib.auth.validators
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="User",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("password", models.CharField(max_length=128, verbose_name="password")),
+                (
+                    "last_login",
+                    models.DateTimeField(blank=True, null=True, verbose_name="last login"),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("admin", "Administrator"),
+                            ("planner", "Planner"),
+                            ("lead", "Shift lead"),
+                            ("viewer", "Viewer"),
+                            ("ingest", "Gateway"),
+                        ],
+                        default="viewer",
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "username",
+                    models.CharField(
+                        max_length=100,
+                        unique=True,
+                        validators=[django.contrib.auth.validators.UnicodeUsernameValidator()],
+                    ),
+                ),
+                ("is_active", models.BooleanField(default=True, verbose_name="may sign in")),
+            ],
+            options={
+                "verbose_name": "person",
+                "verbose_name_plural": "people",
+            },
+        ),
+        migrations.CreateModel(
+            name="MachineType",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.SlugField(unique=True)),
+                (
+                    "source",
+                    models.TextField(
+                        help_text="The type file, in TOML.", verbose_name="definition"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["key"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("admin", "Administrator"),
+                            ("planner", "Planner"),
+                            ("lead", "Shift lead"),
+                            ("viewer", "Viewer"),
+                            ("ingest", "Gateway"),
+                        ],
+                        default="viewer",
+                        max_length=10,
+                    ),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("digest", models.CharField(editable=False, max_length=64, unique=True)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Job",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=30)),
+                ("parameters", models.JSONField(default=dict)),
+                (
+                    "requested_by",
+                    models.TextField(blank=True, help_text="Empty for a command or the scheduler."),
+                ),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("waiting", "Waiting"),
+                            ("running", "Running"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        db_index=True,
+                        default="waiting",
+                        max_length=10,
+                    ),
+                ),
+                ("progress", models.FloatField(default=0, help_text="From 0 to 1.")),
+                (
+                    "message",
+                    models.TextField(blank=True, help_text="The present step, or how it ended."),
+                ),
+                ("result", models.JSONField(default=dict)),
+                (
+                    "result_path",
+                    models.TextField(blank=True, help_text="The page that shows the result."),
+                ),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+                ("leased_until", models.DateTimeField(null=True)),
+                (
+                    "machine_type",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="fleet.machinetype",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Device",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(max_length=100, unique=True)),
+                ("site", models.CharField(blank=True, max_length=100)),
+                ("line", models.CharField(blank=True, max_length=100)),
+                ("newest_reading_time", models.DateTimeField(editable=False, null=True)),
+                ("gateway_seen_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "machine_type",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="devices",
+                        to="fleet.machinetype",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["name"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Reading",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "device_id",
+                        "time",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("time", models.DateTimeField()),
+                (
+                    "values",
+                    models.JSONField(
+                        help_text="Numbers and categories by channel, without missing ones."
+                    ),
+                ),
+                (
+                    "waveforms",
+                    models.BinaryField(
+                        help_text="A MessagePack map of channel to little-endian float32 samples.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="readings",
+                        to="fleet.device",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Backlog",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "times",
+                    models.JSONField(help_text="The readings' times, in microseconds since 1970."),
+                ),
+                ("size", models.PositiveIntegerField()),
+                ("received_at", models.DateTimeField()),
+                (
+                    "is_history",
+                    models.BooleanField(
+                        help_text="Imported or scored again, not sent by a gateway."
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="backlog",
+                        to="fleet.device",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["is_history", "size", "id"], name="backlog_by_urgency")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="LifeEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("time", models.DateTimeField()),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("failure", "Failure"),
+                            ("repair", "Repair"),
+                            ("renewal", "New life"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("mode", models.TextField(blank=True, verbose_name="failure mode")),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="life_events",
+                        to="fleet.device",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["time"], name="life_events_by_time")],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("device", "kind", "time"), name="one_event_at_a_time"
+                    )
+                ],
+            },
+        ),
+    ]

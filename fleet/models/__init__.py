@@ -1,0 +1,6 @@
+from fleet.models.access import Token, User
+from fleet.models.jobs import Job
+from fleet.models.machines import Device, MachineType
+from fleet.models.telemetry import Backlog, LifeEvent, Reading
+
+__all__ = ["Backlog", "Device", "Job", "LifeEvent", "MachineType", "Reading", "Token", "User"]

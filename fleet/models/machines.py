@@ -1,0 +1,44 @@
+from django.db import models
+from django.urls import reverse
+
+from fleet.definitions import Definition, parse_definition
+from fleet.limits import MAX_NAME_LENGTH
+
+
+class MachineType(models.Model):
+    key = models.SlugField(unique=True)
+    source = models.TextField("definition", help_text="The type file, in TOML.")
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.definition.name
+
+    @property
+    def definition(self) -> Definition:
+        return parse_definition(self.source)
+
+
+class Device(models.Model):
+    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    machine_type = models.ForeignKey(MachineType, models.PROTECT, related_name="devices")
+    site = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    line = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+
+    # Ingest writes these two while it holds the device's row lock.
+    newest_reading_time = models.DateTimeField(null=True, editable=False)
+    gateway_seen_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("device", args=[self.pk])
+
+    @property
+    def location(self) -> str:
+        return ", ".join(filter(None, [self.site, self.line]))

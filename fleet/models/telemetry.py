@@ -1,0 +1,56 @@
+from django.db import models
+
+from fleet.models.machines import Device
+
+
+class Reading(models.Model):
+    pk = models.CompositePrimaryKey("device_id", "time")
+    # Checking the key on every row would halve the rate of ingest, which holds the device anyway.
+    device = models.ForeignKey(
+        Device, models.CASCADE, related_name="readings", db_constraint=False, db_index=False
+    )
+    time = models.DateTimeField()
+    values = models.JSONField(help_text="Numbers and categories by channel, without missing ones.")
+    waveforms = models.BinaryField(
+        null=True, help_text="A MessagePack map of channel to little-endian float32 samples."
+    )
+
+    def __str__(self) -> str:
+        return f"{self.device} at {self.time}"
+
+
+class LifeEvent(models.Model):
+    class Kind(models.TextChoices):
+        FAILURE = "failure"
+        REPAIR = "repair"
+        RENEWAL = "renewal", "New life"
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="life_events", db_index=False)
+    time = models.DateTimeField()
+    kind = models.CharField(max_length=10, choices=Kind)
+    mode = models.TextField("failure mode", blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["device", "kind", "time"], name="one_event_at_a_time")
+        ]
+        indexes = [models.Index(fields=["time"], name="life_events_by_time")]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} of {self.device}"
+
+
+class Backlog(models.Model):
+    """Some readings of one device that wait to be scored."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="backlog")
+    times = models.JSONField(help_text="The readings' times, in microseconds since 1970.")
+    size = models.PositiveIntegerField()
+    received_at = models.DateTimeField()
+    is_history = models.BooleanField(help_text="Imported or scored again, not sent by a gateway.")
+
+    class Meta:
+        indexes = [models.Index(fields=["is_history", "size", "id"], name="backlog_by_urgency")]
+
+    def __str__(self) -> str:
+        return f"{self.size} readings of {self.device}"

@@ -1,0 +1,15 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from fleet.api.jobs import JobViewSet
+from fleet.api.readings import ReadingsView
+from fleet.views import jobs
+
+pages = [
+    path("jobs/<int:pk>/", jobs.job_page, name="job"),
+    path("jobs/<int:pk>/cancel/", jobs.cancel_job, name="cancel-job"),
+]
+
+router = SimpleRouter()
+router.register("jobs", JobViewSet)
+api = [path("types/<slug:key>/readings/", ReadingsView.as_view(), name="readings"), *router.urls]
