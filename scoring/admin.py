@@ -1,0 +1,25 @@
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from fleet.admin import RecordAdmin
+from scoring import registry
+from scoring.models import ModelVersion
+from scoring.summary import summarise
+
+
+@admin.register(ModelVersion)
+class ModelVersionAdmin(RecordAdmin):
+    list_display = ["__str__", "is_active", "created_at"]
+    list_filter = ["machine_type"]
+    fields = ["machine_type", "number", "is_active", "created_at", "summary"]
+    actions = ["activate"]
+
+    def summary(self, version: ModelVersion) -> str:
+        return "\n".join(summarise(version))
+
+    @admin.action(description="Make active")
+    def activate(self, request: HttpRequest, versions: QuerySet[ModelVersion]) -> None:
+        for version in versions.order_by("number"):
+            registry.activate(version)
+            messages.success(request, f"{version} is active.")

@@ -1,0 +1,69 @@
+"""Shares the backlog among workers. One holds a device at a time, and only for a while."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from fleet.models import Backlog
+from scoring.models import DeviceState
+
+LEASE_TIME = timedelta(seconds=20)
+READINGS_PER_LEASE = 10_000
+ENTRIES_PER_LEASE = 900
+
+
+@dataclass(frozen=True)
+class Lease:
+    id: UUID
+    entries: list[Backlog]
+
+    def lock_devices_still_held(self, device_ids: set[int]) -> QuerySet[DeviceState]:
+        """A worker that overran its lease may have lost them to another."""
+        return DeviceState.objects.select_for_update().filter(pk__in=device_ids, lease=self.id)
+
+
+def claim() -> Lease | None:
+    """Lease the most urgent part of the backlog, or give None if no part is free."""
+    wanted = _most_urgent()
+    if not wanted:
+        return None
+    lease_id, now = uuid4(), timezone.now()
+    device_ids = sorted(set(wanted.values()))
+    with transaction.atomic():
+        states = [DeviceState(device_id=device_id) for device_id in device_ids]
+        DeviceState.objects.bulk_create(states, ignore_conflicts=True)
+        free = DeviceState.objects.filter(pk__in=device_ids).exclude(leased_until__gt=now)
+        held = list(free.select_for_update(skip_locked=True).values_list("pk", flat=True))
+        DeviceState.objects.filter(pk__in=held).update(
+            lease=lease_id, leased_until=now + LEASE_TIME
+        )
+        # Read again under the lease: another worker may just have finished some of them.
+        entries = list(
+            Backlog.objects.filter(pk__in=wanted, device__state__lease=lease_id).select_related(
+                "device"
+            )
+        )
+        release(set(held) - {entry.device_id for entry in entries})
+    return Lease(lease_id, entries)
+
+
+def release(device_ids: set[int]) -> None:
+    DeviceState.objects.filter(pk__in=device_ids).update(lease=None, leased_until=None)
+
+
+def _most_urgent() -> dict[int, int]:
+    """Device ids by entry id. Small live entries go first, so backfill delays no fresh reading."""
+    leased = DeviceState.objects.filter(leased_until__gt=timezone.now())
+    waiting = Backlog.objects.exclude(device__in=leased.values("pk"))
+    waiting = waiting.order_by("is_history", "size", "id")
+    wanted, readings = {}, 0
+    for pk, device_id, size in waiting.values_list("pk", "device", "size")[:ENTRIES_PER_LEASE]:
+        wanted[pk] = device_id
+        readings += size
+        if readings >= READINGS_PER_LEASE:
+            break
+    return wanted

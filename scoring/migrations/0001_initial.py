@@ -1,0 +1,163 @@
+import django.db.models.deletion
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("fleet", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ModelVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                ("is_active", models.BooleanField(default=False)),
+                ("content", models.BinaryField(help_text="The model, as compressed JSON.")),
+                ("report", models.JSONField()),
+                (
+                    "machine_type",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="model_versions",
+                        to="fleet.machinetype",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="DeviceState",
+            fields=[
+                (
+                    "band",
+                    models.CharField(
+                        choices=[
+                            ("clear", "Clear"),
+                            ("unknown", "Unknown"),
+                            ("review", "Review"),
+                            ("stop", "Stop"),
+                        ],
+                        default="unknown",
+                        max_length=10,
+                    ),
+                ),
+                ("risk", models.FloatField(null=True)),
+                ("life", models.FloatField(null=True)),
+                ("life_budget", models.FloatField(null=True)),
+                ("anomaly_score", models.FloatField(null=True)),
+                ("anomalous", models.SmallIntegerField(null=True)),
+                ("reason", models.TextField()),
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="state",
+                        serialize=False,
+                        to="fleet.device",
+                    ),
+                ),
+                ("time", models.DateTimeField(null=True)),
+                ("scored_at", models.DateTimeField(null=True)),
+                ("lease", models.UUIDField(null=True)),
+                ("leased_until", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "model_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scoring.modelversion",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Assessment",
+            fields=[
+                (
+                    "band",
+                    models.CharField(
+                        choices=[
+                            ("clear", "Clear"),
+                            ("unknown", "Unknown"),
+                            ("review", "Review"),
+                            ("stop", "Stop"),
+                        ],
+                        default="unknown",
+                        max_length=10,
+                    ),
+                ),
+                ("risk", models.FloatField(null=True)),
+                ("life", models.FloatField(null=True)),
+                ("life_budget", models.FloatField(null=True)),
+                ("anomaly_score", models.FloatField(null=True)),
+                ("anomalous", models.SmallIntegerField(null=True)),
+                ("reason", models.TextField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "device_id",
+                        "time",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("time", models.DateTimeField()),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="assessments",
+                        to="fleet.device",
+                    ),
+                ),
+                (
+                    "model_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="scoring.modelversion",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="modelversion",
+            constraint=models.UniqueConstraint(
+                fields=("machine_type", "number"), name="one_version_a_number"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="modelversion",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("is_active", True)),
+                fields=("machine_type",),
+                name="one_active_model",
+            ),
+        ),
+    ]

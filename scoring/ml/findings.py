@@ -1,0 +1,28 @@
+"""What the sources of a verdict have in common."""
+
+from collections.abc import Callable
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from scoring.ml.arrays import Mask
+
+
+class Band(StrEnum):
+    """In order of rising concern."""
+
+    CLEAR = auto()
+    UNKNOWN = auto()
+    REVIEW = auto()
+    STOP = auto()
+
+    @property
+    def severity(self) -> int:
+        return list(Band).index(self)
+
+
+class Finding(NamedTuple):
+    """One source's claim about some rows."""
+
+    band: Band
+    rows: Mask
+    cause: Callable[[int], str]  # A clause for one of those rows, made only if it is shown.

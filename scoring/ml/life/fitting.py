@@ -1,0 +1,98 @@
+"""Fits the life head: a Cox model over age, with the load as it varies within each life."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from lifelines import CoxTimeVaryingFitter
+from lifelines.exceptions import ConvergenceError, ConvergenceWarning
+from scipy.stats import mannwhitneyu
+from sklearn.isotonic import isotonic_regression
+
+from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.features import Inputs
+from scoring.ml.history import History
+from scoring.ml.life.head import Covariate, LifeHead
+
+MIN_FAILURES = 10
+SIGNIFICANCE = 0.01
+AGE_BINS = 50
+RIDGE = 5.0  # Derived quantities repeat their channels, which an unpenalised fit cannot bear.
+
+
+class NoWearError(Exception):
+    """The history cannot support a life estimate; the message says why."""
+
+
+def fit_life(history: History, rows: Ints, ceiling: float) -> LifeHead:
+    """Each reading stands for the age since the one before, so a life counts once at every age."""
+    age_channel = history.definition.age_channel
+    if age_channel is None:
+        raise NoWearError('no channel has the role "age"')
+    age_column = history.inputs.position[age_channel]
+    stop = history.inputs.values[:, age_column]
+    start = pd.Series(stop).groupby(history.life).ffill().groupby(history.life).shift().to_numpy()
+    rows = rows[stop[rows] > start[rows]]
+    inputs, start, stop, failed = (
+        history.inputs[rows],
+        start[rows],
+        stop[rows],
+        history.failed[rows],
+    )
+    if failed.sum() < MIN_FAILURES or failed.all():
+        raise NoWearError(f"it takes {MIN_FAILURES} failures at a known age")
+    if mannwhitneyu(stop[failed], stop[~failed], alternative="greater").pvalue > SIGNIFICANCE:
+        raise NoWearError("failures do not become more likely with age")
+
+    covariates = _covariates(inputs, age_channel)
+    ratios = _fit_cox(covariates, inputs, start, stop, failed)
+    ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
+    hazard = _wear_out_hazard(ages, start, stop, failed, ratios)
+    return LifeHead(age_column, float(np.median(stop - start)), ages, hazard, covariates, ceiling)
+
+
+def _covariates(inputs: Inputs, age_channel: str) -> list[Covariate]:
+    """The load: whatever varies, is nearly always known, and is not made from the age."""
+    covariates = []
+    for column, feature in enumerate(inputs.features):
+        values = inputs.values[:, column]
+        known = values[~np.isnan(values)]
+        if age_channel in feature.channels or len(known) < 0.9 * len(values) or not np.ptp(known):
+            continue
+        for code in np.unique(known)[1:].tolist() if feature.categories else [None]:
+            x = known if code is None else known == code
+            covariates.append(Covariate(column, code, *map(float, (x.mean(), x.min(), x.max()))))
+    return covariates
+
+
+def _fit_cox(
+    covariates: list[Covariate], inputs: Inputs, start: Floats, stop: Floats, failed: Mask
+) -> Floats:
+    """Set the coefficients, and give each row's hazard ratio."""
+    if not covariates:
+        return np.ones(len(inputs))
+    load = np.nan_to_num(np.column_stack([c.centred(inputs.values) for c in covariates]))
+    frame = pd.DataFrame(load).rename(columns=str)
+    frame = frame.assign(start=start - start.min(), stop=stop - start.min(), failed=failed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        try:
+            cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame)).fit(frame, event_col="failed")
+        except ConvergenceError:
+            raise NoWearError("the Cox model does not converge on this history") from None
+    for covariate, coefficient in zip(covariates, cox.params_, strict=True):
+        covariate.coefficient = float(coefficient)
+    return np.exp(load @ cox.params_.to_numpy())
+
+
+def _wear_out_hazard(
+    ages: Floats, start: Floats, stop: Floats, failed: Mask, ratios: Floats
+) -> Floats:
+    """The baseline hazard, made never to fall with age, less the rate at which the young fail."""
+    exposure = np.diff([ratios @ (np.clip(age, start, stop) - start) for age in ages]) + 1e-12
+    failures = np.histogram(stop[failed], ages)[0]
+    rate = isotonic_regression(failures / exposure, sample_weight=exposure)
+    young = np.cumsum(exposure) - exposure <= exposure.sum() / 4
+    excess = np.maximum(rate - failures[young].sum() / exposure[young].sum(), 0)
+    # The small slope keeps the curve invertible where nothing wears out.
+    return np.concatenate([[0], np.cumsum(excess * np.diff(ages) + 1e-12)])

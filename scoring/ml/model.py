@@ -1,0 +1,32 @@
+"""A trained model, stored as JSON: numbers and text only, and no library's objects."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fleet.definitions import Definition, parse_definition
+from scoring.ml.life.head import LifeHead
+from scoring.ml.risk.head import RiskHead
+
+
+class Model(msgspec.Struct, kw_only=True):
+    format: int = 1
+    type_source: str  # The type as it was at training: its features, in their order.
+    risk: RiskHead | None = None
+    life: LifeHead | None = None
+
+    @property
+    def definition(self) -> Definition:
+        return parse_definition(self.type_source)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self, enc_hook=np.ndarray.tolist)
+
+    @classmethod
+    def from_json(cls, content: bytes) -> "Model":
+        return msgspec.json.decode(content, type=cls, dec_hook=_to_array)
+
+
+def _to_array(_kind: type, nested_lists: Any) -> Any:
+    return np.array(nested_lists, dtype=np.float64)

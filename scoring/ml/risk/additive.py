@@ -1,0 +1,41 @@
+"""A fitted explainable boosting machine as plain look-up tables."""
+
+import numpy as np
+from msgspec import Struct
+
+from scoring.ml.arrays import Floats
+
+
+class Term(Struct):
+    """The log-odds that one feature, or a pair, adds.
+
+    Along each axis of `scores`, place 0 is for a missing value and the rest lie between `cuts`.
+    """
+
+    columns: list[int]
+    cuts: list[Floats]
+    scores: Floats
+
+    def look_up(self, values: Floats) -> Floats:
+        places = tuple(
+            np.where(np.isnan(x := values[:, column]), 0, cuts.searchsorted(x, "right") + 1)
+            for column, cuts in zip(self.columns, self.cuts, strict=True)
+        )
+        return self.scores[places]
+
+
+class AdditiveModel(Struct):
+    intercept: float
+    terms: list[Term]
+
+    def contributions(self, values: Floats) -> Floats:
+        """Each feature's log-odds, with a pair's shared evenly. With the intercept, the logit."""
+        shares = np.zeros(values.shape, order="F")
+        for term in self.terms:
+            share = term.look_up(values) / len(term.columns)
+            for column in term.columns:
+                shares[:, column] += share
+        return shares
+
+    def risk(self, contributions: Floats) -> Floats:
+        return 0.5 + 0.5 * np.tanh((self.intercept + contributions.sum(axis=1)) / 2)

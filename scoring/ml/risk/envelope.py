@@ -1,0 +1,76 @@
+"""What training saw of each feature. Outside it, a low risk is only a guess."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+
+from fleet.definitions.wording import amount, listed, number
+from scoring.ml.arrays import Floats, Mask
+from scoring.ml.features import Inputs
+from scoring.ml.findings import Band, Finding
+
+MARGIN = 0.1  # Of the range seen: fresh readings of the same machine pass its ends now and then.
+MISSING_ROWS_TO_LEARN = 30
+
+
+class Seen(Struct):
+    lowest: float
+    highest: float
+    codes: list[float]  # Of a category.
+
+    def is_strange(self, values: Floats) -> Mask:
+        if self.codes:
+            return ~np.isin(values, self.codes) & ~np.isnan(values)
+        margin = MARGIN * (self.highest - self.lowest)
+        return (values < self.lowest - margin) | (values > self.highest + margin)
+
+
+class Envelope(Struct):
+    seen: list[Seen | None]  # None for a feature that never had a value.
+    required: list[int]  # Features whose absence the model has not learned.
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> "Envelope":
+        seen: list[Seen | None] = []
+        required = []
+        for column, feature in enumerate(inputs.features):
+            values = inputs.values[:, column]
+            known = values[~np.isnan(values)]
+            if not len(known):
+                seen.append(None)
+                continue
+            codes = np.unique(known).tolist() if feature.categories else []
+            seen.append(Seen(float(known.min()), float(known.max()), codes))
+            if len(values) - len(known) < max(MISSING_ROWS_TO_LEARN, 0.1 * len(values)):
+                required.append(column)
+        return cls(seen, required)
+
+    def lacks_inputs(self, inputs: Inputs) -> Mask:
+        missing = np.isnan(inputs.values)
+        return np.logical_or(missing[:, self.required].any(axis=1), missing.all(axis=1))
+
+    def check(self, inputs: Inputs) -> Iterator[Finding]:
+        yield Finding(Band.UNKNOWN, self.lacks_inputs(inputs), partial(self._say_missing, inputs))
+        told = np.zeros(len(inputs), dtype=bool)
+        for column, seen in enumerate(self.seen):
+            # One is enough: what derives from a strange channel is usually strange too.
+            if seen and (strange := seen.is_strange(inputs.values[:, column]) & ~told).any():
+                told |= strange
+                yield Finding(Band.REVIEW, strange, partial(_say_strange, inputs, column, seen))
+
+    def _say_missing(self, inputs: Inputs, row: int) -> str:
+        absent = [
+            f for f, x in zip(inputs.features, inputs.values[row], strict=True) if np.isnan(x)
+        ]
+        if channels := [f.label for f in absent if f.channels == (f.name,)]:
+            return f"{listed(channels)} {'is' if len(channels) == 1 else 'are'} missing"
+        return f"{listed([f.label for f in absent])} cannot be computed"
+
+
+def _say_strange(inputs: Inputs, column: int, seen: Seen, row: int) -> str:
+    if seen.codes:
+        return f"{inputs.describe(row, column)} was never seen in training"
+    span = f"{number(seen.lowest)} to {amount(seen.highest, inputs.features[column].unit)}"
+    return f"{inputs.describe(row, column)} is outside what training saw ({span})"

@@ -1,0 +1,4 @@
+from scoring.models.assessments import BAND_CHOICES, Assessment, DeviceState, severity
+from scoring.models.versions import ModelVersion
+
+__all__ = ["BAND_CHOICES", "Assessment", "DeviceState", "ModelVersion", "severity"]

@@ -1,0 +1,4 @@
+from fleet import jobs
+from scoring import training
+
+jobs.register("training", training.run)

@@ -1,0 +1,34 @@
+"""Scores readings without storing them, for the `score` command and its REST call."""
+
+from fleet.errors import InputError
+from fleet.ingest.rows import Batch
+from fleet.models import MachineType
+from scoring.frames import readings_frame
+from scoring.ml.assess import Verdict, assess
+from scoring.ml.findings import Band
+from scoring.registry import served_model
+
+COLUMNS = ("device", "time", *Verdict._fields)
+
+
+def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, ...]]:
+    """The values of COLUMNS for every row, in order. A bad row is `unknown`, and says why."""
+    definition = machine_type.definition
+    model = served_model(machine_type).model
+    if model is None and not any(c.warn or c.alarm for c in definition.channels.values()):
+        raise InputError(
+            f"The type {definition.key} has no model yet. "
+            f"Import its history, then run `forgewatch train --type {definition.key}`."
+        )
+    good = list(batch.good_rows())
+    frame = readings_frame(
+        definition,
+        [row.device for row in good],
+        [row.time for row in good],
+        [row.values for row in good],
+    )
+    verdicts = dict(zip((row.index for row in good), assess(definition, model, frame), strict=True))
+    for index, rejection in batch.rejected.items():
+        place = f" in {rejection.field}" if rejection.field else ""
+        verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")
+    return [(row.device, row.time, *verdicts[row.index]) for row in batch.rows]

@@ -1,0 +1,8 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from scoring.api import DeviceViewSet, ScoreView
+
+router = SimpleRouter()
+router.register("devices", DeviceViewSet)
+api = [path("types/<slug:key>/score/", ScoreView.as_view(), name="score"), *router.urls]
