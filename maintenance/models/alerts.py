@@ -1,0 +1,75 @@
+from django.db import models
+from django.utils import timezone
+
+from fleet.models import Device
+from maintenance.models.actions import Action
+from scoring.models import BAND_CHOICES
+
+
+class AlertQuerySet(models.QuerySet["Alert"]):
+    def live(self) -> "AlertQuerySet":
+        return self.exclude(state=Alert.State.RESOLVED)
+
+
+class Alert(models.Model):
+    class Kind(models.TextChoices):
+        HEALTH = "health"
+        DATA = "data"
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        ACKNOWLEDGED = "acknowledged"
+        SHELVED = "shelved"
+        RESOLVED = "resolved"
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="alerts")
+    kind = models.CharField(max_length=10, choices=Kind)
+    band = models.CharField(max_length=10, choices=BAND_CHOICES, help_text="The worst so far.")
+    state = models.CharField(max_length=15, choices=State, default=State.OPEN)
+
+    first_seen = models.DateTimeField(help_text="When the first bad reading was measured.")
+    last_seen = models.DateTimeField(help_text="When the latest bad reading was measured.")
+    evidence_time = models.DateTimeField(help_text="Of the latest reading in the worst band.")
+    evidence = models.JSONField(help_text="A copy of that reading, its verdict and its model.")
+
+    acknowledged_by = models.TextField(blank=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    resolved_at = models.DateTimeField(null=True)
+    resolved_by_action = models.ForeignKey(Action, models.SET_NULL, "resolved_alerts", null=True)
+
+    objects = AlertQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["device", "kind"],
+                condition=~models.Q(state="resolved"),
+                name="one_live_alert_per_kind",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_band_display()} alert on {self.device}"
+
+
+class AlertEvent(models.Model):
+    """One line of an alert's history, which is only ever added to."""
+
+    class Kind(models.TextChoices):
+        RAISED = "raised"
+        WORSENED = "worsened"
+        ACKNOWLEDGED = "acknowledged"
+        RESOLVED = "resolved"
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
+    kind = models.CharField(max_length=15, choices=Kind)
+    time = models.DateTimeField(default=timezone.now)
+    actor = models.TextField(blank=True, help_text="Empty where the scorer acted.")
+    note = models.TextField(blank=True)
+    evidence = models.JSONField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.alert}: {self.kind}"
