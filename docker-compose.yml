@@ -1,0 +1,83 @@
+# Needs POSTGRES_PASSWORD, in the environment or in a file named .env. See docs/operations.md.
+
+x-health: &health
+  interval: 15s
+  timeout: 10s
+  retries: 3
+  start_period: 60s
+
+x-forgewatch: &forgewatch
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgresql://forgewatch@postgres/forgewatch
+    PGPASSWORD: "${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}"
+    REDIS_URL: redis://redis:6379/0
+    FORGEWATCH_TIME_ZONE: ${FORGEWATCH_TIME_ZONE:-UTC}
+    FORGEWATCH_BEHIND_TLS: ${FORGEWATCH_BEHIND_TLS:-false}
+  volumes:
+    - home:/data
+  depends_on:
+    postgres:
+      condition: service_healthy
+    redis:
+      condition: service_healthy
+
+services:
+  web:
+    <<: *forgewatch
+    command: forgewatch serve --only web --web-workers 2 --host 0.0.0.0 --port 8000
+    ports:
+      - ${FORGEWATCH_LISTEN:-127.0.0.1:8000}:8000
+    healthcheck:
+      <<: *health
+      test: python -c "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/healthz')"
+
+  scoring-worker:
+    <<: *forgewatch
+    command: forgewatch serve --only scoring
+    healthcheck:
+      <<: *health
+      test: celery --app forgewatch_site.celery inspect ping --timeout 5 --destination scoring@$$(hostname)
+
+  training-worker:
+    <<: *forgewatch
+    command: forgewatch serve --only training
+    healthcheck:
+      <<: *health
+      test: celery --app forgewatch_site.celery inspect ping --timeout 5 --destination training@$$(hostname)
+
+  beat:
+    <<: *forgewatch
+    command: forgewatch serve --only scheduler
+    healthcheck:
+      <<: *health
+      test: find "$$FORGEWATCH_HOME/scheduler.alive" -mmin -1 | grep -q .
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: forgewatch
+      POSTGRES_PASSWORD: "${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD to a long random text}"
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      <<: *health
+      interval: 5s
+      test: pg_isready --host 127.0.0.1 --username forgewatch
+
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    # It only carries wake-up calls; the database holds the work.
+    command: redis-server --save "" --appendonly no
+    healthcheck:
+      <<: *health
+      interval: 5s
+      test: redis-cli ping
+
+volumes:
+  home:
+  postgres:

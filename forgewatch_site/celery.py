@@ -1,0 +1,66 @@
+"""The Celery app. Messages carry no data: they only tell a worker to look in the database."""
+
+import os
+import warnings
+from typing import Any
+
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+from django.conf import settings
+
+from fleet.doorbell import Bell
+
+# Celery warns of root because of pickled messages, which it does not accept here.
+warnings.filterwarnings("ignore", category=SecurityWarning)
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forgewatch_site.settings")
+
+SWEEP_SECONDS = 5
+DEMO_FEED_SECONDS = 5
+
+
+def _every(seconds: float, task: str) -> dict[str, Any]:
+    return {"task": task, "schedule": seconds, "options": {"expires": seconds}}
+
+
+def _broker() -> dict[str, Any]:
+    if settings.REDIS_URL:
+        # A gateway's request waits for this when Redis is down.
+        options = {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
+        return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
+    return {
+        "broker_url": f"sqlite:///{settings.HOME / 'broker.sqlite3'}",
+        "broker_transport": "forgewatch_site.broker:Transport",
+    }
+
+
+def _configuration() -> dict[str, Any]:
+    schedule = {bell.value: _every(SWEEP_SECONDS, bell.value) for bell in Bell}
+    if settings.DEMO:
+        schedule["feed_demo"] = _every(DEMO_FEED_SECONDS, "feed_demo")
+    return {
+        **_broker(),
+        "broker_connection_max_retries": None,
+        "beat_schedule": schedule,
+        "beat_scheduler": "celery.beat:Scheduler",
+        "task_default_queue": "scoring",
+        "task_routes": {Bell.JOBS.value: {"queue": "training"}},
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        "worker_hijack_root_logger": False,
+    }
+
+
+app = Celery("forgewatch")
+app.add_defaults(_configuration)
+app.set_default()
+app.autodiscover_tasks()
+
+
+@signals.beat_init.connect
+def _start_heartbeat(**_: object) -> None:
+    signals.after_task_publish.connect(_record_heartbeat)
+
+
+def _record_heartbeat(**_: object) -> None:
+    """Beat answers no ping, so its health check reads the age of this file."""
+    (settings.HOME / "scheduler.alive").touch()

@@ -1,0 +1,44 @@
+"""The simulated crew, which acknowledges the demo's alerts and changes its tools."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+from msgspec.structs import replace
+
+from fleet.models import Device
+from maintenance import triage
+from maintenance.actions import log_action
+from maintenance.models import Action, Alert, AlertEvent
+from maintenance.raising import ALERTING_BANDS, raise_alerts
+from scoring.worker import Scored
+
+NAME = "simulated crew"
+TIME_TO_NOTICE = timedelta(minutes=1)
+TIME_TO_CHANGE_TOOL = timedelta(minutes=3)
+
+
+def change_tool(device: Device, time: datetime) -> None:
+    log_action(device, Action.Kind.TOOL_CHANGE, NAME, time, "The tool was worn.")
+
+
+def replay_triage(device: Device, scored: list[Scored], tool_ends: list[datetime]) -> None:
+    """Live through a device's past, tool by tool. Its present tool's alert stays open."""
+    bad = {s.time: replace(s, is_news=True) for s in scored if s.verdict.band in ALERTING_BANDS}
+    for end in [*tool_ends, None]:
+        raise_alerts([bad.pop(time) for time in sorted(bad) if time <= (end or timezone.now())])
+        alert = Alert.objects.live().filter(device=device).first()
+        if end:
+            if alert:
+                triage.acknowledge(alert.pk, NAME)
+            change_tool(device, end + TIME_TO_CHANGE_TOOL)
+        if alert:
+            _backdate(alert, end)
+
+
+def _backdate(alert: Alert, tool_end: datetime | None) -> None:
+    alert.events.update(time=alert.first_seen)
+    if tool_end:
+        noticed, mended = alert.first_seen + TIME_TO_NOTICE, tool_end + TIME_TO_CHANGE_TOOL
+        alert.events.filter(kind=AlertEvent.Kind.ACKNOWLEDGED).update(time=noticed)
+        alert.events.filter(kind=AlertEvent.Kind.RESOLVED).update(time=mended)
+        Alert.objects.filter(pk=alert.pk).update(acknowledged_at=noticed, resolved_at=mended)

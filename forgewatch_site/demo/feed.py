@@ -1,0 +1,33 @@
+"""The demo's live feed: a gateway whose mills age a whole reading every few seconds."""
+
+from datetime import timedelta
+from random import Random
+
+from django.utils import timezone
+
+from fleet.ingest.intake import receive
+from fleet.ingest.rows import Options
+from fleet.ingest.table import Table
+from fleet.machine_types import find_type
+from fleet.models import Device, LifeEvent
+from forgewatch_site.demo import crew, mill
+
+
+def send_readings(random: Random) -> None:
+    machine_type = find_type(mill.TYPE_KEY)
+    now = timezone.now()
+    devices = machine_type.devices.exclude(newest_reading_time=None)
+    moments = {device: next(mill.run(_present_state(device), random)) for device in devices}
+    readings = [moment.reading(device.name, now) for device, moment in moments.items()]
+    if readings:
+        receive(machine_type, Table(list(readings[0]), readings), Options())
+    for device, moment in moments.items():
+        if moment.ends_tool:
+            crew.change_tool(device, now + timedelta(microseconds=1))
+
+
+def _present_state(device: Device) -> mill.Mill:
+    last = device.readings.latest("time")
+    state = mill.Mill(**last.values)
+    renewed = device.life_events.filter(kind=LifeEvent.Kind.RENEWAL, time__gte=last.time)
+    return state.with_new_tool() if renewed.exists() else state

@@ -1,0 +1,61 @@
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.models import Device, LifeEvent
+from maintenance.models import Alert
+from scoring.explanation import explain_newest
+from scoring.series import device_charts
+from scoring.status import DOUBTS, devices_with_status
+
+PERIODS = {
+    "hour": timedelta(hours=1),
+    "day": timedelta(days=1),
+    "week": timedelta(days=7),
+    "month": timedelta(days=31),
+    "year": timedelta(days=366),
+}
+READINGS_TO_SHOW = 200
+RECENT = 10
+
+
+@requires(Ability.VIEW)
+def device_page(request: PageRequest, pk: int) -> HttpResponse:
+    device: Any = get_object_or_404(devices_with_status(), pk=pk)
+    context = {
+        "device": device,
+        "doubt": DOUBTS.get(device.doubt),
+        "lines": explain_newest(device),
+        "live_alerts": Alert.objects.live().filter(device=device),
+    }
+    if request.htmx:
+        return render(request, "device/_verdict.html", context)
+
+    period = request.GET.get("period", "")
+    if period not in PERIODS:
+        enough = READINGS_TO_SHOW * device.machine_type.definition.cadence
+        period = next((name for name, span in PERIODS.items() if span >= enough), "year")
+    since = (device.newest_reading_time or timezone.now()) - PERIODS[period]
+    context |= {
+        "period": period,
+        "periods": list(PERIODS),
+        "plot": {"charts": device_charts(device, since), "marks": _marks(device, since)},
+        "alerts": device.alerts.prefetch_related("events").order_by("-pk")[:RECENT],
+        "actions": device.actions.order_by("-time")[:RECENT],
+    }
+    return render(request, "device/page.html", context)
+
+
+def _marks(device: Device, since: datetime) -> dict[str, list[float]]:
+    events = device.life_events.filter(time__gte=since).values_list("time", flat=True)
+    times = {
+        "alert": device.alerts.filter(first_seen__gte=since).values_list("first_seen", flat=True),
+        "failure": events.filter(kind=LifeEvent.Kind.FAILURE),
+        "repair": events.exclude(kind=LifeEvent.Kind.FAILURE),
+    }
+    return {kind: [time.timestamp() for time in found] for kind, found in times.items()}

@@ -1,0 +1,64 @@
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import F, OrderBy, Prefetch, Q, QuerySet
+from django.http import HttpResponse
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.models import Device, MachineType
+from fleet.pages import render_live
+from maintenance.models import Alert
+from scoring.models import BAND_CHOICES, severity
+from scoring.status import devices_with_status
+
+DEVICES_PER_PAGE = 50
+
+BY_RISK = F("shown_risk").desc(nulls_last=True)
+SORTS: dict[str, tuple[str, list[OrderBy]]] = {
+    "": ("Worst first", [severity("status").desc(), BY_RISK]),
+    "risk": ("Highest risk", [BY_RISK]),
+    "life": ("Least life left", [F("shown_budget").asc(nulls_last=True)]),
+    "age": ("Oldest data", [F("newest_reading_time").asc(nulls_first=True)]),
+    "name": ("Name", []),
+}
+
+
+class FleetFilter(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        widget=forms.SearchInput({"placeholder": "Name, site or line"}),
+    )
+    type = forms.ModelChoiceField(
+        MachineType.objects.all(), to_field_name="key", required=False, empty_label="All types"
+    )
+    band = forms.ChoiceField(choices=[("", "All bands"), *BAND_CHOICES[::-1]], required=False)
+    sort = forms.ChoiceField(
+        choices=[(k, label) for k, (label, _) in SORTS.items()], required=False
+    )
+
+    def devices(self) -> QuerySet[Device]:
+        self.is_valid()  # A filter that makes no sense is left out.
+        chosen: dict[str, Any] = self.cleaned_data
+        devices: QuerySet[Any] = devices_with_status().prefetch_related(
+            Prefetch("alerts", Alert.objects.live(), to_attr="live_alerts")
+        )
+        if text := chosen.get("q"):
+            devices = devices.filter(
+                Q(name__icontains=text) | Q(site__icontains=text) | Q(line__icontains=text)
+            )
+        if machine_type := chosen.get("type"):
+            devices = devices.filter(machine_type=machine_type)
+        if band := chosen.get("band"):
+            devices = devices.filter(status=band)
+        return devices.order_by(*SORTS[chosen.get("sort", "")][1], "name")
+
+
+@requires(Ability.VIEW)
+def fleet_page(request: PageRequest) -> HttpResponse:
+    form = FleetFilter(request.GET, label_suffix="")
+    page = Paginator(form.devices(), DEVICES_PER_PAGE).get_page(request.GET.get("page"))
+    context = {"form": form, "page": page, "is_empty": not (page or Device.objects.exists())}
+    return render_live(request, "fleet/page.html", "fleet/_list.html", context)

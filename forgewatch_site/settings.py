@@ -1,0 +1,195 @@
+"""Django settings, all drawn from the environment. docs/operations.md lists the variables."""
+
+from importlib.metadata import version
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import django_stubs_ext
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from forgewatch_site import home
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+HOME = home.create()
+DEMO = env.bool("FORGEWATCH_DEMO", default=False)
+
+# A wheel carries templates, static and data inside the package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
+DATA_DIR = _ASSETS / "data"
+
+INSTALLED_APPS = [
+    "forgewatch_site",
+    "maintenance",
+    "scoring",
+    "fleet",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "forgewatch_site.middleware.SignInRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
+
+ROOT_URLCONF = "forgewatch_site.urls"
+WSGI_APPLICATION = "forgewatch_site.wsgi.application"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "django.template.context_processors.request",
+                "django.template.context_processors.tz",
+                "forgewatch_site.context.installation",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # Nobody has to run collectstatic.
+
+# Storage
+
+if env.str("DATABASE_URL", default=""):
+    _database = env.db("DATABASE_URL")
+    if _database.get("ENGINE") != "django.db.backends.postgresql":
+        raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user@host/name.")
+    _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
+else:
+    _database = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": home.private_file(HOME / "forgewatch.sqlite3"),
+        "OPTIONS": {
+            # A transaction that starts by reading cannot wait for the write lock later.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+REDIS_URL = env.str("REDIS_URL", default="")
+
+# Time
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = env.str("FORGEWATCH_TIME_ZONE", default="") or "UTC"
+try:
+    ZoneInfo(TIME_ZONE)
+except (KeyError, ValueError, OSError):
+    raise ImproperlyConfigured(
+        f"FORGEWATCH_TIME_ZONE is {TIME_ZONE!r}; it must be a zone name such as Europe/Berlin."
+    ) from None
+FORMAT_MODULE_PATH = "forgewatch_site.formats"
+
+# Access
+
+DEBUG = False
+SECRET_KEY = env.str("FORGEWATCH_SECRET_KEY", default="") or home.secret_key(HOME)
+# A plant reaches its server by any name or address, and no secret link is built from that name.
+ALLOWED_HOSTS = env.list("FORGEWATCH_ALLOWED_HOSTS", default=["*"])
+
+if env.bool("FORGEWATCH_BEHIND_TLS", default=False):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+
+# Browsers share cookies between ports, so the demo must not sign anyone out of the real site.
+SESSION_COOKIE_NAME = "forgewatch_demo_session" if DEMO else "forgewatch_session"
+
+AUTH_USER_MODEL = "fleet.User"
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "queue"
+
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = 0.25  # hours
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_LOCKOUT_TEMPLATE = "registration/locked_out.html"
+AXES_RESET_ON_SUCCESS = True
+
+# REST
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "fleet.access.rest.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["fleet.access.rest.HasAbility"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "fleet.api.pagination.NewestFirst",
+    "DEFAULT_PARSER_CLASSES": ["fleet.api.parsers.ObjectParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "fleet.api.errors.handle",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+    "UNICODE_JSON": False,  # Errors quote users' text, which may not be valid Unicode.
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "forgewatch",
+    "DESCRIPTION": "Send readings, read verdicts, acknowledge alerts and log interventions.",
+    "VERSION": version("forgewatch"),
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "/static/icon.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "ActionKind": "maintenance.models.Action.Kind",
+        "AlertKind": "maintenance.models.Alert.Kind",
+        "AlertEventKind": "maintenance.models.AlertEvent.Kind",
+        "AlertState": "maintenance.models.Alert.State",
+        "JobState": "fleet.models.Job.State",
+        "Band": "scoring.models.BAND_CHOICES",
+    },
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+}

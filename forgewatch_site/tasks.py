@@ -1,0 +1,12 @@
+from random import Random
+
+from celery import shared_task
+from django.conf import settings
+
+from forgewatch_site.demo import feed
+
+
+@shared_task(name="feed_demo")
+def feed_demo() -> None:
+    if settings.DEMO:  # Never write simulated readings into a real plant.
+        feed.send_readings(Random())  # noqa: S311
