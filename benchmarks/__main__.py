@@ -1,0 +1,14 @@
+"""Runs benchmarks by name, or all of them: `make bench ARGS="ingest scoring"`."""
+
+import sys
+from importlib import import_module
+
+NAMES = ["ingest", "scoring"]
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or NAMES
+    if not {*chosen} <= {*NAMES}:
+        sys.exit(f"The benchmarks are: {', '.join(NAMES)}.")
+    for name in chosen:
+        print(f"\n## {name}\n", flush=True)
+        import_module(f"benchmarks.{name}").main()

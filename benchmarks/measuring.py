@@ -1,0 +1,24 @@
+"""Timing and tables."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import median
+from time import perf_counter
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = perf_counter()
+    call()
+    return perf_counter() - start
+
+
+def side_by_side(*calls: Callable[[], object], rounds: int) -> list[float]:
+    """Each call's median time. They take turns, so that noise hits all alike, after a warm-up."""
+    times = [[seconds(call) for call in calls] for _ in range(rounds + 1)][1:]
+    return [median(column) for column in zip(*times, strict=True)]
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    for row in header, ["---"] * len(header):
+        print("|", " | ".join(row), "|")
+    for cells in rows:
+        print("|", " | ".join(map(str, cells)), "|", flush=True)

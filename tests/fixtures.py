@@ -1,0 +1,64 @@
+import msgspec
+import pytest
+from django.test import Client
+from rest_framework.test import APIClient
+
+from fleet.machine_types import load_type
+from fleet.models import Token, User
+from scoring import registry
+from scoring.ml.training import train
+from tests.plant import MILL_SOURCE, PUMP_SOURCE, simulated_history
+
+
+@pytest.fixture
+def mill_type(db):
+    return load_type(MILL_SOURCE)[0]
+
+
+@pytest.fixture
+def pump_type(db):
+    """A type that needs no model: its fixed limits give every band."""
+    return load_type(PUMP_SOURCE)[0]
+
+
+@pytest.fixture(scope="session")
+def mill_training():
+    return train(MILL_SOURCE, *simulated_history())
+
+
+@pytest.fixture(scope="session")
+def mill_model(mill_training):
+    return mill_training[0]
+
+
+@pytest.fixture
+def trained_mill_type(mill_type, mill_training):
+    model, report = mill_training
+    registry.add_version(mill_type, model, msgspec.to_builtins(report))
+    return mill_type
+
+
+@pytest.fixture
+def api(db):
+    """Makes a REST client with a token of the given role."""
+
+    def connect(role="admin", name=None):
+        token = Token(name=name or role, role=role)
+        client = APIClient(HTTP_AUTHORIZATION=f"Bearer {token.new_secret()}")
+        token.save()
+        return client
+
+    return connect
+
+
+@pytest.fixture
+def signed_in(db):
+    """Makes a page client for a person of the given role."""
+
+    def sign_in(role="admin", name=None):
+        user, _ = User.objects.get_or_create(username=name or role, role=role)
+        client = Client()
+        client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+        return client
+
+    return sign_in

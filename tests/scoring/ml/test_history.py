@@ -1,0 +1,50 @@
+from datetime import timedelta
+
+import pandas as pd
+from msgspec.structs import replace
+
+from scoring.ml.history import line_up
+from scoring.ml.splits import group_rows, three_way
+from tests.plant import LONG_AGO, MILL, simulated_history
+
+
+def lined_up(wear, events, definition=MILL):
+    """Device a has a reading every five minutes; device b has one, at the start."""
+
+    def at(minutes):
+        return LONG_AGO + timedelta(minutes=minutes)
+
+    rows = [("b", at(0), 0), *(("a", at(5 * n), age) for n, age in enumerate(wear))]
+    return line_up(
+        definition,
+        pd.DataFrame(rows[::-1], columns=["device", "time", "tool_wear_min"]),
+        pd.DataFrame(
+            [("a", at(m), kind) for m, kind in events], columns=["device", "time", "kind"]
+        ),
+    )
+
+
+def test_a_failure_belongs_to_the_last_reading_of_its_own_device():
+    history = lined_up([1, 2, 3, 4], [(0, "failure"), (12, "failure"), (5_000, "failure")])
+    assert history.label.tolist() == [True, False, True, False, False]
+
+
+def test_a_horizon_labels_the_run_up_to_a_failure():
+    definition = replace(MILL, horizon=timedelta(minutes=6))
+    history = lined_up([1, 2, 3, 4], [(10, "failure")], definition)
+    assert history.label.tolist() == [False, True, True, False, False]
+    assert history.failed.tolist() == [False, False, True, False, False]
+
+
+def test_a_reset_or_a_renewal_starts_a_life_but_a_failure_does_not():
+    history = lined_up([100, 99.9, 3, 4, 5], [(0, "failure"), (17, "renewal")])
+    assert history.life.tolist() == [0, 0, 1, 1, 2, 3]
+
+
+def test_no_life_stands_in_two_parts_of_a_split():
+    history = line_up(MILL, *simulated_history())
+    grouping = group_rows(history)
+    split = three_way(history.label, grouping.groups, seed=0)
+    assert grouping.unit == "life"
+    assert sum(len({*history.life[part]}) for part in split) == len({*history.life})
+    assert sum(map(len, split)) == len(history.life)

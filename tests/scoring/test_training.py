@@ -1,0 +1,49 @@
+import pytest
+from django.core.management import call_command
+
+from fleet import jobs
+from fleet.errors import InputError
+from fleet.models import Job
+from fleet.tasks import run_jobs
+from scoring.ml.training import train
+from tests.plant import HEALTHY, MILL_SOURCE, SAMPLE, simulated_history
+
+
+@pytest.fixture
+def imported(mill_type):
+    call_command("import_readings", SAMPLE, "--type", "cnc-mill")
+    return mill_type
+
+
+def active_numbers(machine_type):
+    return [version.number for version in machine_type.model_versions.filter(is_active=True)]
+
+
+def test_held_out_failures_are_mostly_caught(mill_training):
+    test = mill_training[1].test
+    assert test.at_stop.caught > 2 * test.at_stop.missed
+    assert test.saving > 0
+
+
+def test_only_the_first_model_becomes_active_by_itself(imported, capsys):
+    for options, active in ([], 1), ([], 1), (["--activate"], 3):
+        call_command("train", "--type", "cnc-mill", *options)
+        assert active_numbers(imported) == [active]
+    assert "CNC mill model 2 is stored; the active model stays." in capsys.readouterr().out
+
+
+def test_a_failed_job_says_why_and_the_active_model_stays(trained_mill_type):
+    jobs.request("training", trained_mill_type)
+    run_jobs()
+    assert "no readings" in Job.objects.get(state="failed").message
+    assert active_numbers(trained_mill_type) == [1]
+
+
+def test_a_history_that_cannot_teach_says_what_it_lacks():
+    readings, events = simulated_history(devices=1)
+    with pytest.raises(InputError, match="needs 10 recorded failures"):
+        train(MILL_SOURCE, readings, events[:0])
+    with pytest.raises(InputError, match="100 healthy readings"):
+        train(MILL_SOURCE, readings[readings["failure"] == 1], events)
+    with pytest.raises(InputError, match="constant"):
+        train(MILL_SOURCE, readings.assign(**HEALTHY), events)

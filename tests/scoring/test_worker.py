@@ -1,0 +1,94 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleet.ingest.intake import receive
+from fleet.ingest.rows import Options
+from fleet.machine_types import load_type
+from fleet.models import Backlog, Device
+from scoring import leases, registry
+from scoring.models import Assessment, DeviceState
+from scoring.worker import drain_backlog
+from tests.plant import LONG_AGO, OVERSTRAINED, PUMP_SOURCE, minutes_ago, reading, send, table
+
+
+def bands():
+    return list(Assessment.objects.order_by("time").values_list("band", flat=True))
+
+
+def store(machine_type, *readings):
+    receive(machine_type, table(*readings), Options())
+
+
+def expire_leases():
+    DeviceState.objects.update(leased_until=timezone.now())
+
+
+def test_every_reading_is_scored_and_a_correction_is_scored_again(trained_mill_type):
+    send(trained_mill_type, reading(time=LONG_AGO), reading())
+    assert bands() == ["clear", "clear"]
+    send(trained_mill_type, reading(OVERSTRAINED, time=LONG_AGO))
+    assert bands() == ["stop", "clear"]
+    assert not Backlog.objects.exists()
+
+
+@given(st.permutations(range(4)))
+def test_any_order_of_arrival_ends_in_the_same_state(pump_type, order):
+    Device.objects.all().delete()
+    heats = [99, 20, 99, 85]
+    for n in order:
+        send(pump_type, reading({"heat": heats[n]}, time=LONG_AGO + timedelta(minutes=n)))
+    assert bands() == ["stop", "clear", "stop", "review"]
+    assert DeviceState.objects.get().band == "review"
+
+
+def test_a_dead_workers_readings_are_taken_up_when_its_lease_ends(pump_type):
+    store(pump_type, reading({"heat": 20}))
+    assert leases.claim().entries
+    assert leases.claim() is None
+    expire_leases()
+    drain_backlog(on_scored=list)
+    assert bands() == ["clear"]
+
+
+def test_a_worker_that_lost_its_lease_holds_nothing(pump_type):
+    store(pump_type, reading({"heat": 20}))
+    slow = leases.claim()
+    expire_leases()
+    quick = leases.claim()
+    devices = {Device.objects.get().pk}
+    assert not slow.lock_devices_still_held(devices)
+    assert quick.lock_devices_still_held(devices)
+
+
+def test_one_types_trouble_holds_up_no_other_and_loses_nothing(pump_type, mill_type, caplog):
+    store(pump_type, reading({"heat": 20}, device="pump"))
+    store(mill_type, reading())
+
+    def fail_for_mills(scored):
+        if "grade" in scored[0].values:
+            raise RuntimeError
+
+    drain_backlog(fail_for_mills)
+    assert [str(a.device) for a in Assessment.objects.all()] == ["pump"]
+    assert str(Backlog.objects.get().device) == "mill-1"
+    assert "Scoring failed for the type cnc-mill" in caplog.text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_first_model_scores_what_came_before_it(mill_type, mill_model):
+    send(mill_type, reading(time=minutes_ago(9)), reading(OVERSTRAINED))
+    assert bands() == ["unknown", "unknown"]
+    registry.add_version(mill_type, mill_model, {})
+    send(mill_type)
+    assert bands() == ["clear", "stop"]
+    assert Device.objects.get().alerts.get().band == "stop"
+
+
+def test_a_new_limit_applies_to_the_present_but_not_the_past(pump_type):
+    send(pump_type, reading({"heat": 70}, time=LONG_AGO), reading({"heat": 70}))
+    send(load_type(PUMP_SOURCE.replace("80", "60"))[0])
+    assert bands() == ["clear", "review"]

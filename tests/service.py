@@ -1,0 +1,144 @@
+"""Runs the product as its users do: as processes, in a folder far from the checkout."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlsplit
+from uuid import uuid4
+
+import httpx
+import psycopg
+
+# CI points this at an installed wheel.
+BIN = Path(os.environ.get("FORGEWATCH_TEST_BIN") or Path(sys.executable).parent)
+
+
+T = TypeVar("T")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def eventually(condition: Callable[[], T], seconds: float = 30, pause: float = 0.1) -> T:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Still not so after {seconds} s."
+        time.sleep(pause)
+    return result
+
+
+@contextmanager
+def scratch_database(server_url: str) -> Iterator[str]:
+    name = f"forgewatch_{uuid4().hex}"
+    with psycopg.connect(server_url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(server_url)._replace(path=name).geturl()
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def installation(folder: Path) -> Iterator["Installation"]:
+    """A new home; on a new PostgreSQL database too, if DATABASE_URL names a server."""
+    if server_url := os.environ.get("DATABASE_URL"):
+        with scratch_database(server_url) as url:
+            yield Installation(folder, DATABASE_URL=url)
+    else:
+        yield Installation(folder)
+
+
+class Installation:
+    def __init__(self, folder: Path, **settings: str) -> None:
+        self.folder = folder
+        self.home = folder / "home"
+        self.env = {
+            **os.environ,
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "FORGEWATCH_HOME": str(self.home),
+            **settings,
+        }
+        self.env.pop("DJANGO_SETTINGS_MODULE", None)
+
+    def run(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
+        result = subprocess.run(
+            ["forgewatch", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        assert "Traceback" not in result.stderr, result.stderr
+        assert not (check and result.returncode), result.stderr
+        return result
+
+    def token(self, role: str) -> str:
+        return self.run("create_token", role, "--role", role).stdout.strip()
+
+    @contextmanager
+    def start(self, command: list[str]) -> Iterator["Process"]:
+        process = Process(command, self)
+        try:
+            yield process
+        finally:
+            process.stop()
+
+    @contextmanager
+    def serve(self, *options: str) -> Iterator["Process"]:
+        port = free_port()
+        with self.start(["forgewatch", "serve", "--port", str(port), *options]) as server:
+            server.url = f"http://127.0.0.1:{port}"
+            eventually(lambda: "is running" in server.output() or server.ended(), seconds=180)
+            assert not server.ended(), server.output()
+            yield server
+
+
+class Process:
+    url = ""
+
+    def __init__(self, command: list[str], installation: Installation) -> None:
+        self._log = installation.folder / f"{uuid4().hex}.log"
+        with self._log.open("w") as log:
+            self.popen = subprocess.Popen(
+                command,
+                cwd=installation.folder,
+                env=installation.env,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def output(self) -> str:
+        return self._log.read_text()
+
+    def ended(self) -> bool:
+        return self.popen.poll() is not None
+
+    def api(self, token: str) -> httpx.Client:
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(
+            base_url=f"{self.url}/api/v1/", headers=headers, timeout=120, trust_env=False
+        )
+
+    def stop(self) -> int:
+        """Ctrl-C, which a terminal sends to the whole process group."""
+        if not self.ended():
+            os.killpg(self.popen.pid, signal.SIGINT)
+        return self.popen.wait(30)
+
+    def has_survivors(self) -> bool:
+        try:
+            os.killpg(self.popen.pid, 0)
+        except ProcessLookupError:
+            return False
+        return True

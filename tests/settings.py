@@ -1,0 +1,22 @@
+"""The product's settings, with a home of their own so that no test can touch real data."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+os.environ["FORGEWATCH_HOME"] = tempfile.mkdtemp(prefix="forgewatch-test-")
+os.environ.pop("FORGEWATCH_TIME_ZONE", None)
+atexit.register(shutil.rmtree, os.environ["FORGEWATCH_HOME"], ignore_errors=True)
+
+from forgewatch_site.settings import *  # noqa: E402, F403
+from forgewatch_site.settings import DATABASES, HOME  # noqa: E402
+
+# A file, unlike SQLite's memory, can be shared with a live server and with racing threads.
+_is_sqlite = "sqlite" in DATABASES["default"]["ENGINE"]
+DATABASES["default"]["TEST"] = {
+    "NAME": str(HOME / "test.sqlite3") if _is_sqlite else f"test_forgewatch_{os.getpid()}"
+}
+DATABASES["default"]["CONN_MAX_AGE"] = 0
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

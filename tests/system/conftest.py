@@ -1,0 +1,9 @@
+import pytest
+
+from tests import service
+
+
+@pytest.fixture
+def installation(tmp_path):
+    with service.installation(tmp_path) as made:
+        yield made
