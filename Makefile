@@ -25,7 +25,7 @@ bench: install
 
 # Needs uv, which only maintainers who change a dependency have to install.
 constraints:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra mlflow --no-header \
 		--no-annotate --output-file constraints.txt pyproject.toml
 
 $(BIN)/python:
