@@ -278,6 +278,7 @@ class Migration(migrations.Migration):
                             ("failure", "Failure"),
                             ("repair", "Repair"),
                             ("renewal", "New life"),
+                            ("averted", "Averted failure"),
                         ],
                         max_length=10,
                     ),

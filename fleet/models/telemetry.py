@@ -24,6 +24,7 @@ class LifeEvent(models.Model):
         FAILURE = "failure"
         REPAIR = "repair"
         RENEWAL = "renewal", "New life"
+        AVERTED = "averted", "Averted failure"
 
     device = models.ForeignKey(Device, models.CASCADE, related_name="life_events", db_index=False)
     time = models.DateTimeField()
