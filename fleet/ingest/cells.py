@@ -55,9 +55,11 @@ def read_failure_mode(cell: object) -> str | None:
 
 
 def read_waveform(cell: object) -> bytes | None:
-    if is_missing(cell):
+    if isinstance(cell, np.ndarray) and cell.dtype.kind in "iuf":
+        pass
+    elif is_missing(cell):
         return None
-    if not isinstance(cell, list) or not set(map(type, cell)) <= {int, float}:
+    elif not isinstance(cell, list) or not set(map(type, cell)) <= {int, float}:
         raise ValueError("A waveform must be a list of numbers.")
     if len(cell) not in WAVEFORM_SAMPLES:
         raise ValueError(

@@ -19,6 +19,10 @@ HEADER_SEARCH_LINES = 50
 
 
 def read_file(path: Path, definition: Definition) -> Table:
+    if path.suffix.lower() == ".parquet":
+        from fleet.ingest.parquet import read_parquet
+
+        return read_parquet(path)
     content = path.read_bytes()
     if path.suffix.lower() == ".json":
         return read_json(content)

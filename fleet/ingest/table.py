@@ -33,4 +33,4 @@ class Table:
 def is_missing(cell: object) -> bool:
     if isinstance(cell, str):
         return cell.strip().casefold() in MISSING_WORDS
-    return cell is None or cell != cell  # NaN
+    return cell is None or (isinstance(cell, float) and cell != cell)  # NaN
