@@ -16,7 +16,7 @@ class ModelVersionAdmin(RecordAdmin):
     actions = ["activate"]
 
     def summary(self, version: ModelVersion) -> str:
-        return "\n".join(summarise(version))
+        return "\n".join(summarise(registry.load(version), version.report))
 
     @admin.action(description="Make active")
     def activate(self, request: HttpRequest, versions: QuerySet[ModelVersion]) -> None:

@@ -2,14 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fleet.models import Device
 from scoring.frames import readings_frame
 from scoring.ml.features import make_inputs
 from scoring.registry import served_model
-
-FULL_WEIGHT = 3.0  # Log-odds. Scaling to the row's own largest would make harmless values look big.
 
 
 class Line(NamedTuple):
@@ -31,8 +27,7 @@ def explain_newest(device: Device) -> list[Line]:
     inputs = make_inputs(model.definition if model else definition, frame)
     weights = [None] * len(inputs.features)
     if model and model.risk:
-        raised = model.risk.additive.contributions(inputs.values)[0]
-        weights = np.clip(raised / max(FULL_WEIGHT, raised.max()), 0, 1).round(2).tolist()
+        weights = model.risk.model.weights(inputs.values)[0].round(2).tolist()
     return [
         Line(feature.label, feature.show(value), weight)
         for feature, value, weight in zip(inputs.features, inputs.values[0], weights, strict=True)

@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 import pandas as pd
-from django.db.models import TextField
+from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
 from fleet.definitions import Definition
@@ -32,18 +32,21 @@ def readings_frame(
     return pd.DataFrame(columns)
 
 
-def stored_readings(machine_type: MachineType) -> pd.DataFrame:
-    rows = (
-        Reading.objects.filter(device__machine_type=machine_type)
-        .values_list("device", "time", Cast("values", TextField()))
-        .iterator(CHUNK_ROWS)
-    )
+def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.DataFrame:
+    rows = readings.values_list("device", "time", Cast("values", TextField())).iterator(CHUNK_ROWS)
     frames = []
     while chunk := list(islice(rows, CHUNK_ROWS)):
         devices, times, texts = zip(*chunk, strict=True)
         values = [msgspec.json.decode(text) for text in texts]
-        frames.append(readings_frame(machine_type.definition, devices, times, values))
-    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        frames.append(readings_frame(definition, devices, times, values))
+    return (
+        pd.concat(frames, ignore_index=True) if frames else readings_frame(definition, [], [], [])
+    )
+
+
+def stored_readings(machine_type: MachineType) -> pd.DataFrame:
+    readings = Reading.objects.filter(device__machine_type=machine_type)
+    return load_readings(machine_type.definition, readings)
 
 
 def stored_events(machine_type: MachineType) -> pd.DataFrame:

@@ -26,6 +26,10 @@ def served_model(machine_type: MachineType) -> Served:
     )
 
 
+def load(version: ModelVersion) -> Model:
+    return _load(version.pk, version.created_at)
+
+
 @lru_cache(maxsize=32)
 def _load(version_id: int, _created_at: datetime) -> Model:
     """The time is in the key because a restored database may use an id again."""

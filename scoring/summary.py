@@ -1,23 +1,42 @@
-"""A model version's report in a few plain lines."""
+"""A model in a few plain lines."""
 
-from scoring.models import ModelVersion
+from typing import Any
+
+from scoring.ml.features import features_of
+from scoring.ml.model import Model
+from scoring.ml.risk.costs import Outcome
+from scoring.ml.risk.head import Bands, RiskHead
 
 
-def summarise(version: ModelVersion) -> list[str]:
-    report = version.report
-    bands, test = report["bands"], report["test"]
-    outcome = test["at_stop"]
-    failures = outcome["caught"] + outcome["missed"]
-    promise = (
-        "There are too few failures to promise a miss rate."
-        if bands["promised_miss_rate"] is None
-        else f"At most {bands['promised_miss_rate']:.0%} of failures should get clear."
+def summarise(model: Model, report: dict[str, Any]) -> list[str]:
+    lines = [f"Trained on {report['readings']:,} readings."]
+    if model.risk:
+        features = features_of(model.definition)
+        lines += [
+            f"Limit: {limit.title(features)}; {limit.failed:,} of {limit.rows:,} failed."
+            for limit in model.risk.model.limits
+        ]
+        lines += [promise(model.risk.bands), _observed(model.risk), *report["forecaster"]["notes"]]
+    return lines + report["notes"]
+
+
+def promise(bands: Bands) -> str:
+    sample = f"{bands.calibration_failures:,} calibration failures"
+    if bands.promised_miss_rate is None:
+        return f"With only {sample}, no miss rate is promised."
+    rate = (
+        f"at most {bands.promised_miss_rate:.0%} of failures should get clear, going by {sample}."
     )
-    return [
-        f"Trained on {report['readings']:,} readings with {report['failures']:,} failures.",
-        f"Stop from a risk of {bands['stop_at']:.1%}; clear below {bands['clear_below']:.2%}.",
-        promise,
-        f"Of {failures:,} held-out failures, {outcome['caught']:,} got stop and "
-        f"{test['failures_cleared']:,} got clear, with {outcome['false_alarms']:,} false stops.",
-        *report["notes"],
-    ]
+    return (
+        f"Within the review budget, {rate}" if bands.basis == "review budget" else rate.capitalize()
+    )
+
+
+def _observed(head: RiskHead) -> str:
+    stop, unclear = (
+        Outcome.at(cut, head.test) for cut in (head.bands.stop_at, head.bands.clear_below)
+    )
+    return (
+        f"Of {stop.failures:,} held-out failures, {stop.caught:,} got stop and "
+        f"{unclear.missed:,} got clear, with {stop.false_alarms:,} false stops."
+    )

@@ -22,4 +22,7 @@ def run(job: Job, progress: Progress) -> Done:
         if job.parameters.get("activate") and not version.is_active:
             registry.activate(version)
     standing = "is active" if version.is_active else "is stored; the active model stays"
-    return Done("\n".join([f"{version} {standing}.", *summarise(version)]), {"model": version.pk})
+    return Done(
+        "\n".join([f"{version} {standing}.", *summarise(model, version.report)]),
+        {"model": version.pk},
+    )

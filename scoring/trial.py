@@ -3,6 +3,7 @@
 from fleet.errors import InputError
 from fleet.ingest.rows import Batch
 from fleet.models import MachineType
+from scoring.context import with_context
 from scoring.frames import readings_frame
 from scoring.ml.assess import Verdict, assess
 from scoring.ml.findings import Band
@@ -23,12 +24,22 @@ def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, .
     good = list(batch.good_rows())
     frame = readings_frame(
         definition,
-        [row.device for row in good],
+        _device_ids(machine_type, [row.device for row in good]),
         [row.time for row in good],
         [row.values for row in good],
     )
+    if good and model and model.look_back:
+        frame = with_context(machine_type, frame, model.look_back)
     verdicts = dict(zip((row.index for row in good), assess(definition, model, frame), strict=True))
     for index, rejection in batch.rejected.items():
         place = f" in {rejection.field}" if rejection.field else ""
         verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")
     return [(row.device, row.time, *verdicts[row.index]) for row in batch.rows]
+
+
+def _device_ids(machine_type: MachineType, names: list[str | None]) -> list[int]:
+    """A device that is not stored gets a negative id, which no stored reading has."""
+    ids: dict[str | None, int] = {name: -n for n, name in enumerate(dict.fromkeys(names), 1)}
+    stored = machine_type.devices.in_bulk(list(filter(None, ids)), field_name="name")
+    ids.update({name: device.pk for name, device in stored.items()})
+    return [ids[name] for name in names]

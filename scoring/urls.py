@@ -1,7 +1,9 @@
-from django.urls import path
+from django.urls import URLPattern, path
 from rest_framework.routers import SimpleRouter
 
 from scoring.api import DeviceViewSet, ScoreView
+
+pages: list[URLPattern] = []
 
 router = SimpleRouter()
 router.register("devices", DeviceViewSet)

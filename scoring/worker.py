@@ -1,8 +1,9 @@
 """Scores the backlog and stores the assessments."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from fleet import bulk
 from fleet.backlog import keys_of
 from fleet.models import Backlog, MachineType, Reading
 from scoring import leases
+from scoring.context import with_context
 from scoring.frames import readings_frame
 from scoring.ml.assess import Verdict, assess
 from scoring.models import Assessment, DeviceState
@@ -52,27 +54,46 @@ def drain_backlog(on_scored: OnScored) -> None:
 
 def _score(machine_type: MachineType, entries: list[Backlog]) -> list[Scored]:
     definition = machine_type.definition
-    is_news: dict[bulk.Key, bool] = {}
+    served = served_model(machine_type)
+    sources: dict[bulk.Key, list[Backlog]] = defaultdict(list)
     for entry in entries:
-        timely_since = entry.received_at - definition.late_after
         for key in keys_of(entry):
-            is_timely, is_newest = (
-                key[1] >= timely_since,
-                key[1] == entry.device.newest_reading_time,
-            )
-            counts = (is_timely and is_newest) if entry.is_history else (is_timely or is_newest)
-            is_news[key] = counts or is_news.get(key, False)
+            sources[key].append(entry)
+    if look_back := served.model.look_back if served.model else None:
+        sources = _affected_later(entries, look_back) | sources
 
-    stored = bulk.select(Reading, ["values"], list(is_news))
+    stored = bulk.select(Reading, ["values"], list(sources))
     keys = sorted(stored)
     values = [msgspec.json.decode(stored[key][0]) for key in keys]
     frame = readings_frame(definition, [k[0] for k in keys], [k[1] for k in keys], values)
-    served = served_model(machine_type)
+    if keys and look_back:
+        frame = with_context(machine_type, frame, look_back)
     verdicts = assess(definition, served.model, frame)
+    late_after = definition.late_after
     return [
-        Scored(*key, reading, verdict, served, is_news[key])
+        Scored(*key, reading, verdict, served, _is_news(key[1], sources[key], late_after))
         for key, reading, verdict in zip(keys, values, verdicts, strict=True)
     ]
+
+
+def _affected_later(entries: list[Backlog], look_back: timedelta) -> dict[bulk.Key, list[Backlog]]:
+    """Readings whose history has changed, because earlier ones arrived after them."""
+    affected: dict[bulk.Key, list[Backlog]] = {}
+    for entry in entries:
+        first, last = map(bulk.from_microseconds, (entry.times[0], entry.times[-1]))
+        if first != entry.device.newest_reading_time:
+            later = entry.device.readings.filter(time__gt=first, time__lte=last + look_back)
+            affected |= {key: [entry] for key in later.values_list("device", "time")}
+    return affected
+
+
+def _is_news(time: datetime, entries: list[Backlog], late_after: timedelta) -> bool:
+    for entry in entries:
+        is_timely = time >= entry.received_at - late_after
+        is_newest = time == entry.device.newest_reading_time
+        if (is_timely and is_newest) if entry.is_history else (is_timely or is_newest):
+            return True
+    return False
 
 
 def _commit(

@@ -19,6 +19,7 @@ from fleet.definitions.schema import (
     Definition,
     Derived,
     FailureColumns,
+    Policy,
     Positive,
     Section,
     Text,
@@ -54,6 +55,7 @@ class _File(Section, frozen=True):
     costs: _CostsTable | None = None
     derived: Annotated[dict[str, Any], msgspec.Meta(max_length=MAX_CHANNELS)] = {}
     failure: FailureColumns = FailureColumns()
+    policy: Policy = Policy()
 
 
 @lru_cache(maxsize=256)
@@ -73,6 +75,7 @@ def parse_definition(source: str) -> Definition:
         history=_duration("history", file.history) if file.history else None,
         life_cap=file.life_cap,
         costs=_costs(file.costs) if file.costs else ASSUMED_COSTS,
+        policy=file.policy,
         channels=channels,
         derived=_derived(file.derived, channels),
         failure=file.failure,

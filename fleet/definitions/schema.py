@@ -33,6 +33,7 @@ class Channel(Section, frozen=True):
     alarm: Bounds | None = None
     sample_rate_hz: Positive | None = None
     defect_orders: tuple[Positive, ...] = ()
+    renewal: Text = "replace it"  # What people do to set an age back to zero.
 
     @property
     def is_numeric(self) -> bool:
@@ -64,6 +65,15 @@ class Costs(Section, frozen=True):
         return self.intervention / (self.failure * self.efficacy)
 
 
+class Policy(Section, frozen=True):
+    """How cautious a plant wants its verdicts to be."""
+
+    miss_rate: Annotated[float, Meta(ge=0.001, le=0.5)] = 0.10  # Of failures, that may get clear.
+    review_budget: Annotated[float, Meta(ge=0, le=1)] = 0.05  # Of readings, for the risk head.
+    wear_out_ceiling: Annotated[float, Meta(ge=0.001, le=0.5)] = 0.05  # Inside a life budget.
+    retrain_days: Annotated[int, Meta(ge=0, le=3_650)] = 7  # 0 is never.
+
+
 class Definition(Section, frozen=True):
     key: str
     name: str
@@ -72,6 +82,7 @@ class Definition(Section, frozen=True):
     history: timedelta | None
     life_cap: float | None
     costs: Costs
+    policy: Policy
     channels: dict[str, Channel]
     derived: dict[str, Derived]
     failure: FailureColumns

@@ -1,16 +1,17 @@
 """The one way from readings to assessments. The worker, REST and commands all come through here."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Floats
-from scoring.ml.features import make_inputs
+from scoring.ml.arrays import Floats, Mask
 from scoring.ml.findings import Band, Finding
 from scoring.ml.fixed_limits import check_fixed_limits
+from scoring.ml.forecaster import Forecast
 from scoring.ml.model import Model
 
 NO_SOURCE = "No model has been trained for this machine type yet."
@@ -27,39 +28,44 @@ class Verdict(NamedTuple):
 
 
 def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) -> list[Verdict]:
-    """A verdict for each reading, in order. Its band is the worst that any source gives."""
-    risk = life = budget = np.full(len(readings), np.nan)
-    findings = []
-    if model:
-        inputs = make_inputs(model.definition, readings)
-        if model.risk:
-            risk, found = model.risk.judge(inputs)
-            findings += found
-        if model.life:
-            life, budget, found = model.life.judge(inputs, definition.life_cap)
-            findings += found
+    """A verdict for each reading, in order. Its band is the worst that any source gives.
+
+    A model that looks back takes a row's history from the earlier rows of its device. Rows that
+    are there only for that have a true `is_context`, and get no verdict.
+    """
+    wanted = ~np.asarray(readings.get("is_context", np.zeros(len(readings))), dtype=bool)
+    forecast = Forecast.blank(len(readings))
+    if model and model.forecaster:
+        forecast = model.forecaster.judge(model.definition, readings, definition.life_cap)
+    risk, life, budget, findings = forecast
     findings += check_fixed_limits(definition, readings)
-    bands, reasons = _conclude(findings, len(readings))
+    bands, reasons = _conclude(findings, wanted)
     return [
         Verdict(band, risk, life, budget, None, None, reason)
         for band, risk, life, budget, reason in zip(
-            bands, _plain(risk, 6), _plain(life, 2), _plain(budget, 2), reasons, strict=True
+            bands,
+            _plain(risk[wanted], 6),
+            _plain(life[wanted], 2),
+            _plain(budget[wanted], 2),
+            reasons,
+            strict=True,
         )
     ]
 
 
-def _conclude(findings: list[Finding], rows: int) -> tuple[list[Band], list[str]]:
-    """Each row's band and reason. The reason lists every concern, worst first."""
-    bands = [Band.UNKNOWN] * rows
-    causes: list[list[str]] = [[] for _ in range(rows)]
-    judged = np.zeros(rows, dtype=bool)
+def _conclude(findings: list[Finding], wanted: Mask) -> tuple[list[Band], list[str]]:
+    """Each wanted row's band and reason. The reason lists every concern, worst first."""
+    severity = np.full(len(wanted), Band.UNKNOWN.severity)
+    causes: list[list[str]] = [[] for _ in range(len(wanted))]
+    unjudged = wanted.copy()
     for band, holds, cause in sorted(findings, key=lambda finding: -finding.band.severity):
-        for row in np.flatnonzero(holds & ~judged).tolist():
-            bands[row] = band
-        for row in np.flatnonzero(holds & ~judged if band is Band.CLEAR else holds).tolist():
+        severity[holds & unjudged] = band.severity
+        for row in np.flatnonzero(holds & (unjudged if band is Band.CLEAR else wanted)).tolist():
             causes[row].append(cause(row))
-        judged |= holds
-    return bands, [_sentence(clauses) if clauses else NO_SOURCE for clauses in causes]
+        unjudged &= ~holds
+    bands = list(Band)
+    reasons = [_sentence(clauses) if clauses else NO_SOURCE for clauses in compress(causes, wanted)]
+    return [bands[level] for level in severity[wanted].tolist()], reasons
 
 
 def _sentence(clauses: list[str]) -> str:

@@ -1,20 +1,29 @@
 """A trained model, stored as JSON: numbers and text only, and no library's objects."""
 
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from fleet.definitions import Definition, parse_definition
-from scoring.ml.life.head import LifeHead
+from scoring.ml.forecaster import Forecaster
 from scoring.ml.risk.head import RiskHead
 
 
 class Model(msgspec.Struct, kw_only=True):
     format: int = 1
     type_source: str  # The type as it was at training: its features, in their order.
-    risk: RiskHead | None = None
-    life: LifeHead | None = None
+    forecaster: Forecaster | None = None
+
+    @property
+    def risk(self) -> RiskHead | None:
+        return self.forecaster.risk if self.forecaster else None
+
+    @property
+    def look_back(self) -> timedelta | None:
+        """How much of a device's past a verdict depends on."""
+        return self.definition.history if self.forecaster else None
 
     @property
     def definition(self) -> Definition:

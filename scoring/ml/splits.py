@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from scoring.ml.arrays import Ints, Mask
+from scoring.ml.arrays import Ints
 from scoring.ml.history import History
 
 FOLDS = 5
@@ -32,15 +32,17 @@ def group_rows(history: History) -> Grouping:
         if len(np.unique(grouping.groups[history.label])) >= ENOUGH_GROUPS:
             return grouping
     rows = len(history.label)
-    return Grouping("block of time", np.arange(rows) * TIME_BLOCKS // rows)
+    _, first_row, episode = np.unique(history.episode, return_index=True, return_inverse=True)
+    return Grouping("block of time", first_row[episode] * TIME_BLOCKS // rows)
 
 
-def folds(label: Mask, groups: Ints, seed: int) -> list[tuple[Ints, Ints]]:
-    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
-    return list(splitter.split(label, label, groups))
+def folds(history: History, rows: Ints, seed: int, count: int = FOLDS) -> list[tuple[Ints, Ints]]:
+    """For each fold, the rows outside it and the rows in it."""
+    label, groups = history.label[rows], group_rows(history).groups[rows]
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    return [(rows[rest], rows[fold]) for rest, fold in splitter.split(label, label, groups)]
 
 
-def three_way(label: Mask, groups: Ints, seed: int) -> Split:
-    rest, test = folds(label, groups, seed)[0]
-    fit, calibrate = folds(label[rest], groups[rest], seed)[0]
-    return Split(rest[fit], rest[calibrate], test)
+def three_way(history: History, seed: int) -> Split:
+    rest, test = folds(history, np.arange(len(history.label)), seed)[0]
+    return Split(*folds(history, rest, seed)[0], test)

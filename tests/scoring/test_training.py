@@ -5,6 +5,7 @@ from fleet import jobs
 from fleet.errors import InputError
 from fleet.models import Job
 from fleet.tasks import run_jobs
+from scoring.ml.risk.costs import Outcome
 from scoring.ml.training import train
 from tests.plant import HEALTHY, MILL_SOURCE, SAMPLE, simulated_history
 
@@ -19,10 +20,9 @@ def active_numbers(machine_type):
     return [version.number for version in machine_type.model_versions.filter(is_active=True)]
 
 
-def test_held_out_failures_are_mostly_caught(mill_training):
-    test = mill_training[1].test
-    assert test.at_stop.caught > 2 * test.at_stop.missed
-    assert test.saving > 0
+def test_held_out_failures_are_mostly_caught(mill_model):
+    outcome = Outcome.at(mill_model.risk.bands.stop_at, mill_model.risk.test)
+    assert outcome.caught > max(outcome.missed, outcome.false_alarms)
 
 
 def test_only_the_first_model_becomes_active_by_itself(imported, capsys):

@@ -12,7 +12,8 @@ from sklearn.isotonic import isotonic_regression
 from scoring.ml.arrays import Floats, Ints, Mask
 from scoring.ml.features import Inputs
 from scoring.ml.history import History
-from scoring.ml.life.head import Covariate, LifeHead
+from scoring.ml.life.head import Covariate, LifeHead, age_limits
+from scoring.ml.risk.limits import Limit, risk_from_limits
 
 MIN_FAILURES = 10
 SIGNIFICANCE = 0.01
@@ -24,7 +25,7 @@ class NoWearError(Exception):
     """The history cannot support a life estimate; the message says why."""
 
 
-def fit_life(history: History, rows: Ints, ceiling: float) -> LifeHead:
+def fit_life(history: History, rows: Ints, limits: list[Limit]) -> LifeHead:
     """Each reading stands for the age since the one before, so a life counts once at every age."""
     age_channel = history.definition.age_channel
     if age_channel is None:
@@ -33,22 +34,36 @@ def fit_life(history: History, rows: Ints, ceiling: float) -> LifeHead:
     stop = history.inputs.values[:, age_column]
     start = pd.Series(stop).groupby(history.life).ffill().groupby(history.life).shift().to_numpy()
     rows = rows[stop[rows] > start[rows]]
-    inputs, start, stop, failed = (
-        history.inputs[rows],
-        start[rows],
-        stop[rows],
-        history.failed[rows],
-    )
-    if failed.sum() < MIN_FAILURES or failed.all():
-        raise NoWearError(f"it takes {MIN_FAILURES} failures at a known age")
-    if mannwhitneyu(stop[failed], stop[~failed], alternative="greater").pvalue > SIGNIFICANCE:
-        raise NoWearError("failures do not become more likely with age")
-
-    covariates = _covariates(inputs, age_channel)
-    ratios = _fit_cox(covariates, inputs, start, stop, failed)
+    if not len(rows):
+        raise NoWearError("the age never grows from one reading to the next")
+    inputs, start, stop = history.inputs[rows], start[rows], stop[rows]
+    failed = history.failed[rows] & (risk_from_limits(limits, inputs.values) == 0)
     ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
-    hazard = _wear_out_hazard(ages, start, stop, failed, ratios)
-    return LifeHead(age_column, float(np.median(stop - start)), ages, hazard, covariates, ceiling)
+    covariates = _covariates(inputs, age_channel)
+    ratios: Floats
+    if doubt := _doubt_of_wear(stop, failed):
+        if not age_limits(limits, inputs.features, age_column):
+            raise NoWearError(doubt)
+        failed, ratios = np.zeros_like(failed), np.ones(len(failed))  # Only the limits end a life.
+    else:
+        ratios = _fit_cox(covariates, inputs, start, stop, failed)
+    return LifeHead(
+        age_column,
+        step=float(np.median(stop - start)),
+        ages=ages,
+        hazard=_wear_out_hazard(ages, start, stop, failed, ratios),
+        covariates=covariates,
+        ceiling=history.definition.policy.wear_out_ceiling,
+        limits=limits,
+    )
+
+
+def _doubt_of_wear(age: Floats, failed: Mask) -> str | None:
+    if failed.sum() < MIN_FAILURES or failed.all():
+        return f"it takes {MIN_FAILURES} failures at a known age"
+    if mannwhitneyu(age[failed], age[~failed], alternative="greater").pvalue > SIGNIFICANCE:
+        return "failures do not become more likely with age"
+    return None
 
 
 def _covariates(inputs: Inputs, age_channel: str) -> list[Covariate]:

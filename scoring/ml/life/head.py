@@ -3,9 +3,13 @@
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.arrays import Floats
-from scoring.ml.features import Inputs
+from fleet.definitions import Definition
+from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.features import Feature, Inputs, derive
 from scoring.ml.findings import Band, Finding
+from scoring.ml.risk.limits import Limit, crosses
+
+BISECTIONS = 10
 
 
 class Covariate(Struct):
@@ -33,13 +37,15 @@ class LifeHead(Struct):
     hazard: Floats  # The cumulative hazard of wearing out by each of `ages`, at the mean load.
     covariates: list[Covariate]
     ceiling: float
+    limits: list[Limit]  # The risk head's. The hazard is of the failures that they do not explain.
 
-    def judge(self, inputs: Inputs, cap: float | None) -> tuple[Floats, Floats, list[Finding]]:
+    def judge(
+        self, definition: Definition, inputs: Inputs, cap: float | None
+    ) -> tuple[Floats, Floats, list[Finding]]:
         """The median remaining life, and the budget."""
-        life, budget = (
-            np.minimum(self.remaining(inputs.values, chance), cap or np.inf)
-            for chance in (0.5, self.ceiling)
-        )
+        life = np.minimum(self.remaining(inputs.values, 0.5), cap or np.inf)
+        life = self._stopped_by_limits(definition, inputs, life)
+        budget = np.minimum(self.remaining(inputs.values, self.ceiling), life)
 
         def spent(row: int) -> str:
             return f"no life is left in the budget at {inputs.describe(row, self.age_column)}"
@@ -56,3 +62,33 @@ class LifeHead(Struct):
         target = np.interp(age, self.ages, self.hazard) - np.log1p(-chance) / np.exp(log_ratio)
         left = np.interp(target, self.hazard, self.ages) - age
         return np.where(left < self.step, 0, left)
+
+    def _stopped_by_limits(self, definition: Definition, inputs: Inputs, life: Floats) -> Floats:
+        """Shorten each life to where age, at the present load, would carry it past a limit."""
+        rules = [limit.rule for limit in age_limits(self.limits, inputs.features, self.age_column)]
+
+        def is_past(rows: Ints, extra_age: Floats) -> Mask:
+            later = inputs[rows]
+            later.values[:, self.age_column] += extra_age
+            derive(definition, later)
+            return np.logical_or.reduce([crosses(rule, later.values) for rule in rules])
+
+        if not rules:
+            return life
+        everyone = np.arange(len(life))
+        life = np.where(is_past(everyone, np.zeros(len(life))), 0, life)
+        rows = np.flatnonzero((life > 0) & is_past(everyone, life))
+        if len(rows):
+            safe, past = np.zeros(len(rows)), life[rows]
+            for _ in range(BISECTIONS):
+                middle = (safe + past) / 2
+                beyond = is_past(rows, middle)
+                safe, past = np.where(beyond, safe, middle), np.where(beyond, middle, past)
+            life[rows] = np.where(safe < self.step, 0, safe)
+        return life
+
+
+def age_limits(limits: list[Limit], features: list[Feature], age_column: int) -> list[Limit]:
+    """Those on the age, or on a quantity that is made from it."""
+    age = features[age_column].name
+    return [each for each in limits if any(age in features[c.column].channels for c in each.rule)]

@@ -10,13 +10,23 @@ from scoring.ml.arrays import Floats, Mask
 from scoring.ml.features import Inputs
 from scoring.ml.risk.additive import AdditiveModel, Term
 
+MIN_OF_EACH = 3
+MAX_PAIRS = 10
+FAILURES_PER_PAIR = 50  # With fewer, a pair of features learns noise.
 MAX_HEALTHY_ROWS = 20_000  # Failures are what is scarce; more healthy rows only cost time.
+
+
+def fit_additive(inputs: Inputs, label: Mask, seed: int) -> AdditiveModel:
+    failures = int(label.sum())
+    if min(failures, len(label) - failures) < MIN_OF_EACH:  # Limits may have explained them all.
+        return AdditiveModel(float(np.log((failures + 0.5) / (len(label) - failures + 0.5))), [])
+    return as_tables(fit_booster(inputs, label, seed))
 
 
 def fit_booster(inputs: Inputs, label: Mask, seed: int) -> Any:
     booster = ExplainableBoostingClassifier(
         feature_types=["nominal" if f.categories else "continuous" for f in inputs.features],
-        interactions=10,
+        interactions=min(MAX_PAIRS, int(label.sum()) // FAILURES_PER_PAIR),
         outer_bags=4,
         n_jobs=1,  # The other cores keep scoring.
         random_state=seed,

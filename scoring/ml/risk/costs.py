@@ -4,9 +4,11 @@ import numpy as np
 from msgspec import Struct
 
 from fleet.definitions import Costs
-from scoring.ml.arrays import Floats, Mask
+from scoring.ml.arrays import Floats
+from scoring.ml.risk.sample import Sample, count_from
 
 THRESHOLDS = np.arange(1, 100) / 100
+STANDARD_ERRORS = 2
 
 
 class Outcome(Struct):
@@ -16,24 +18,42 @@ class Outcome(Struct):
     quiet: int
 
     @classmethod
-    def of(cls, alerted: Mask, failed: Mask) -> "Outcome":
-        quiet, false_alarms, missed, caught = np.bincount(
-            2 * failed + alerted, minlength=4
-        ).tolist()
-        return cls(caught, missed, false_alarms, quiet)
+    def at(cls, threshold: float, sample: Sample) -> "Outcome":
+        failures, healthy = sample.failure_peaks, sample.healthy_peaks
+        caught, false_alarms = count_from(failures, threshold), count_from(healthy, threshold)
+        return cls(caught, len(failures) - caught, false_alarms, len(healthy) - false_alarms)
+
+    @property
+    def alerts(self) -> int:
+        return self.caught + self.false_alarms
+
+    @property
+    def failures(self) -> int:
+        return self.caught + self.missed
 
     def saving(self, costs: Costs) -> float:
         """Against having no model: the failures averted, less an intervention for every alert."""
-        averted = self.caught * costs.efficacy * costs.failure
-        return averted - (self.caught + self.false_alarms) * costs.intervention
+        return self.caught * costs.efficacy * costs.failure - self.alerts * costs.intervention
 
 
-def savings_by_threshold(risk: Floats, failed: Mask, costs: Costs) -> Floats:
-    return np.array([Outcome.of(risk >= cut, failed).saving(costs) for cut in THRESHOLDS])
+def savings_by_threshold(sample: Sample, costs: Costs) -> Floats:
+    return np.array([Outcome.at(cut, sample).saving(costs) for cut in THRESHOLDS])
 
 
-def cheapest_threshold(risk: Floats, failed: Mask, costs: Costs) -> float:
-    """The threshold that saves most. Among equals, the nearest to where stopping breaks even."""
-    savings = savings_by_threshold(risk, failed, costs)
-    best = THRESHOLDS[np.isclose(savings, savings.max(), rtol=1e-12)]
-    return float(best[np.abs(best - costs.break_even_risk).argmin()])
+def cheapest_threshold(sample: Sample, costs: Costs) -> float:
+    """The threshold that saves most, of those that clearly beat the break-even risk.
+
+    For well calibrated risks, break-even is the best threshold there is. Leaving it for one that
+    saves a failure or two more in the sample would chase luck.
+    """
+    even = Outcome.at(costs.break_even_risk, sample)
+    catch = costs.efficacy * costs.failure - costs.intervention
+    best, best_gain = costs.break_even_risk, 0.0
+    for cut in sorted(THRESHOLDS.tolist(), key=lambda cut: abs(cut - costs.break_even_risk)):
+        other = Outcome.at(cut, sample)
+        gain = other.saving(costs) - even.saving(costs)
+        variance = abs(other.caught - even.caught) * catch**2
+        variance += abs(other.false_alarms - even.false_alarms) * costs.intervention**2
+        if gain > max(best_gain, STANDARD_ERRORS * variance**0.5):
+            best, best_gain = cut, gain
+    return best

@@ -19,6 +19,27 @@ class Seen(Struct):
     lowest: float
     highest: float
     codes: list[float]  # Of a category.
+    missing_share: float
+    deciles: list[float]
+    shares: list[float]  # Of the values up to each decile, and past the last.
+
+    @classmethod
+    def of(cls, values: Floats, *, is_category: bool) -> "Seen":
+        known = values[~np.isnan(values)]
+        deciles = np.unique(np.quantile(known, np.arange(1, 10) / 10, method="nearest")).tolist()
+        return cls(
+            lowest=float(known.min()),
+            highest=float(known.max()),
+            codes=np.unique(known).tolist() if is_category else [],
+            missing_share=1 - len(known) / len(values),
+            deciles=deciles,
+            shares=_shares(known, deciles).tolist(),
+        )
+
+    def drift(self, values: Floats) -> float:
+        """The population stability index of new values: 0 if they are spread as training's were."""
+        then, now = np.array(self.shares), _shares(values[~np.isnan(values)], self.deciles)
+        return float(((now - then) * np.log(now / then)).sum())
 
     def is_strange(self, values: Floats) -> Mask:
         if self.codes:
@@ -41,8 +62,7 @@ class Envelope(Struct):
             if not len(known):
                 seen.append(None)
                 continue
-            codes = np.unique(known).tolist() if feature.categories else []
-            seen.append(Seen(float(known.min()), float(known.max()), codes))
+            seen.append(Seen.of(values, is_category=bool(feature.categories)))
             if len(values) - len(known) < max(MISSING_ROWS_TO_LEARN, 0.1 * len(values)):
                 required.append(column)
         return cls(seen, required)
@@ -67,6 +87,11 @@ class Envelope(Struct):
         if channels := [f.label for f in absent if f.channels == (f.name,)]:
             return f"{listed(channels)} {'is' if len(channels) == 1 else 'are'} missing"
         return f"{listed([f.label for f in absent])} cannot be computed"
+
+
+def _shares(values: Floats, cuts: list[float]) -> Floats:
+    counts = np.bincount(np.searchsorted(cuts, values), minlength=len(cuts) + 1) + 0.5
+    return counts / counts.sum()
 
 
 def _say_strange(inputs: Inputs, column: int, seen: Seen, row: int) -> str:

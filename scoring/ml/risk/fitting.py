@@ -1,48 +1,41 @@
-"""Fits the risk head, and measures it on readings that it has not seen."""
+"""Fits the risk head: limits and an additive model on one part, bands on another."""
 
 import numpy as np
-from msgspec import Struct
-from sklearn.metrics import average_precision_score, brier_score_loss
 
-from fleet.definitions import Costs
-from scoring.ml.arrays import Mask
-from scoring.ml.features import Inputs
+from scoring.ml.arrays import Ints
 from scoring.ml.history import History
-from scoring.ml.policy import Policy
 from scoring.ml.risk.bands import choose_bands
-from scoring.ml.risk.boosting import as_tables, fit_booster
-from scoring.ml.risk.costs import Outcome
+from scoring.ml.risk.boosting import fit_additive
 from scoring.ml.risk.envelope import Envelope
-from scoring.ml.risk.head import RiskHead
+from scoring.ml.risk.head import RiskHead, RiskModel
+from scoring.ml.risk.limit_learning import learn_limits
+from scoring.ml.risk.limits import risk_from_limits
+from scoring.ml.risk.sample import Sample
 from scoring.ml.splits import Split
 
 
-class RiskScores(Struct):
-    average_precision: float | None
-    brier: float
-    at_stop: Outcome
-    failures_cleared: int
-    review_share: float
-    saving: float
+def fit_risk(history: History, split: Split, seed: int) -> RiskHead:
+    model = fit_risk_model(history, split.fit, seed)
+    calibration, test = (sample_of(model, history, rows) for rows in (split.calibrate, split.test))
+    definition = history.definition
+    return RiskHead(
+        model,
+        Envelope.of(history.inputs[np.union1d(split.fit, split.calibrate)]),
+        choose_bands(calibration, definition.costs, definition.policy),
+        calibration,
+        test,
+    )
 
 
-def fit_risk(history: History, split: Split, policy: Policy, seed: int) -> RiskHead:
-    inputs, label = history.inputs, history.label
-    additive = as_tables(fit_booster(inputs[split.fit], label[split.fit], seed))
-    risk = additive.risk(additive.contributions(inputs.values[split.calibrate]))
-    bands = choose_bands(risk, label[split.calibrate], history.definition.costs, policy)
-    return RiskHead(additive, Envelope.of(inputs[np.union1d(split.fit, split.calibrate)]), bands)
+def fit_risk_model(history: History, rows: Ints, seed: int) -> RiskModel:
+    rows = rows[history.known[rows]]
+    limits = learn_limits(history, rows, seed)
+    rest = rows[risk_from_limits(limits, history.inputs.values[rows]) == 0]
+    return RiskModel(limits, fit_additive(history.inputs[rest], history.label[rest], seed))
 
 
-def score_risk(head: RiskHead, inputs: Inputs, label: Mask, costs: Costs) -> RiskScores:
-    risk = head.additive.risk(head.additive.contributions(inputs.values))
-    stop, clear = risk >= head.bands.stop_at, risk < head.bands.clear_below
-    outcome = Outcome.of(stop, label)
-    return RiskScores(
-        average_precision=float(average_precision_score(label, risk)) if label.any() else None,
-        brier=float(brier_score_loss(label, risk, labels=[False, True])),
-        at_stop=outcome,
-        failures_cleared=int((clear & label).sum()),
-        review_share=float((~stop & ~clear).mean()),
-        saving=outcome.saving(costs),
+def sample_of(model: RiskModel, history: History, rows: Ints) -> Sample:
+    rows = rows[history.known[rows]]
+    return Sample.of(
+        model.risk(history.inputs.values[rows]), history.label[rows], history.episode[rows]
     )

@@ -1,19 +1,23 @@
 """The risk head: how likely a failure is, and why."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
 from fleet.definitions.wording import listed, percent
-from scoring.ml.arrays import Floats
+from scoring.ml.arrays import Floats, Mask
 from scoring.ml.features import Inputs
 from scoring.ml.findings import Band, Finding
 from scoring.ml.risk.additive import AdditiveModel
 from scoring.ml.risk.envelope import Envelope
+from scoring.ml.risk.limits import Limit, crosses, risk_from_limits
+from scoring.ml.risk.sample import Sample
 
 MAX_DRIVERS = 3
 DRIVER_SHARE = 0.4  # Of the strongest driver's weight; weaker ones would only pad the sentence.
+FULL_WEIGHT = 5.0  # In log-odds. Scaling to a row's own largest would make the harmless look big.
 
 
 class Bands(Struct):
@@ -24,17 +28,40 @@ class Bands(Struct):
     basis: Literal["promise", "review budget", "few failures"]
 
 
-class RiskHead(Struct):
+class RiskModel(Struct):
+    """Past a limit, the risk is that limit's. Elsewhere it is the additive model's."""
+
+    limits: list[Limit]
     additive: AdditiveModel
+
+    def risk(self, values: Floats) -> Floats:
+        smooth = self.additive.risk(self.additive.contributions(values))
+        return np.maximum(smooth, risk_from_limits(self.limits, values))
+
+    def weights(self, values: Floats) -> Floats:
+        """How much each feature raises each row's risk, from 0 to 1."""
+        weights = np.clip(self.additive.contributions(values) / FULL_WEIGHT, 0, 1)
+        for limit in self.limits:
+            for condition in limit.rule:
+                weights[crosses(limit.rule, values), condition.column] = 1
+        return weights
+
+
+class RiskHead(Struct):
+    model: RiskModel
     envelope: Envelope
     bands: Bands
+    calibration: Sample
+    test: Sample
 
     def judge(self, inputs: Inputs) -> tuple[Floats, list[Finding]]:
-        contributions = self.additive.contributions(inputs.values)
-        risk = self.additive.risk(contributions)
+        contributions = self.model.additive.contributions(inputs.values)
+        by_limits = risk_from_limits(self.model.limits, inputs.values)
+        risk = np.maximum(self.model.additive.risk(contributions), by_limits)
         stop = risk >= self.bands.stop_at
         # What is present can be enough to stop a machine, but not to clear it.
         risk[self.envelope.lacks_inputs(inputs) & ~stop] = np.nan
+        concerns = {Band.STOP: stop, Band.REVIEW: ~stop & (risk >= self.bands.clear_below)}
 
         def low(row: int) -> str:
             return f"the risk of failure is {percent(risk[row])}"
@@ -43,20 +70,30 @@ class RiskHead(Struct):
             drivers = _drivers(inputs, row, contributions[row])
             return f"{low(row)}, driven by {listed(drivers)}" if drivers else low(row)
 
-        return risk, [
-            Finding(Band.STOP, stop, raised),
-            Finding(Band.REVIEW, ~stop & (risk >= self.bands.clear_below), raised),
-            Finding(Band.CLEAR, risk < self.bands.clear_below, low),
-            *self.envelope.check(inputs),
+        findings = [
+            Finding(band, rows & (by_limits == 0), raised) for band, rows in concerns.items()
         ]
+        told: dict[frozenset[int], Mask] = {}
+        for limit in self.model.limits:
+            # Several levels of one quantity are one cause.
+            quantities = frozenset(c.column for c in limit.rule if c.is_numeric)
+            before = told.get(quantities, np.zeros_like(stop))
+            past = crosses(limit.rule, inputs.values) & ~before
+            told[quantities] = before | past
+            cause = partial(limit.explain, inputs)
+            findings += [Finding(band, rows & past, cause) for band, rows in concerns.items()]
+        clear = Finding(Band.CLEAR, ~stop & (risk < self.bands.clear_below), low)
+        return risk, [*findings, clear, *self.envelope.check(inputs)]
 
 
 def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[str]:
     drivers = []
     named: set[str] = set()
-    for column in np.argsort(-weights)[:MAX_DRIVERS].tolist():
+    strongest = np.argsort(-weights)[:MAX_DRIVERS].tolist()
+    enough = max(0, DRIVER_SHARE * weights[strongest[0]])
+    for column in strongest:
         channels = set(inputs.features[column].channels)
-        if weights[column] > max(0, DRIVER_SHARE * weights.max()) and not channels <= named:
+        if weights[column] > enough and not channels <= named:
             drivers.append(inputs.describe_with_sources(row, column))
             named |= channels
     return drivers

@@ -44,7 +44,7 @@ def test_a_reset_or_a_renewal_starts_a_life_but_a_failure_does_not():
 def test_no_life_stands_in_two_parts_of_a_split():
     history = line_up(MILL, *simulated_history())
     grouping = group_rows(history)
-    split = three_way(history.label, grouping.groups, seed=0)
+    split = three_way(history, seed=0)
     assert grouping.unit == "life"
     assert sum(len({*history.life[part]}) for part in split) == len({*history.life})
     assert sum(map(len, split)) == len(history.life)

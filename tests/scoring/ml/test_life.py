@@ -29,12 +29,12 @@ def weibull_history(shape, lives=2_000):
 @pytest.fixture(scope="module")
 def head():
     history = weibull_history(shape=5)
-    return fit_life(history, np.arange(len(history.label)), ceiling=0.05)
+    return fit_life(history, np.arange(len(history.label)), limits=[])
 
 
 def judge(head, hours, load, cap=None):
     life, budget, _ = head.judge(
-        make_inputs(PRESS, pd.DataFrame([[hours, load]], columns=["hours", "load"])), cap
+        PRESS, make_inputs(PRESS, pd.DataFrame([[hours, load]], columns=["hours", "load"])), cap
     )
     return life[0], budget[0]
 
@@ -59,4 +59,4 @@ def test_life_is_capped_and_unknown_without_its_inputs(head):
 def test_failures_that_ignore_age_give_no_life_estimate():
     history = weibull_history(shape=1, lives=200)
     with pytest.raises(NoWearError, match="do not become more likely"):
-        fit_life(history, np.arange(len(history.label)), ceiling=0.05)
+        fit_life(history, np.arange(len(history.label)), limits=[])

@@ -3,19 +3,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fleet.definitions import Policy
 from scoring.ml.history import line_up
-from scoring.ml.policy import Policy
 from scoring.ml.risk.bands import choose_bands
 from scoring.ml.risk.boosting import as_tables, fit_booster
 from scoring.ml.risk.conformal import conformal_cut, failures_needed
 from scoring.ml.risk.costs import Outcome, cheapest_threshold
+from scoring.ml.risk.sample import Sample
 from tests.plant import MILL, simulated_history
 
 
 def calibrated_sample(rows, seed=0, shape=0.05):
     random = np.random.default_rng(seed)
     risk = random.beta(shape, 1, rows)
-    return risk, random.random(rows) < risk
+    return Sample.of(risk, random.random(rows) < risk, np.arange(rows))
 
 
 def test_the_tables_give_exactly_the_boosters_risk():
@@ -39,7 +40,7 @@ def test_the_saving_matches_the_published_figure():
 
 
 def test_on_calibrated_risks_the_cheapest_threshold_is_where_stopping_breaks_even():
-    threshold = cheapest_threshold(*calibrated_sample(200_000), MILL.costs)
+    threshold = cheapest_threshold(calibrated_sample(200_000), MILL.costs)
     assert threshold == pytest.approx(1_620 / (0.85 * 12_700), abs=0.02)
 
 
@@ -57,8 +58,7 @@ def test_the_smallest_promised_sample_is_enough(miss_rate):
 
 
 def test_too_few_failures_get_no_promise():
-    risk, failed = calibrated_sample(100)
-    bands = choose_bands(risk, failed, MILL.costs, Policy())
+    bands = choose_bands(calibrated_sample(100), MILL.costs, Policy())
     assert (bands.basis, bands.promised_miss_rate) == ("few failures", None)
 
 
@@ -66,7 +66,7 @@ def test_a_promise_that_would_flood_review_yields_to_the_budget():
     random = np.random.default_rng(0)
     risk = random.uniform(0, 0.04, 10_000)
     failed = random.random(10_000) < risk
-    bands = choose_bands(risk, failed, MILL.costs, Policy())
+    bands = choose_bands(Sample.of(risk, failed, np.arange(10_000)), MILL.costs, Policy())
     assert bands.basis == "review budget"
     assert np.mean(risk >= bands.clear_below) == pytest.approx(0.05)
     assert bands.promised_miss_rate > 0.8

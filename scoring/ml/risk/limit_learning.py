@@ -1,0 +1,53 @@
+"""Keeps only the limits that hold up on readings which the search has not seen."""
+
+import numpy as np
+
+from scoring.ml.arrays import Ints, Mask
+from scoring.ml.history import History
+from scoring.ml.risk.limits import Limit, Rule, crosses
+from scoring.ml.risk.rule_search import find_rules
+from scoring.ml.splits import folds
+
+FOLDS = 4
+MAX_SEARCH_ROWS = 60_000
+MIN_HELD_OUT_FAILURES = 3  # Different failures: the days before one of them count once.
+MIN_HELD_OUT_PRECISION = 0.75
+SAME_RULE_OVERLAP = 0.5
+
+
+def learn_limits(history: History, rows: Ints, seed: int) -> list[Limit]:
+    """The whole search is repeated without each fold, and what it finds is tried on that fold."""
+    if len(rows) > MAX_SEARCH_ROWS:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_SEARCH_ROWS, replace=False))
+    values, label = history.inputs.values[rows], history.label[rows]
+    rules = find_rules(history.inputs[rows], label)
+    if not rules:
+        return []
+    covered = [crosses(rule, values) for rule in rules]
+    held_out = [np.zeros(len(rows), dtype=bool) for _ in rules]
+    for rest, fold in folds(history, rows, seed, FOLDS):
+        found = [crosses(r, values) for r in find_rules(history.inputs[rest], history.label[rest])]
+        for ours, flagged in zip(covered, held_out, strict=True):
+            flagged |= _likest(ours, found) & np.isin(rows, fold)
+
+    limits = []
+    for rule, ours, flagged in zip(rules, covered, held_out, strict=True):
+        failures = len(np.unique(history.episode[rows][flagged & label]))
+        if failures >= MIN_HELD_OUT_FAILURES and label[flagged].mean() >= MIN_HELD_OUT_PRECISION:
+            limits.append(_counted(rule, ours, flagged, label))
+    return sorted(limits, key=lambda limit: -limit.failed)
+
+
+def _likest(ours: Mask, found: list[Mask]) -> Mask:
+    """The rows of the rule that covers much the same readings; none if no rule does."""
+
+    def overlap(theirs: Mask) -> float:
+        return (ours & theirs).sum() / (ours | theirs).sum()
+
+    alike = [theirs for theirs in found if overlap(theirs) >= SAME_RULE_OVERLAP]
+    return max(alike, key=overlap, default=np.zeros_like(ours))
+
+
+def _counted(rule: Rule, covered: Mask, held_out: Mask, label: Mask) -> Limit:
+    counts = (covered, covered & label, held_out, held_out & label)
+    return Limit(rule, *(int(rows.sum()) for rows in counts))
