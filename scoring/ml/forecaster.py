@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fleet.definitions import Definition
 from scoring.ml.arrays import Floats
-from scoring.ml.features import Inputs, make_inputs
+from scoring.ml.features import Feature, Inputs, features_of, make_inputs
 from scoring.ml.findings import Finding
 from scoring.ml.life.head import LifeHead
 from scoring.ml.risk.head import RiskHead
@@ -30,6 +30,10 @@ class Forecast(NamedTuple):
 class Forecaster(Struct):
     risk: RiskHead
     life: LifeHead | None
+
+    def features(self, trained_on: Definition) -> list[Feature]:
+        """What each column of `inputs` is."""
+        return features_of(trained_on)
 
     def inputs(self, trained_on: Definition, readings: pd.DataFrame) -> Inputs:
         return make_inputs(trained_on, readings)
