@@ -1,0 +1,20 @@
+"""Line charts as data, which static/charts/line-chart.js draws."""
+
+from msgspec import Struct
+
+
+class Line(Struct):
+    label: str
+    x: list[float]  # Rising.
+    y: list[float]
+    is_reference: bool = False  # Drawn dashed and quiet.
+    is_stepped: bool = False
+
+
+class Chart(Struct):
+    title: str
+    x_label: str
+    y_label: str
+    lines: list[Line]
+    marks: dict[str, float] = {}  # Labelled places on the x axis.
+    x_is_time: bool = False  # In seconds since 1970.

@@ -1,0 +1,91 @@
+// <line-chart> draws the scoring.charts.Chart that it holds as JSON.
+
+const HEIGHT = 230;
+const SERIES_COLOURS = 4;
+const FONT = "12px system-ui";
+
+/** uPlot needs x to rise strictly, but a curve may have upright stretches. */
+function strictlyRising(x) {
+  const nudge = (Math.abs(x.at(-1) - x[0]) || 1) * 1e-9;
+  return x.map((value, index) => value + index * nudge);
+}
+
+customElements.define(
+  "line-chart",
+  class extends HTMLElement {
+    connectedCallback() {
+      const chart = JSON.parse(this.querySelector("script").textContent);
+      const lines = chart.lines.filter((line) => line.x.length);
+      if (!lines.length) return;
+      const data = uPlot.join(lines.map(({ x, y }) => [strictlyRising(x), y]));
+      const plot = new uPlot(this.options(chart, lines), data, this);
+      this.resizer = new ResizeObserver(() => plot.setSize({ width: this.clientWidth, height: HEIGHT }));
+      this.resizer.observe(this);
+      this.plot = plot;
+    }
+
+    disconnectedCallback() {
+      this.resizer?.disconnect();
+      this.plot?.destroy();
+    }
+
+    /** A canvas cannot read a CSS variable itself. */
+    colour(name) {
+      this.style.color = `var(${name})`;
+      const { color } = getComputedStyle(this);
+      this.style.color = "";
+      return color;
+    }
+
+    options(chart, lines) {
+      const axis = (label) => ({
+        label,
+        labelSize: label ? 16 : 0,
+        font: FONT,
+        labelFont: FONT,
+        stroke: this.colour("--muted"),
+        grid: { stroke: this.colour("--line"), width: 1 },
+        ticks: { show: false },
+      });
+      const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+      return {
+        width: this.clientWidth,
+        height: HEIGHT,
+        legend: { show: lines.length > 1, live: false },
+        cursor: { show: false },
+        scales: { x: { time: chart.x_is_time } },
+        axes: [
+          { ...axis(chart.x_label), size: chart.x_is_time ? 40 : 24, space: 60 },
+          { ...axis(chart.y_label), size: 46, values: (_, ticks) => ticks.map(compact.format) },
+        ],
+        series: [
+          {},
+          ...lines.map((line, index) => ({
+            label: line.label,
+            stroke: this.colour(line.is_reference ? "--muted" : `--series-${index % SERIES_COLOURS}`),
+            width: line.is_reference ? 1 : 1.75,
+            dash: line.is_reference ? [5, 5] : [],
+            points: { show: !line.is_reference && line.x.length <= 25 },
+            ...(line.is_stepped && { paths: uPlot.paths.stepped({ align: 1 }) }),
+          })),
+        ],
+        hooks: { draw: [(plot) => this.drawMarks(plot, chart.marks)] },
+      };
+    }
+
+    drawMarks({ ctx, bbox, valToPos }, marks) {
+      ctx.save();
+      ctx.strokeStyle = ctx.fillStyle = this.colour("--stop");
+      ctx.font = `${11 * devicePixelRatio}px system-ui`;
+      ctx.textAlign = "left";
+      ctx.lineWidth = devicePixelRatio;
+      ctx.setLineDash([4, 4]);
+      for (const [label, value] of Object.entries(marks)) {
+        const x = valToPos(value, "x", true);
+        ctx.stroke(new Path2D(`M${x} ${bbox.top}v${bbox.height}`));
+        ctx.fillText(label, x + 4 * devicePixelRatio, bbox.top + 8 * devicePixelRatio);
+      }
+      ctx.restore();
+    }
+  },
+);
