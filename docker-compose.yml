@@ -16,6 +16,9 @@ x-forgewatch: &forgewatch
     REDIS_URL: redis://redis:6379/0
     FORGEWATCH_TIME_ZONE: ${FORGEWATCH_TIME_ZONE:-UTC}
     FORGEWATCH_BEHIND_TLS: ${FORGEWATCH_BEHIND_TLS:-false}
+    FORGEWATCH_URL: ${FORGEWATCH_URL:-}
+    FORGEWATCH_EMAIL_URL: ${FORGEWATCH_EMAIL_URL:-}
+    FORGEWATCH_EMAIL_FROM: ${FORGEWATCH_EMAIL_FROM:-}
   volumes:
     - home:/data
   depends_on:
@@ -47,6 +50,13 @@ services:
     healthcheck:
       <<: *health
       test: celery --app forgewatch_site.celery inspect ping --timeout 5 --destination training@$$(hostname)
+
+  alerting-worker:
+    <<: *forgewatch
+    command: forgewatch serve --only alerting
+    healthcheck:
+      <<: *health
+      test: celery --app forgewatch_site.celery inspect ping --timeout 5 --destination alerting@$$(hostname)
 
   beat:
     <<: *forgewatch

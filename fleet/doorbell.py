@@ -14,6 +14,8 @@ class Bell(StrEnum):
 
     READINGS = "score_backlog"
     JOBS = "run_jobs"
+    WATCH = "watch_alerts"
+    NOTIFICATIONS = "send_notifications"
 
 
 def ring(bell: Bell) -> None:

@@ -43,7 +43,11 @@ def _configuration() -> dict[str, Any]:
         "beat_schedule": schedule,
         "beat_scheduler": "celery.beat:Scheduler",
         "task_default_queue": "scoring",
-        "task_routes": {Bell.JOBS.value: {"queue": "training"}},
+        "task_routes": {
+            Bell.JOBS.value: {"queue": "training"},
+            Bell.WATCH.value: {"queue": "alerting"},
+            Bell.NOTIFICATIONS.value: {"queue": "alerting"},
+        },
         "task_ignore_result": True,
         "task_publish_retry": False,
         "worker_hijack_root_logger": False,

@@ -1,7 +1,8 @@
 """The processes that make up the service, as arguments to `python -m`."""
 
 CELERY = ["celery", "--app=forgewatch_site.celery", "--quiet"]
-NAMES = ("web", "scoring", "training", "scheduler")
+NAMES = ("web", "scoring", "training", "alerting", "scheduler")
+ALERTING_THREADS = 32  # They mostly wait for receivers, and a dead one holds a single thread.
 
 
 def commands(host: str, port: int, web_workers: int) -> dict[str, list[str]]:
@@ -20,11 +21,12 @@ def commands(host: str, port: int, web_workers: int) -> dict[str, list[str]]:
         ],
         "scoring": _worker("scoring"),
         "training": _worker("training"),
+        "alerting": _worker("alerting", ALERTING_THREADS),
         "scheduler": [*CELERY, "beat"],
     }
 
 
-def _worker(queue: str) -> list[str]:
+def _worker(queue: str, threads: int = 1) -> list[str]:
     # Unlike the solo pool, one thread leaves the worker free to answer a ping during a task.
     return [
         *CELERY,
@@ -32,7 +34,7 @@ def _worker(queue: str) -> list[str]:
         f"--queues={queue}",
         f"--hostname={queue}@%h",
         "--pool=threads",
-        "--concurrency=1",
+        f"--concurrency={threads}",
         "--without-gossip",
         "--without-heartbeat",
         "--without-mingle",

@@ -147,6 +147,21 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_LOCKOUT_TEMPLATE = "registration/locked_out.html"
 AXES_RESET_ON_SUCCESS = True
 
+# Notifications
+
+PUBLIC_URL = env.str("FORGEWATCH_URL", default="").rstrip("/")
+DEFAULT_FROM_EMAIL = env.str("FORGEWATCH_EMAIL_FROM", default="") or "forgewatch@localhost"
+_email_url = env.str("FORGEWATCH_EMAIL_URL", default="") or "smtp://localhost:25"
+if not _email_url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+    raise ImproperlyConfigured(
+        "FORGEWATCH_EMAIL_URL must look like smtp+tls://user:password@host:587."
+    )
+_email = env.email_url_config(_email_url)
+EMAIL_HOST, EMAIL_PORT = _email["EMAIL_HOST"], _email["EMAIL_PORT"] or 0
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _email["EMAIL_HOST_USER"], _email["EMAIL_HOST_PASSWORD"]
+EMAIL_USE_TLS, EMAIL_USE_SSL = "EMAIL_USE_TLS" in _email, "EMAIL_USE_SSL" in _email
+EMAIL_TIMEOUT = 10
+
 # REST
 
 REST_FRAMEWORK = {
@@ -181,6 +196,11 @@ SPECTACULAR_SETTINGS = {
         "AlertKind": "maintenance.models.Alert.Kind",
         "AlertEventKind": "maintenance.models.AlertEvent.Kind",
         "AlertState": "maintenance.models.Alert.State",
+        "DeliveryState": "maintenance.models.Delivery.State",
+        "Finding": "maintenance.models.Action.Finding",
+        "Pace": "maintenance.models.Pace",
+        "ReceiverKind": "maintenance.models.Receiver.Kind",
+        "WorkState": "maintenance.models.WorkOrder.State",
         "JobState": "fleet.models.Job.State",
         "Band": "scoring.models.BAND_CHOICES",
     },

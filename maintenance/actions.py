@@ -1,45 +1,121 @@
-"""Logs maintenance, with what follows from it."""
+"""Logs and corrects maintenance, with what follows from it."""
 
 from datetime import datetime
+from decimal import Decimal
+from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
-from fleet.ingest.times import EARLIEST
-from fleet.limits import MAX_CLOCK_LEAD
-from fleet.models import Device, LifeEvent
-from maintenance import triage
-from maintenance.models import Action, Alert
+from fleet.errors import ConflictError
+from fleet.models import Device
+from maintenance import life_events, triage
+from maintenance.lifecycle import Event, move
+from maintenance.locks import lock_devices
+from maintenance.models import Action, Alert, WorkOrder
+from maintenance.notifications.routing import announce
 
-LIFE_EVENTS: dict[str, LifeEvent.Kind] = {
-    Action.Kind.TOOL_CHANGE: LifeEvent.Kind.RENEWAL,
-    Action.Kind.REPLACEMENT: LifeEvent.Kind.RENEWAL,
-    Action.Kind.REPAIR: LifeEvent.Kind.REPAIR,
-}
-
-
-def validate_has_happened(time: datetime) -> None:
-    if time > timezone.now() + MAX_CLOCK_LEAD:
-        raise ValidationError("This is in the future. Log work once it is done.")
-    if time < EARLIEST:
-        raise ValidationError("This is too long ago. Check the year.")
+DETAILS = ["kind", "time", "finding", "failure_mode", "downtime_hours", "cost", "note"]
 
 
 @transaction.atomic
 def log_action(
-    device: Device, kind: str, actor: str, time: datetime | None = None, note: str = ""
+    device: Device,
+    kind: str,
+    actor: str,
+    time: datetime | None = None,
+    note: str = "",
+    *,
+    finding: str = "",
+    failure_mode: str = "",
+    downtime_hours: Decimal | None = None,
+    cost: Decimal | None = None,
+    alert: Alert | None = None,
 ) -> Action:
     """All but an inspection resolve the health alert, unless a bad reading came after the work."""
-    Device.objects.select_for_update(no_key=True).get(pk=device.pk)
+    lock_devices([device.pk])
     time = time or timezone.now()
-    action = device.actions.create(kind=kind, time=time, note=note, logged_by=actor)
-    if kind in LIFE_EVENTS:
-        device.life_events.get_or_create(kind=LIFE_EVENTS[kind], time=time)
-        mended = Alert.objects.live().filter(
-            device=device, kind=Alert.Kind.HEALTH, last_seen__lte=time
-        )
-        for alert in mended.select_for_update():
-            summary = ": ".join(filter(None, [action.get_kind_display(), note]))
-            triage.resolve(alert.pk, actor, summary, action)
+    action = device.actions.create(
+        kind=kind,
+        time=time,
+        note=note,
+        finding=finding,
+        failure_mode=failure_mode,
+        downtime_hours=downtime_hours,
+        cost=cost,
+        alert=alert or _alert_at(device, time),
+        logged_by=actor,
+    )
+    life_events.record(action)
+    _resolve_mended(action, actor)
     return action
+
+
+@transaction.atomic
+def correct_action(action: Action, actor: str, **details: Any) -> Action:
+    """Its life events move with it, and an alert that it no longer mends opens again."""
+    action = _lock(action)
+    life_events.withdraw(action)
+    time_before = action.time
+    for name, value in details.items():
+        setattr(action, name, value)
+    action.time = action.time or time_before
+    if action.time != time_before and not hasattr(action, "work_order"):
+        action.alert = _alert_at(action.device, action.time)
+    action.corrected_by, action.corrected_at = actor, timezone.now()
+    action.save()
+    life_events.record(action)
+    for alert in action.resolved_alerts.locked():
+        if not action.is_fix or alert.last_seen > action.time:
+            _reopen(alert, action, actor, "The work that resolved it was corrected.")
+    _resolve_mended(action, actor)
+    return action
+
+
+@transaction.atomic
+def withdraw_action(action: Action, actor: str) -> None:
+    """Undo an action that was logged by mistake."""
+    action = _lock(action)
+    life_events.withdraw(action)
+    for alert in action.resolved_alerts.locked():
+        _reopen(alert, action, actor, "The work that resolved it was withdrawn.")
+    orders = WorkOrder.objects.filter(action=action)
+    orders.update(state=WorkOrder.State.PLANNED, closed_by="")
+    action.delete()
+
+
+def _lock(action: Action) -> Action:
+    lock_devices([action.device_id])
+    if fresh := Action.objects.filter(pk=action.pk).first():
+        return fresh
+    raise ConflictError("This work has been withdrawn.")
+
+
+def _alert_at(device: Device, time: datetime) -> Alert | None:
+    standing = device.alerts.filter(kind=Alert.Kind.HEALTH, first_seen__lte=time)
+    standing = standing.exclude(resolved_at__lt=time).exclude(resolved_by_action__time__lt=time)
+    return standing.order_by("first_seen").last()
+
+
+def _resolve_mended(action: Action, actor: str) -> None:
+    if action.is_fix:
+        health = Alert.objects.live().filter(device=action.device_id, kind=Alert.Kind.HEALTH)
+        for alert in health.filter(last_seen__lte=action.time).locked():
+            summary = ": ".join(filter(None, [action.get_kind_display(), action.note]))
+            triage.resolve(alert.pk, actor, summary, action)
+
+
+def _reopen(alert: Alert, action: Action, actor: str, why: str) -> None:
+    """Only if nothing has overtaken it: a newer alert, other work, or the end of its service."""
+    device = action.device
+    fixes = device.actions.exclude(kind=Action.Kind.INSPECTION).exclude(pk=action.pk)
+    alert.resolved_by_action = fixes.filter(time__gte=alert.last_seen).order_by("time").first()
+    if (
+        alert.resolved_by_action
+        or device.alerts.filter(kind=alert.kind, pk__gt=alert.pk).exists()
+        or device.service != Device.Service.IN_SERVICE
+    ):
+        move(alert, Event.COMMENTED, actor, why)
+    else:
+        alert.resolved_at = None
+        announce([move(alert, Event.REOPENED, actor, why)])

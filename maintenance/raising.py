@@ -7,12 +7,17 @@ from typing import Any
 
 from django.db.models import Max
 
+from fleet.limits import MAX_CLOCK_LEAD
 from fleet.models import Device
+from maintenance.lifecycle import Event, begin, move
+from maintenance.locks import lock_devices
 from maintenance.models import Action, Alert, AlertEvent
+from maintenance.notifications.routing import announce
 from scoring.ml.findings import Band
 from scoring.worker import Scored
 
 ALERTING_BANDS = {Band.REVIEW, Band.STOP}
+EVIDENCE_FIELDS = ["band", "evidence_time", "evidence", "expected_loss"]
 
 
 def raise_alerts(scored: list[Scored]) -> None:
@@ -20,20 +25,26 @@ def raise_alerts(scored: list[Scored]) -> None:
     bad = [item for item in scored if item.is_news and item.verdict.band in ALERTING_BANDS]
     if not bad:
         return
-    device_ids = {item.device_id for item in bad}
-    # Logging an action takes the same lock, so a repair and a reading cannot miss each other.
-    list(Device.objects.select_for_update(no_key=True).filter(pk__in=device_ids).order_by("name"))
-    health = Alert.objects.filter(device__in=device_ids, kind=Alert.Kind.HEALTH)
-    live = {alert.device_id: alert for alert in health.live().select_for_update()}
-    settled = _settled_until(device_ids)
+    devices = lock_devices(item.device_id for item in bad)
+    health = Alert.objects.live().filter(device__in=devices, kind=Alert.Kind.HEALTH)
+    live = {alert.device_id: alert for alert in health.locked()}
+    settled = _settled_until(set(devices))
 
+    new, events = [], []
     for device_id, group in groupby(bad, attrgetter("device_id")):
-        until = settled.get(device_id)
-        if items := [item for item in group if until is None or item.time > until]:
-            if device_id in live:
-                _update(live[device_id], items)
-            else:
-                _raise(items)
+        device, until = devices[device_id], settled.get(device_id)
+        items = [item for item in group if until is None or item.time > until]
+        if not items or device.service != Device.Service.IN_SERVICE:
+            continue
+        if alert := live.get(device_id):
+            alert.device = device
+            events += _update(alert, items)
+        else:
+            alert = Alert(device=device, kind=Alert.Kind.HEALTH)
+            alert.first_seen, alert.last_seen = items[0].time, items[-1].time
+            _take_evidence(alert, _worst(items))
+            new.append(alert)
+    announce([event for event in events + begin(new) if _is_from_gateway(event.alert)])
 
 
 def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
@@ -49,34 +60,41 @@ def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
     return dict(sorted(times))
 
 
-def _raise(items: list[Scored]) -> None:
-    worst = _worst(items)
-    alert = Alert.objects.create(
-        device_id=worst.device_id,
-        kind=Alert.Kind.HEALTH,
-        band=worst.verdict.band.value,
-        first_seen=items[0].time,
-        last_seen=items[-1].time,
-        evidence_time=worst.time,
-        evidence=_evidence(worst),
-    )
-    _record(alert, AlertEvent.Kind.RAISED)
-
-
-def _update(alert: Alert, items: list[Scored]) -> None:
-    worst = _worst(items)
+def _update(alert: Alert, items: list[Scored]) -> list[AlertEvent]:
+    """Gives the events that people need to hear of; a mere repeat has none."""
+    worst, band_before = _worst(items), alert.band
     was, now = Band(alert.band).severity, worst.verdict.band.severity
     alert.first_seen = min(alert.first_seen, items[0].time)
     alert.last_seen = max(alert.last_seen, items[-1].time)
     if (now, worst.time) >= (was, alert.evidence_time):
-        alert.band, alert.evidence_time = worst.verdict.band.value, worst.time
-        alert.evidence = _evidence(worst)
+        _take_evidence(alert, worst)
+    has_returned = alert.cleared_at is not None and alert.last_seen >= alert.cleared_at
+    if has_returned:
+        alert.cleared_at = None
+
     if now > was:
-        alert.state = Alert.State.OPEN  # Whoever acknowledged a review has not seen this stop.
-        _record(alert, AlertEvent.Kind.WORSENED)
-    alert.save(
-        update_fields=["first_seen", "last_seen", "band", "evidence_time", "evidence", "state"]
-    )
+        note = f"From {band_before} to {alert.band}: {worst.verdict.reason}"
+        return [move(alert, Event.WORSENED, note=note)]
+    if has_returned:
+        event = move(alert, Event.RETURNED, note=worst.verdict.reason)
+        return [event] if now == was and alert.state != Alert.State.SHELVED else []
+    alert.save(update_fields=["first_seen", "last_seen", *EVIDENCE_FIELDS])
+    if alert.state == Alert.State.OPEN and not alert.announced_at:  # An import raised it.
+        return list(alert.events.filter(kind__in=[Event.RAISED, Event.WORSENED]).reverse()[:1])
+    return []
+
+
+def _is_from_gateway(alert: Alert) -> bool:
+    """An import notifies nobody, however fresh its readings are."""
+    heard = alert.device.gateway_seen_at
+    return heard is not None and heard + MAX_CLOCK_LEAD >= alert.last_seen
+
+
+def _take_evidence(alert: Alert, item: Scored) -> None:
+    costs, risk = alert.device.machine_type.definition.costs, item.verdict.risk
+    alert.band, alert.evidence_time = item.verdict.band.value, item.time
+    alert.evidence = _evidence(item)
+    alert.expected_loss = costs.failure * (costs.break_even_risk if risk is None else risk)
 
 
 def _worst(items: list[Scored]) -> Scored:
@@ -92,7 +110,3 @@ def _evidence(item: Scored) -> dict[str, Any]:
         "model_version": version_id,
         "stop_threshold": model.risk.bands.stop_at if model and model.risk else None,
     }
-
-
-def _record(alert: Alert, kind: AlertEvent.Kind) -> None:
-    alert.events.create(kind=kind, note=alert.evidence["reason"], evidence=alert.evidence)

@@ -1,10 +1,22 @@
 from celery import shared_task
 
 from fleet.doorbell import Bell
+from maintenance.notifications import outbox
 from maintenance.raising import raise_alerts
+from maintenance.watch.sweep import sweep
 from scoring.worker import drain_backlog
 
 
 @shared_task(name=Bell.READINGS.value)
 def score_backlog() -> None:
     drain_backlog(on_scored=raise_alerts)
+
+
+@shared_task(name=Bell.WATCH.value)
+def watch_alerts() -> None:
+    sweep()
+
+
+@shared_task(name=Bell.NOTIFICATIONS.value)
+def send_notifications() -> None:
+    outbox.send_waiting()

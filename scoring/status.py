@@ -14,6 +14,8 @@ DOUBTS = {
     "no readings": "It has sent no readings yet.",
     "unscored": "Its newest reading has not been scored yet.",
     "serviced": "It has been serviced since its last reading.",
+    "frozen": "A sensor's value is frozen, so its last verdict may not hold.",
+    "not in service": "It is not in service, so it raises no alerts.",
     "silent": "It has gone silent, so its last verdict may no longer hold.",
 }
 
@@ -35,10 +37,12 @@ def devices_with_status() -> QuerySet[Device]:
         Device.objects.select_related("machine_type", "state")
         .annotate(
             doubt=Case(
+                When(~Q(service=Device.Service.IN_SERVICE), then=Value("not in service")),
                 When(newest_reading_time=None, then=Value("no readings")),
                 When(Exists(services), then=Value("serviced")),
                 When(Q(state__time=None) | behind, then=Value("unscored")),
                 When(silent, then=Value("silent")),
+                When(frozen_values__isnull=False, then=Value("frozen")),
                 default=Value(""),
             )
         )
@@ -47,7 +51,8 @@ def devices_with_status() -> QuerySet[Device]:
                 When(doubt="", then="state__band"),
                 # Doubt about the present never hides a warning that nobody has acted on.
                 When(
-                    ~Q(doubt="serviced") & Q(state__band__in=[Band.REVIEW, Band.STOP]),
+                    ~Q(doubt__in=["serviced", "not in service"])
+                    & Q(state__band__in=[Band.REVIEW, Band.STOP]),
                     then="state__band",
                 ),
                 default=Value(Band.UNKNOWN.value),

@@ -32,12 +32,12 @@ class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]
 
 
 class HasAbility(BasePermission):
-    """Reading needs VIEW. Writing needs the view's `write_ability`, or else an administrator."""
+    """Asks for the view's `read_ability` or `write_ability`: by default, VIEW and ADMINISTER."""
 
     message = "This role may not make this call."
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
         needed = getattr(view, "write_ability", Ability.ADMINISTER)
         if request.method in SAFE_METHODS:
-            needed = Ability.VIEW
+            needed = getattr(view, "read_ability", Ability.VIEW)
         return needed in getattr(request.user, "abilities", ())

@@ -1,5 +1,6 @@
 import django.contrib.auth.validators
 import django.db.models.deletion
+import django.db.models.functions.datetime
 from django.db import migrations, models
 
 
@@ -170,6 +171,35 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(max_length=100, unique=True)),
                 ("site", models.CharField(blank=True, max_length=100)),
                 ("line", models.CharField(blank=True, max_length=100)),
+                (
+                    "added_at",
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), editable=False
+                    ),
+                ),
+                (
+                    "service",
+                    models.CharField(
+                        choices=[
+                            ("in_service", "In service"),
+                            ("out_of_service", "Out of service"),
+                            ("retired", "Retired"),
+                        ],
+                        db_default="in_service",
+                        default="in_service",
+                        editable=False,
+                        max_length=15,
+                    ),
+                ),
+                ("service_changed_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "frozen_values",
+                    models.JSONField(
+                        editable=False,
+                        help_text="The channels that are stuck, and at what.",
+                        null=True,
+                    ),
+                ),
                 ("newest_reading_time", models.DateTimeField(editable=False, null=True)),
                 ("gateway_seen_at", models.DateTimeField(editable=False, null=True)),
                 (

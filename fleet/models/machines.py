@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models.functions import Now
 from django.urls import reverse
 
 from fleet.definitions import Definition, parse_definition
@@ -21,10 +22,28 @@ class MachineType(models.Model):
 
 
 class Device(models.Model):
+    class Service(models.TextChoices):
+        IN_SERVICE = "in_service", "In service"
+        OUT_OF_SERVICE = "out_of_service", "Out of service"
+        RETIRED = "retired"
+
     name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
     machine_type = models.ForeignKey(MachineType, models.PROTECT, related_name="devices")
     site = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
     line = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    added_at = models.DateTimeField(db_default=Now(), editable=False)
+
+    service = models.CharField(
+        max_length=15,
+        choices=Service,
+        default=Service.IN_SERVICE,
+        db_default=Service.IN_SERVICE.value,
+        editable=False,
+    )
+    service_changed_at = models.DateTimeField(null=True, editable=False)
+    frozen_values = models.JSONField(
+        null=True, editable=False, help_text="The channels that are stuck, and at what."
+    )
 
     # Ingest writes these two while it holds the device's row lock.
     newest_reading_time = models.DateTimeField(null=True, editable=False)
@@ -42,3 +61,24 @@ class Device(models.Model):
     @property
     def location(self) -> str:
         return ", ".join(filter(None, [self.site, self.line]))
+
+
+class Area(models.Model):
+    """Something that holds for a part of the plant."""
+
+    site = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, help_text="Empty for all.")
+    line = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, help_text="Empty for all.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def location(self) -> str:
+        return ", ".join(filter(None, [self.site, self.line])) or "The whole plant"
+
+    def covers(self, device: Device) -> bool:
+        return self.site in {"", device.site} and self.line in {"", device.line}
+
+    def devices(self) -> models.QuerySet[Device]:
+        given = {"site": self.site, "line": self.line}
+        return Device.objects.filter(**{part: name for part, name in given.items() if name})

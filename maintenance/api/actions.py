@@ -5,8 +5,9 @@ from rest_framework import mixins, serializers, viewsets
 
 from fleet.access.roles import Ability
 from fleet.models import Device
-from maintenance.actions import log_action, validate_has_happened
+from maintenance.actions import log_action
 from maintenance.models import Action
+from maintenance.models.actions import validate_has_happened
 
 
 class DeviceNameField(serializers.SlugRelatedField[Device]):

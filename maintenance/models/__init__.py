@@ -1,4 +1,19 @@
-from maintenance.models.actions import Action
-from maintenance.models.alerts import Alert, AlertEvent
+from maintenance.models.actions import Action, Breakdown
+from maintenance.models.alerts import Alert, AlertEvent, FreezeCheck
+from maintenance.models.notifications import Delivery, Notice, Pace, Receiver
+from maintenance.models.planning import Handover, PlannedStop, WorkOrder
 
-__all__ = ["Action", "Alert", "AlertEvent"]
+__all__ = [
+    "Action",
+    "Alert",
+    "AlertEvent",
+    "Breakdown",
+    "Delivery",
+    "FreezeCheck",
+    "Handover",
+    "Notice",
+    "Pace",
+    "PlannedStop",
+    "Receiver",
+    "WorkOrder",
+]

@@ -1,9 +1,34 @@
-from django.core.validators import MaxLengthValidator
-from django.db import models
+from datetime import datetime
+from decimal import Decimal
 
-from fleet.models import Device
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from fleet.ingest.times import EARLIEST
+from fleet.limits import MAX_CLOCK_LEAD, MAX_NAME_LENGTH
+from fleet.models import Device, LifeEvent
 
 MAX_NOTE_LENGTH = 5_000
+
+
+def validate_has_happened(time: datetime) -> None:
+    if time > timezone.now() + MAX_CLOCK_LEAD:
+        raise ValidationError("This is in the future. Log it once it has happened.")
+    if time < EARLIEST:
+        raise ValidationError("This is too long ago. Check the year.")
+
+
+def note_field() -> "models.TextField[str, str]":
+    return models.TextField(blank=True, validators=[MaxLengthValidator(MAX_NOTE_LENGTH)])
+
+
+def _amount_field(most: int) -> "models.DecimalField[Decimal | None, Decimal | None]":
+    limits = [MinValueValidator(Decimal(0)), MaxValueValidator(Decimal(most))]
+    return models.DecimalField(
+        max_digits=15, decimal_places=2, null=True, blank=True, validators=limits
+    )
 
 
 class Action(models.Model):
@@ -15,12 +40,46 @@ class Action(models.Model):
         REPLACEMENT = "replacement"
         INSPECTION = "inspection"
 
+    class Finding(models.TextChoices):
+        CONFIRMED = "confirmed", "Fault confirmed"
+        NOTHING_FOUND = "nothing_found", "Nothing found"
+        SENSOR_FAULT = "sensor_fault", "Sensor fault"
+
     device = models.ForeignKey(Device, models.CASCADE, related_name="actions")
     kind = models.CharField(max_length=20, choices=Kind)
-    time = models.DateTimeField(db_index=True)
-    note = models.TextField(blank=True, validators=[MaxLengthValidator(MAX_NOTE_LENGTH)])
+    time = models.DateTimeField(db_index=True, validators=[validate_has_happened])
+    note = note_field()
+    finding = models.CharField(max_length=15, choices=Finding, blank=True)
+    failure_mode = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    downtime_hours = _amount_field(100_000)
+    cost = _amount_field(10**12)
+    alert = models.ForeignKey(
+        "Alert",
+        models.SET_NULL,
+        "actions",
+        null=True,
+        editable=False,
+        help_text="The health alert that the work answered.",
+    )
     logged_by = models.TextField(editable=False)
     logged_at = models.DateTimeField(auto_now_add=True)
+    corrected_by = models.TextField(blank=True, editable=False)
+    corrected_at = models.DateTimeField(null=True, editable=False)
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} on {self.device}"
+
+    @property
+    def is_fix(self) -> bool:
+        return self.kind != self.Kind.INSPECTION
+
+
+class Breakdown(models.Model):
+    """A person's report of a failure. Its device, time and mode are the life event's."""
+
+    event = models.OneToOneField(LifeEvent, models.CASCADE, related_name="breakdown")
+    reported_by = models.TextField(editable=False)
+    reported_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Breakdown of {self.event.device}"

@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from fleet.models import Device
@@ -9,6 +10,10 @@ from scoring.models import BAND_CHOICES
 class AlertQuerySet(models.QuerySet["Alert"]):
     def live(self) -> "AlertQuerySet":
         return self.exclude(state=Alert.State.RESOLVED)
+
+    def locked(self) -> "AlertQuerySet":
+        """Always in the same order, so that two transactions cannot deadlock."""
+        return self.select_for_update(of=["self"], no_key=True).order_by("pk")
 
 
 class Alert(models.Model):
@@ -31,7 +36,17 @@ class Alert(models.Model):
     last_seen = models.DateTimeField(help_text="When the latest bad reading was measured.")
     evidence_time = models.DateTimeField(help_text="Of the latest reading in the worst band.")
     evidence = models.JSONField(help_text="A copy of that reading, its verdict and its model.")
+    expected_loss = models.FloatField(
+        default=0, help_text="The evidence's risk × a failure's cost."
+    )
+    cleared_at = models.DateTimeField(null=True, help_text="Set while the condition is gone.")
 
+    raised_at = models.DateTimeField(default=timezone.now)
+    announced_at = models.DateTimeField(null=True, help_text="When it last called for attention.")
+
+    owner = models.TextField(blank=True)
+    shelved_until = models.DateTimeField(null=True)
+    shelf_reason = models.TextField(blank=True)
     acknowledged_by = models.TextField(blank=True)
     acknowledged_at = models.DateTimeField(null=True)
     resolved_at = models.DateTimeField(null=True)
@@ -49,7 +64,14 @@ class Alert(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.get_band_display()} alert on {self.device}"
+        return f"{self.title} on {self.device}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("alert", args=[self.pk])
+
+    @property
+    def title(self) -> str:
+        return "Blind spot" if self.kind == self.Kind.DATA else f"{self.get_band_display()} alert"
 
 
 class AlertEvent(models.Model):
@@ -58,13 +80,21 @@ class AlertEvent(models.Model):
     class Kind(models.TextChoices):
         RAISED = "raised"
         WORSENED = "worsened"
+        CLEARED = "cleared"
+        RETURNED = "returned"
+        ESCALATED = "escalated"
         ACKNOWLEDGED = "acknowledged"
+        ASSIGNED = "assigned"
+        COMMENTED = "commented"
+        SHELVED = "shelved"
+        UNSHELVED = "unshelved"
         RESOLVED = "resolved"
+        REOPENED = "reopened"
 
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
     kind = models.CharField(max_length=15, choices=Kind)
-    time = models.DateTimeField(default=timezone.now)
-    actor = models.TextField(blank=True, help_text="Empty where the scorer acted.")
+    time = models.DateTimeField(default=timezone.now, db_index=True)
+    actor = models.TextField(blank=True, help_text="Empty where forgewatch itself acted.")
     note = models.TextField(blank=True)
     evidence = models.JSONField(null=True)
 
@@ -73,3 +103,15 @@ class AlertEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.alert}: {self.kind}"
+
+
+class FreezeCheck(models.Model):
+    """When a device was last examined for frozen values."""
+
+    device = models.OneToOneField(
+        Device, models.CASCADE, primary_key=True, related_name="freeze_check"
+    )
+    time = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.device} at {self.time}"

@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device
-from maintenance.actions import LIFE_EVENTS, log_action, validate_has_happened
+from maintenance.actions import log_action
 from maintenance.models import Action, Alert
-from maintenance.models.actions import MAX_NOTE_LENGTH
+from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
 
 ACTIONS_PER_PAGE = 50
 
@@ -53,7 +53,7 @@ def new_action(request: PageRequest, pk: int) -> HttpResponse:
     action = log_action(device, actor=str(request.user), **form.cleaned_data)
     if action.resolved_alerts.exists():
         messages.success(request, f"{action} logged. The alert is resolved.")
-    elif action.kind in LIFE_EVENTS and alerts.exists():
+    elif action.is_fix and alerts.exists():
         messages.warning(request, f"{action} logged. The alert stays: a bad reading came after it.")
     else:
         messages.success(request, f"{action} logged.")

@@ -21,7 +21,9 @@ ALERTS_PER_PAGE = 50
 
 @requires(Ability.VIEW)
 def queue(request: PageRequest) -> HttpResponse:
-    page = Paginator(triage.queue(), ALERTS_PER_PAGE).get_page(request.GET.get("page"))
+    page = Paginator(triage.worst_first(Alert.objects.live()), ALERTS_PER_PAGE).get_page(
+        request.GET.get("page")
+    )
     context = {
         "page": page,
         "counts": Alert.objects.live().aggregate(

@@ -1,0 +1,52 @@
+"""Keeps the life events that training reads in step with the work that was logged."""
+
+from datetime import timedelta
+
+from fleet.models import Device, LifeEvent
+from maintenance.models import Action
+
+OF_KIND: dict[str, LifeEvent.Kind] = {
+    Action.Kind.TOOL_CHANGE: LifeEvent.Kind.RENEWAL,
+    Action.Kind.REPLACEMENT: LifeEvent.Kind.RENEWAL,
+    Action.Kind.REPAIR: LifeEvent.Kind.REPAIR,
+}
+LONGEST_REPAIR = timedelta(days=30)  # Work later than this is not taken to answer a failure.
+
+
+def record(action: Action) -> None:
+    events = action.device.life_events
+    if action.is_fix:
+        events.get_or_create(kind=OF_KIND[action.kind], time=action.time)
+    if action.finding == Action.Finding.CONFIRMED:
+        _record_finding(action)
+
+
+def withdraw(action: Action) -> None:
+    """Remove an action's events, but for those that other work at the same time stands behind."""
+    events = action.device.life_events.filter(time=action.time)
+    if action.is_fix:
+        events.filter(kind=OF_KIND[action.kind]).delete()
+    if action.finding == Action.Finding.CONFIRMED:
+        events.filter(kind=LifeEvent.Kind.AVERTED).delete()
+    for other in action.device.actions.filter(time=action.time).exclude(pk=action.pk):
+        record(other)
+
+
+def review_findings(device: Device) -> None:
+    """For when a device's failures have changed."""
+    for action in device.actions.filter(finding=Action.Finding.CONFIRMED):
+        _record_finding(action)
+
+
+def _record_finding(action: Action) -> None:
+    """A fault is averted once, and not at all if the machine had already failed of it."""
+    events = action.device.life_events
+    averted = {"kind": LifeEvent.Kind.AVERTED, "time": action.time}
+    before = events.filter(time__range=(action.time - LONGEST_REPAIR, action.time))
+    mended = before.filter(kind__in=OF_KIND.values(), time__lt=action.time).order_by("time").last()
+    unmended = before.filter(time__gt=mended.time) if mended else before
+    faults = unmended.filter(kind__in=[LifeEvent.Kind.FAILURE, LifeEvent.Kind.AVERTED])
+    if faults.exclude(**averted).exists():
+        events.filter(**averted).delete()
+    else:
+        events.update_or_create(**averted, defaults={"mode": action.failure_mode})

@@ -1,0 +1,104 @@
+import base64
+import secrets
+from uuid import uuid4
+
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from fleet.limits import MAX_NAME_LENGTH
+from fleet.models.machines import Area
+from maintenance.models.alerts import AlertEvent
+
+UP_TO_A_WEEK = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
+
+
+def new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+class Pace(models.TextChoices):
+    AT_ONCE = "at_once", "At once"
+    DIGEST = "digest", "In the digest"
+    NEVER = "never"
+
+
+class Receiver(Area):
+    """Somewhere that notifications go, and which ones."""
+
+    class Kind(models.TextChoices):
+        EMAIL = "email"
+        CHAT = "chat", "Chat service"
+        WEBHOOK = "webhook"
+
+    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.EMAIL)
+    address = models.CharField(
+        max_length=2_000,
+        help_text="Email addresses with commas between, an Apprise URL such as "
+        "slack://…, or a webhook's https:// URL.",
+    )
+    secret = models.TextField(default=new_secret, editable=False, help_text="Signs webhooks.")
+
+    stops = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)
+    reviews = models.CharField(max_length=10, choices=Pace, default=Pace.DIGEST)
+    blind_spots = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)
+    digest_minutes = models.PositiveIntegerField(
+        default=60, validators=UP_TO_A_WEEK, help_text="How long a digest gathers alerts."
+    )
+    escalation_minutes = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        default=15,
+        validators=UP_TO_A_WEEK,
+        help_text="Tell it of a stop that nobody has acknowledged for this long. Empty for never.",
+    )
+    is_active = models.BooleanField("switched on", default=True)
+    leased_until = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Delivery(models.Model):
+    """One message. Its id and content stay the same however often it is tried."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        SENT = "sent"
+        FAILED = "failed"
+
+    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="deliveries")
+    message_id = models.UUIDField(default=uuid4)
+    payload = models.JSONField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    next_attempt_at = models.DateTimeField(default=timezone.now)
+    error = models.TextField(blank=True, help_text="Why the last attempt failed.")
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+
+    def __str__(self) -> str:
+        return self.subject
+
+    @property
+    def subject(self) -> str:
+        return self.payload["data"]["subject"]
+
+
+class Notice(models.Model):
+    """A receiver is owed word of an event. Written with the event, and later put in a delivery."""
+
+    receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="notices")
+    event = models.ForeignKey(AlertEvent, models.CASCADE, related_name="notices")
+    pace = models.CharField(max_length=10, choices=Pace)
+    delivery = models.ForeignKey(Delivery, models.CASCADE, "notices", null=True)
+
+    def __str__(self) -> str:
+        return f"{self.event} for {self.receiver}"

@@ -1,0 +1,79 @@
+from datetime import date
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+
+from fleet.limits import MAX_NAME_LENGTH
+from fleet.models import Device
+from fleet.models.machines import Area
+from maintenance.models.actions import Action, Breakdown, note_field
+from maintenance.models.alerts import Alert
+
+YEARS = range(1970, 2200)
+
+
+def validate_year(day: date) -> None:
+    if day.year not in YEARS:
+        raise ValidationError("Check the year.")
+
+
+class WorkOrder(models.Model):
+    """Work that is to be done. Closing it logs an action."""
+
+    class State(models.TextChoices):
+        PLANNED = "planned"
+        DONE = "done"
+        CANCELLED = "cancelled"
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="work_orders")
+    kind = models.CharField(max_length=20, choices=Action.Kind)
+    note = note_field()
+    assignee = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    due = models.DateField(null=True, blank=True, validators=[validate_year])
+
+    state = models.CharField(
+        max_length=10, choices=State, default=State.PLANNED, editable=False, db_index=True
+    )
+    alert = models.ForeignKey(Alert, models.SET_NULL, "work_orders", null=True, blank=True)
+    breakdown = models.ForeignKey(
+        Breakdown, models.SET_NULL, "work_orders", null=True, editable=False
+    )
+    action = models.OneToOneField(
+        Action, models.SET_NULL, related_name="work_order", null=True, editable=False
+    )
+    planned_by = models.TextField(editable=False)
+    planned_at = models.DateTimeField(auto_now_add=True)
+    closed_by = models.TextField(blank=True, editable=False)
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} on {self.device}"
+
+    @property
+    def is_overdue(self) -> bool:
+        is_past = self.due is not None and self.due < timezone.localdate()
+        return is_past and self.state == self.State.PLANNED
+
+
+class PlannedStop(Area):
+    """A day on which machines stand still anyway, so that work costs no production."""
+
+    day = models.DateField(validators=[validate_year])
+
+    class Meta:
+        ordering = ["day", "pk"]
+
+    def __str__(self) -> str:
+        return f"{self.location} on {self.day}"
+
+
+class Handover(Area):
+    """An incoming lead's signature under what they were shown."""
+
+    as_of = models.DateTimeField(help_text="When the signed report was made.")
+    note = note_field()
+    signed_by = models.TextField(editable=False)
+    signed_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.location}, signed by {self.signed_by}"

@@ -1,0 +1,1 @@
+"""Tells receivers of alerts: routing writes notices, and the outbox bundles and sends them."""

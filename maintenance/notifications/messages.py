@@ -1,0 +1,94 @@
+"""What a notification says. Webhooks get the payload; email and chat get its subject and text."""
+
+from collections import Counter
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+
+from fleet.definitions.wording import listed
+from maintenance.lifecycle import Event
+from maintenance.models import Alert, AlertEvent
+from scoring.ml.findings import Band
+
+LINES_IN_TEXT = 20
+ALERTS_IN_PAYLOAD = 1_000
+COUNTED_AS = {Band.STOP: "to stop", Band.REVIEW: "to review", Band.UNKNOWN: "without a verdict"}
+REMARKS: dict[str, str] = {
+    Event.WORSENED: "got worse",
+    Event.RETURNED: "is back",
+    Event.UNSHELVED: "is off the shelf",
+    Event.REOPENED: "is open again",
+    Event.ESCALATED: "is not acknowledged",
+}
+
+Payload = dict[str, Any]
+
+
+def about(events: list[AlertEvent], *, is_digest: bool) -> Payload:
+    """One message for any number of events, which come oldest first."""
+    latest = sorted(
+        {event.alert_id: event for event in events}.values(),
+        key=lambda event: (-Band(event.alert.band).severity, -event.alert.expected_loss),
+    )
+    lines = [_paragraph(event) for event in latest[:LINES_IN_TEXT]]
+    if len(latest) > LINES_IN_TEXT:
+        lines.append(f"And {len(latest) - LINES_IN_TEXT:,} more. {settings.PUBLIC_URL}".strip())
+    return _payload(
+        "alerts.digest" if is_digest else "alerts.notice",
+        _subject(latest),
+        "\n\n".join(lines),
+        [_entry(event) for event in latest[:ALERTS_IN_PAYLOAD]],
+        len(latest),
+    )
+
+
+def trial(actor: str) -> Payload:
+    text = f"{actor} sent this to test the receiver. No machine needs attention."
+    return _payload("test", "A test from forgewatch", text, [], 0)
+
+
+def _payload(kind: str, subject: str, text: str, alerts: list[Payload], count: int) -> Payload:
+    data = {"subject": " ".join(subject.split()), "text": text, "count": count, "alerts": alerts}
+    return {"type": kind, "timestamp": timezone.now().isoformat(), "data": data}
+
+
+def _subject(events: list[AlertEvent]) -> str:
+    if len(events) == 1:
+        return _headline(events[0])
+    counts = Counter(Band(event.alert.band) for event in events)
+    subject = f"Machines: {listed([f'{n:,} {COUNTED_AS[band]}' for band, n in counts.items()])}"
+    ignored = sum(event.kind == Event.ESCALATED for event in events)
+    return f"{subject}; {ignored:,} not acknowledged" if ignored else subject
+
+
+def _headline(event: AlertEvent) -> str:
+    alert = event.alert
+    place = alert.device.location and f"({alert.device.location})"
+    return " ".join(filter(None, [str(alert), place, REMARKS.get(event.kind)]))
+
+
+def _paragraph(event: AlertEvent) -> str:
+    alert = event.alert
+    since = "" if alert.state == Alert.State.OPEN else f"It is now {alert.state}."
+    return "\n".join(filter(None, [_headline(event), alert.evidence["reason"], since, _url(alert)]))
+
+
+def _entry(event: AlertEvent) -> Payload:
+    alert = event.alert
+    return {
+        "id": alert.pk,
+        "event": event.kind,
+        "device": alert.device.name,
+        "site": alert.device.site,
+        "line": alert.device.line,
+        "kind": alert.kind,
+        "band": alert.band,
+        "state": alert.state,
+        "reason": alert.evidence["reason"],
+        "url": _url(alert),
+    }
+
+
+def _url(alert: Alert) -> str | None:
+    return f"{settings.PUBLIC_URL}{alert.get_absolute_url()}" if settings.PUBLIC_URL else None

@@ -1,0 +1,63 @@
+"""Decides who hears of what. It only writes rows, in the transaction that changes the alert."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, prefetch_related_objects
+from django.utils import timezone
+
+from fleet.doorbell import Bell, ring
+from maintenance.lifecycle import Event, move
+from maintenance.models import Alert, AlertEvent, Notice, Pace, Receiver
+from scoring.ml.findings import Band
+
+PACE_FIELDS: dict[str, str] = {
+    Band.STOP: "stops",
+    Band.REVIEW: "reviews",
+    Band.UNKNOWN: "blind_spots",
+}
+
+
+def announce(events: list[AlertEvent]) -> None:
+    if not events:
+        return
+    alerts = [event.alert for event in events]
+    Alert.objects.filter(pk__in=[alert.pk for alert in alerts]).update(announced_at=timezone.now())
+    prefetch_related_objects(alerts, "device")
+    notices = Notice.objects.bulk_create(
+        Notice(receiver=receiver, event=event, pace=pace)
+        for receiver in Receiver.objects.filter(is_active=True)
+        for event in events
+        if (pace := getattr(receiver, PACE_FIELDS[event.alert.band])) != Pace.NEVER
+        and receiver.covers(event.alert.device)
+    )
+    if notices:
+        ring(Bell.NOTIFICATIONS)
+
+
+def escalate() -> None:
+    """Tell each receiver, once, of every stop that has stayed open for longer than it allows."""
+    for receiver in Receiver.objects.filter(is_active=True):
+        if not (minutes := receiver.escalation_minutes):
+            continue
+        told = receiver.notices.filter(
+            event__alert=OuterRef("pk"),
+            event__kind=Event.ESCALATED,
+            event__time__gte=OuterRef("announced_at"),
+        )
+        ignored = Alert.objects.live().filter(
+            ~Exists(told),
+            state=Alert.State.OPEN,
+            band=Band.STOP,
+            device__in=receiver.devices(),
+            announced_at__lte=timezone.now() - timedelta(minutes=minutes),
+        )
+        if not ignored.exists():
+            continue
+        with transaction.atomic():
+            Receiver.objects.select_for_update(no_key=True).get(pk=receiver.pk)  # One sweep only.
+            note = f"Nobody acknowledged it within {minutes} min, so {receiver} is told."
+            for alert in ignored.locked():
+                event = move(alert, Event.ESCALATED, note=note)
+                receiver.notices.create(event=event, pace=Pace.AT_ONCE)
+            ring(Bell.NOTIFICATIONS)

@@ -1,0 +1,1 @@
+"""What the passing of time does to alerts. The scheduler runs it every few seconds."""

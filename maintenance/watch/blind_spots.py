@@ -1,0 +1,125 @@
+"""Raises a data alert for each device that forgewatch cannot judge, and notes when it can again."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Min, QuerySet
+from django.utils import timezone
+
+from fleet.definitions.wording import amount, listed
+from fleet.models import Backlog, Device, MachineType
+from maintenance.lifecycle import Event, begin, move
+from maintenance.locks import lock_devices
+from maintenance.models import Alert, AlertEvent
+from maintenance.notifications.routing import announce
+from scoring.ml.findings import Band
+
+SCORING_PATIENCE = timedelta(minutes=5)
+# One gateway's devices fall silent over as much as a cadence. When the first is overdue, those
+# that have used up this share of their time are raised with it, so an outage is announced once.
+NEARLY = 2 / 3
+
+
+class BlindSpot(NamedTuple):
+    cause: str
+    since: datetime
+    reason: str
+    is_overdue: bool = True
+
+
+def track_blind_spots() -> None:
+    if not (changed := _changes(_find())):
+        return
+    with transaction.atomic():
+        devices = lock_devices(changed)
+        found = _find()  # Again, now that no gateway can be halfway through a call.
+        changed = _changes(found) & devices.keys()
+        alerts = Alert.objects.filter(device__in=changed, kind=Alert.Kind.DATA)
+        for alert in alerts.filter(cleared_at=None).locked():
+            if alert.device_id not in found or alert.state == Alert.State.RESOLVED:
+                alert.cleared_at = timezone.now()
+                move(alert, Event.CLEARED, note="This cause has gone.")
+
+        live = {alert.device_id: alert for alert in alerts.live().locked()}
+        new, events = [], []
+        for pk in sorted(changed & found.keys()):
+            if pk in live:
+                events += _renew(live[pk], found[pk])
+            else:
+                alert = Alert(device=devices[pk], kind=Alert.Kind.DATA, band=Band.UNKNOWN.value)
+                alert.first_seen = found[pk].since
+                new.append(_describe(alert, found[pk]))
+        announce(events + begin(new))
+
+
+def _changes(found: dict[int, BlindSpot]) -> set[int]:
+    """The devices whose alerts are out of date. One that a person closed is not raised again."""
+    ongoing = Alert.objects.filter(kind=Alert.Kind.DATA, cleared_at=None)
+    known = dict(ongoing.values_list("device", "evidence__cause"))
+    fresh = {pk: spot for pk, spot in found.items() if known.get(pk) != spot.cause}
+    is_outage = any(spot.cause == "silent" and spot.is_overdue for spot in fresh.values())
+    due = {pk for pk, spot in fresh.items() if spot.is_overdue or is_outage}
+    return due | (known.keys() - found.keys())
+
+
+def _renew(alert: Alert, spot: BlindSpot) -> list[AlertEvent]:
+    alert.cleared_at = None
+    event = move(_describe(alert, spot), Event.RETURNED, note=spot.reason)
+    return [] if alert.state == Alert.State.SHELVED else [event]
+
+
+def _describe(alert: Alert, spot: BlindSpot) -> Alert:
+    alert.last_seen = alert.evidence_time = spot.since
+    alert.evidence = {"cause": spot.cause, "reason": spot.reason, "time": spot.since.isoformat()}
+    return alert
+
+
+def _find() -> dict[int, BlindSpot]:
+    """One cause for each device; silence explains the others, so it comes out on top."""
+    watched = Device.objects.filter(service=Device.Service.IN_SERVICE).exclude(gateway_seen_at=None)
+    return _frozen(watched) | _unscored(watched) | _silent(watched)
+
+
+def _silent(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
+    now, spots = timezone.now(), {}
+    for machine_type in MachineType.objects.all():
+        patience = machine_type.definition.late_after
+        quiet = watched.filter(
+            machine_type=machine_type, gateway_seen_at__lt=now - NEARLY * patience
+        ).exclude(service_changed_at__gt=now - patience)
+        for pk, heard in quiet.values_list("pk", "gateway_seen_at"):
+            if heard:
+                reason = f"Silent since {_clock(heard)}. Check its gateway and the network."
+                spots[pk] = BlindSpot("silent", heard, reason, heard < now - patience)
+    return spots
+
+
+def _unscored(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
+    stuck = Backlog.objects.filter(
+        device__in=watched, is_history=False, received_at__lt=timezone.now() - SCORING_PATIENCE
+    )
+    advice = "Check the scoring worker and its log."
+    return {
+        pk: BlindSpot("unscored", since, f"Readings have waited since {_clock(since)}. {advice}")
+        for pk, since in stuck.values_list("device").annotate(Min("received_at"))
+    }
+
+
+def _frozen(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
+    spots = {}
+    for device in watched.filter(frozen_values__isnull=False).select_related("machine_type"):
+        channels = device.machine_type.definition.channels
+        stuck = [
+            f"{channels[name].label} at {amount(value, channels[name].unit)}"
+            for name, value in (device.frozen_values or {}).items()
+            if name in channels
+        ]
+        if stuck and device.newest_reading_time:
+            reason = f"Frozen: {listed(stuck)}. Check the sensor and its gateway."
+            spots[device.pk] = BlindSpot("frozen", device.newest_reading_time, reason)
+    return spots
+
+
+def _clock(time: datetime) -> str:
+    return f"{timezone.localtime(time):%Y-%m-%d %H:%M}"
