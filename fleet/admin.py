@@ -3,12 +3,14 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
+from django.contrib.auth.forms import UserChangeForm
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from fleet import jobs
+from fleet.access.people import keep_an_administrator
 from fleet.errors import InputError
 from fleet.ingest.cells import read_name
 from fleet.machine_types import checked_definition, load_type
@@ -78,8 +80,8 @@ class DeviceForm(forms.ModelForm[Device]):
 @admin.register(Device)
 class DeviceAdmin(admin.ModelAdmin[Device]):
     form = DeviceForm
-    list_display = ["name", "machine_type", "site", "line", "newest_reading_time"]
-    list_filter = ["machine_type", "site", "line"]
+    list_display = ["name", "machine_type", "site", "line", "service", "newest_reading_time"]
+    list_filter = ["machine_type", "site", "line", "service"]
     search_fields = ["name"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Device | None = None) -> list[str]:
@@ -108,14 +110,25 @@ class LifeEventAdmin(admin.ModelAdmin[LifeEvent]):
     autocomplete_fields = ["device"]
 
 
+class PersonForm(UserChangeForm[User]):
+    def clean(self) -> None:
+        given = self.cleaned_data
+        keep_an_administrator(self.instance, given.get("role", ""), given.get("is_active", False))
+        super().clean()
+
+
 @admin.register(User)
 class PersonAdmin(UserAdmin[Any]):
+    form = PersonForm
     fieldsets = [(None, {"fields": ["username", "password", "role", "is_active"]})]
     add_fieldsets = [(None, {"fields": ["username", "role", "password1", "password2"]})]
     list_display = ["username", "role", "is_active", "last_login"]
     list_filter = ["role", "is_active"]
     search_fields = ["username"]
     filter_horizontal = []
+
+    def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False  # History names people, so a name must not pass to somebody else.
 
 
 @admin.register(Token)
