@@ -27,7 +27,14 @@ from fleet.definitions.schema import (
 from fleet.errors import InputError, quoted
 from fleet.limits import MAX_CHANNELS, MAX_DEFINITION_LENGTH, MAX_MAGNITUDE
 
-ASSUMED_COSTS = Costs(failure=12_700, intervention=1_620, efficacy=0.85, assumed=True)
+ASSUMED_COSTS = Costs(
+    failure=12_700,
+    intervention=1_620,
+    efficacy=0.85,
+    assumed=True,
+    stop_hours=4.5,
+    hourly_rate=2_400,
+)
 DURATION_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 RESERVED_NAMES = {*headers.COMMON_ALIASES, *formulas.CONSTANTS, *formulas.FUNCTIONS}
 
@@ -106,10 +113,13 @@ def _costs(table: _CostsTable) -> Costs:
     def total(cost: float | _CostParts) -> float:
         return cost.hours * cost.hourly_rate + cost.extras if isinstance(cost, _CostParts) else cost
 
+    parts = table.failure if isinstance(table.failure, _CostParts) else None
     return Costs(
         failure=total(table.failure),
         intervention=total(table.intervention),
         efficacy=table.efficacy,
+        stop_hours=parts.hours if parts else 0,
+        hourly_rate=parts.hourly_rate if parts else 0,
     )
 
 

@@ -58,6 +58,9 @@ class Costs(Section, frozen=True):
     intervention: float
     efficacy: float  # The share of caught failures that an intervention averts.
     assumed: bool = False
+    # What a failure's cost is made of, where that is known.
+    stop_hours: float = 0
+    hourly_rate: float = 0
 
     @property
     def break_even_risk(self) -> float:

@@ -1,6 +1,14 @@
 """Numbers as a shop floor reads them."""
 
 import math
+from datetime import timedelta
+
+TIME_UNITS = {
+    "days": timedelta(days=1),
+    "h": timedelta(hours=1),
+    "min": timedelta(minutes=1),
+    "s": timedelta(seconds=1),
+}
 
 
 def number(value: float) -> str:
@@ -14,6 +22,17 @@ def number(value: float) -> str:
 
 def amount(value: float | str, unit: str) -> str:
     return value if isinstance(value, str) else f"{number(value)} {unit}".rstrip()
+
+
+def time_unit(span: timedelta) -> tuple[str, timedelta]:
+    """The largest unit that fits into the span, and its length."""
+    return next((unit for unit in TIME_UNITS.items() if unit[1] <= span), ("s", TIME_UNITS["s"]))
+
+
+def duration(span: timedelta) -> str:
+    unit, length = time_unit(span)
+    count = round(span / length, 1)
+    return "1 day" if (count, unit) == (1, "days") else amount(count, unit)
 
 
 def percent(share: float) -> str:
