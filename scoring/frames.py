@@ -1,7 +1,8 @@
 """Loads stored readings and life events as the frames that the maths takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,10 +10,14 @@ import pandas as pd
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
+from fleet import bulk
 from fleet.definitions import Definition
 from fleet.models import LifeEvent, MachineType, Reading
 
 CHUNK_ROWS = 20_000  # Only this many readings exist as Python objects at a time.
+CHUNK_BYTES = 32 * 2**20  # Likewise, of waveforms.
+FIRST_WAVEFORM_ROWS = 32  # Their size is not known until some are loaded.
+NO_WAVEFORMS = msgspec.msgpack.encode({})
 
 
 def readings_frame(
@@ -20,6 +25,7 @@ def readings_frame(
     devices: Sequence[object],
     times: Sequence[object],
     values: Sequence[Mapping[str, object]],
+    waveforms: Sequence[Mapping[str, bytes]] = (),
 ) -> pd.DataFrame:
     columns: dict[str, object] = {
         "device": devices,
@@ -29,7 +35,31 @@ def readings_frame(
         if channel.kind != "waveform":
             kind = float if channel.is_numeric else object
             columns[name] = np.array([reading.get(name) for reading in values], dtype=kind)
+        elif waveforms:
+            cells = (np.frombuffer(w[name], "<f4") if name in w else None for w in waveforms)
+            columns[name] = np.fromiter(cells, object)
     return pd.DataFrame(columns)
+
+
+def load_keys(
+    definition: Definition, keys: Sequence[bulk.Key]
+) -> Iterator[tuple[list[bulk.Key], list[dict[str, Any]], pd.DataFrame]]:
+    """Those of the readings that exist, a part at a time: keys, values, and a frame with waveforms."""
+    has_waveforms = any(channel.kind == "waveform" for channel in definition.channels.values())
+    columns = ["values", "waveforms"] if has_waveforms else ["values"]
+    start, size = 0, FIRST_WAVEFORM_ROWS if has_waveforms else CHUNK_ROWS
+    while start < len(keys):
+        stored = bulk.select(Reading, columns, keys[start : start + size])
+        start += size
+        found = sorted(stored)
+        values = [msgspec.json.decode(stored[key][0]) for key in found]
+        packed = [stored[key][1] or NO_WAVEFORMS for key in found] if has_waveforms else []
+        if packed:
+            size = max(1, min(CHUNK_BYTES // max(map(len, packed)), 8 * size, CHUNK_ROWS))
+        if found:
+            devices, times = zip(*found, strict=True)
+            waveforms = [msgspec.msgpack.decode(content) for content in packed]
+            yield found, values, readings_frame(definition, devices, times, values, waveforms)
 
 
 def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.DataFrame:

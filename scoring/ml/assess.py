@@ -38,15 +38,20 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
     if model and model.forecaster:
         forecast = model.forecaster.judge(model.definition, readings, definition.life_cap)
     risk, life, budget, findings = forecast
+    score = np.full(len(readings), np.nan)
+    if model and model.anomaly and len(readings):
+        score, found = model.anomaly.judge(model.definition, readings)
+        findings += found
     findings += check_fixed_limits(definition, readings)
     bands, reasons = _conclude(findings, wanted)
     return [
-        Verdict(band, risk, life, budget, None, None, reason)
-        for band, risk, life, budget, reason in zip(
+        Verdict(band, risk, life, budget, score, None if score is None else int(score > 1), reason)
+        for band, risk, life, budget, score, reason in zip(
             bands,
             _plain(risk[wanted], 6),
             _plain(life[wanted], 2),
             _plain(budget[wanted], 2),
+            _plain(score[wanted], 4),
             reasons,
             strict=True,
         )

@@ -1,0 +1,79 @@
+"""What the training job needs for the anomaly head: healthy periods in, baselines out."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from msgspec.structs import replace
+
+from fleet.models import MachineType
+from scoring import registry
+from scoring.anomaly import baselines, periods
+from scoring.ml.anomaly.detectors import Kind
+from scoring.ml.anomaly.head import Choice
+from scoring.ml.anomaly.signals import Layout
+from scoring.ml.anomaly.thresholds import Rule
+from scoring.ml.model import Model
+from scoring.models import ModelVersion
+
+if TYPE_CHECKING:
+    from scoring.ml.training import AnomalyPlan
+
+
+def plan(machine_type: MachineType, detector: str | None) -> "AnomalyPlan":
+    """What was chosen for the active model carries over, unless another detector is asked for."""
+    from scoring.ml.training import AnomalyPlan  # It imports the libraries that fit.
+
+    model = registry.served_model(machine_type).model
+    choice = model.anomaly.choice if model and model.anomaly else Choice()
+    if detector:
+        choice = replace(choice, detector=Kind(detector))
+    has_both = bool(model and model.anomaly and model.forecaster)
+    return AnomalyPlan(_healthy(machine_type), choice, is_demanded=bool(detector) or has_both)
+
+
+def store_baselines(model: Model) -> Model:
+    """The model without its devices' baselines, which change on their own and so are rows."""
+    if not model.anomaly:
+        return model
+    for device, baseline in model.anomaly.own.items():
+        baselines.store(int(device), model.anomaly.lineage, baseline)
+    return replace(model, anomaly=replace(model.anomaly, own={}))
+
+
+def change_rule(machine_type: MachineType, rule: Rule, rate: float) -> ModelVersion:
+    """Activate a copy of the active model that has another threshold. It needs no training."""
+    active = machine_type.model_versions.get(is_active=True)
+    model = registry.load(active)
+    if model.anomaly:
+        threshold = model.anomaly.calibration.threshold(rule, rate)
+        model = replace(model, anomaly=replace(model.anomaly, threshold=threshold))
+    version = registry.add_version(machine_type, model, active.report)
+    registry.activate(version)
+    return version
+
+
+def describe(model: Model, report: dict[str, object]) -> list[str]:
+    found = report.get("anomaly")
+    if not (model.anomaly and isinstance(found, dict)):
+        return []
+    choice, own = model.anomaly.choice, found["own_baselines"]
+    lines = [
+        f"Anomaly detector: {choice.detector.label}, from {found['readings']:,} healthy readings; "
+        f"{own:,} {'device has its' if own == 1 else 'devices have their'} own baseline.",
+        f"Threshold: {choice.rule.label.lower()}, to flag {100 * choice.rate:g}% of healthy readings.",
+    ]
+    caveats = {"Constant or empty, so not judged": "not_judged", "Allowed to drift": "drifting"}
+    return lines + [f"{text}: {', '.join(found[k])}." for text, k in caveats.items() if found[k]]
+
+
+def _healthy(machine_type: MachineType) -> Iterator[pd.DataFrame]:
+    layout = Layout(machine_type.definition)
+    devices = machine_type.devices.exclude(healthy_period__is_doubted=True)
+    keys = []
+    for device in devices.select_related("healthy_period"):
+        keys += periods.sampled_keys(periods.running_in(periods.period_of(device), layout, 0))
+        if len(keys) >= periods.MAX_READINGS:
+            yield from periods.frames_of(layout, keys)
+            keys = []
+    yield from periods.frames_of(layout, keys)

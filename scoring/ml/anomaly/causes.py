@@ -1,0 +1,74 @@
+"""Says why a reading is anomalous: which sensors, by how much, and what fault that points to."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fleet.definitions.wording import listed
+from scoring.ml.anomaly.baseline import Deviations
+from scoring.ml.anomaly.signals import Layout, Signals
+from scoring.ml.arrays import Floats, Ints
+
+MAX_SENSORS = 3
+SENSOR_SHARE = 0.5  # Of the strongest one's evidence; weaker ones would only pad the sentence.
+TELLING_SIGMAS = 4
+# A loose part rattles too, so impacts mean a bearing only if they far outweigh the shaft's orders.
+BEARING_LEAD = 4
+FAULT_WORDS = {"bearing": "bearing wear"}
+
+
+@dataclass(frozen=True)
+class Causes:
+    layout: Layout
+    signals: Signals
+    deviations: Deviations
+    window: int
+
+    @cached_property
+    def evidence(self) -> Floats:
+        """Each feature's signed standard errors, of this reading or of the latest few together."""
+        plain, lasting = self.deviations.plain, self.deviations.lasting * np.sqrt(self.window)
+        return np.nan_to_num(np.where(np.abs(lasting) > np.abs(plain), lasting, plain))
+
+    def culprits(self, row: int) -> list[int]:
+        """The most telling feature of each of the most telling sensors."""
+        strength = np.abs(self.evidence[row])
+        found: dict[str, int] = {}
+        for column in np.argsort(-strength).tolist():
+            if len(found) == MAX_SENSORS or strength[column] < SENSOR_SHARE * strength.max():
+                break
+            found.setdefault(self.layout.symptoms[column].sensor, column)
+        return list(found.values())
+
+    def fault(self, row: int) -> str | None:
+        signs = {name: self.evidence[row, columns].max() for name, columns in self._signs.items()}
+        impacts = signs.pop("bearing", 0)
+        strongest = max(signs, key=signs.__getitem__, default=None)
+        if strongest and signs[strongest] >= max(TELLING_SIGMAS, impacts / BEARING_LEAD):
+            return strongest
+        return "bearing" if impacts >= TELLING_SIGMAS else None
+
+    def describe(self, row: int) -> str:
+        text = listed([self._deviation(row, column) for column in self.culprits(row)])
+        fault = self.fault(row)
+        return f"likely {FAULT_WORDS.get(fault, fault)}: {text}" if fault else text
+
+    def operating_point(self, row: int) -> str:
+        values = zip(self.layout.operating, self.signals.operating[row], strict=True)
+        return listed([f"{feature.label} {feature.show(value)}" for feature, value in values])
+
+    @cached_property
+    def _signs(self) -> dict[str, Ints]:
+        faults = np.array([symptom.fault or "" for symptom in self.layout.symptoms])
+        return {str(name): np.flatnonzero(faults == name) for name in np.unique(faults) if name}
+
+    def _deviation(self, row: int, column: int) -> str:
+        feature, found = self.layout.symptoms[column].feature, self.deviations
+        value = f"{feature.label} {feature.show(self.signals.values[row, column])}"
+        now, lately = found.plain[row, column], found.lasting[row, column]
+        verb, sigmas = ("is", now) if abs(now) >= min(3, abs(lately)) else ("has averaged", lately)
+        size = f"{abs(sigmas):.1f}" if abs(sigmas) < 10 else f"{abs(sigmas):,.0f}"
+        side = "above" if sigmas > 0 else "below"
+        expected = feature.show(found.expected[row, column])
+        return f"{value} {verb} {size}σ {side} the expected {expected}"

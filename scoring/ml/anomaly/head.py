@@ -1,0 +1,160 @@
+"""The anomaly head: how strange a reading is, and why."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+
+from fleet.definitions import Definition
+from fleet.definitions.wording import listed
+from scoring.ml.anomaly.baseline import Baseline, Deviations
+from scoring.ml.anomaly.causes import Causes
+from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Detector, Kind, Lstm
+from scoring.ml.anomaly.signals import Layout, Signals, read_signals
+from scoring.ml.anomaly.thresholds import DEFAULT_RATE, Calibration, Rule, Threshold
+from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.findings import Band, Finding
+
+SEVERE_SIGMAS = 10
+PERSISTENCE = 3  # Severe readings in a row that make a stop.
+MAX_NAMED = 4
+
+
+class Choice(Struct, frozen=True):
+    """What a user may choose."""
+
+    detector: Kind = Kind.GLASS_BOX
+    rule: Rule = Rule.CONDITIONAL
+    rate: float = DEFAULT_RATE
+
+
+class Setup(Struct):
+    """What all of a type's baselines share."""
+
+    lengths: dict[str, int]  # The samples of each waveform that are measured.
+    stopped_below: float  # A speed.
+    window: int  # The readings that are averaged to show a faint fault.
+
+    def is_stopped(self, layout: Layout, signals: Signals) -> Mask:
+        if layout.speed is None:
+            return np.zeros(len(signals), dtype=bool)
+        return np.abs(signals.operating[:, layout.speed]) <= self.stopped_below
+
+
+class Examination(NamedTuple):
+    """Everything that the head works out about some readings."""
+
+    causes: Causes
+    raw: Floats  # The detector's score; NaN where there is nothing to judge.
+    weights: Floats  # Where each reading is among the zones of the type's baseline.
+    is_stopped: Mask
+    lacking: Mask  # By feature, then by operating channel.
+
+    def score(self, threshold: Threshold) -> Floats:
+        """As a multiple of the threshold at its operating point: above 1 is anomalous."""
+        return np.where(self.is_stopped, 0, self.raw / threshold.at(self.weights)).round(4)
+
+
+class AnomalyHead(Struct, kw_only=True):
+    lineage: str  # Names the training that it came from, whose device baselines it can use.
+    setup: Setup
+    shared: Baseline  # The type's.
+    own: dict[str, Baseline] = {}  # By device.
+    detector: Detector
+    calibration: Calibration
+    threshold: Threshold
+
+    @property
+    def choice(self) -> Choice:
+        kind = Kind(str(self.detector.__struct_config__.tag))
+        return Choice(kind, self.threshold.rule, self.threshold.rate)
+
+    @property
+    def lookback(self) -> int:
+        """How many of a device's earlier readings bear on a verdict."""
+        window = max(self.setup.window, LSTM_WINDOWS if isinstance(self.detector, Lstm) else 1)
+        return window - 1 + PERSISTENCE - 1
+
+    def read(self, layout: Layout, readings: pd.DataFrame) -> Signals:
+        return read_signals(layout, readings, self.setup.lengths)
+
+    def examine(self, layout: Layout, signals: Signals) -> Examination:
+        is_stopped = self.setup.is_stopped(layout, signals)
+        adrift = np.isnan(signals.operating)
+        # With no operating point there is nothing to expect, so the values count as missing.
+        skipped = is_stopped | adrift.any(axis=1)
+        judged = replace(signals, values=np.where(skipped[:, None], np.nan, signals.values))
+        deviations, lacking = Deviations.blank(signals), np.zeros(signals.values.shape, dtype=bool)
+        for baseline, rows in self._assign(signals):
+            part = judged[rows]
+            deviations.put(
+                rows, baseline.compare(layout, part, part.earlier(self.setup.window - 1))
+            )
+            lacking[np.ix_(rows, baseline.required)] = True
+        raw = self.detector.score(deviations, signals.earlier(LSTM_WINDOWS - 1))
+        raw[np.isnan(judged.values).all(axis=1)] = np.nan
+        return Examination(
+            Causes(layout, signals, deviations, self.setup.window),
+            raw,
+            self.shared.expectation.zones.locate(layout, signals.operating).weights,
+            is_stopped,
+            np.hstack([lacking & np.isnan(signals.values), adrift]),
+        )
+
+    def judge(self, definition: Definition, readings: pd.DataFrame) -> tuple[Floats, list[Finding]]:
+        """Each reading's score, NaN where it cannot be judged, and the findings."""
+        layout = Layout(definition)
+        found = self.examine(layout, self.read(layout, readings))
+        causes, deviations = found.causes, found.causes.deviations
+        score = found.score(self.threshold)
+        anomalous = score > 1
+        # What is present can be enough to flag a reading, but not to clear it.
+        score[found.lacking.any(axis=1) & ~anomalous & ~found.is_stopped] = np.nan
+        furthest = np.abs(np.nan_to_num(deviations.tempered(deviations.plain))).max(axis=1)
+        severe = anomalous & (furthest >= SEVERE_SIGMAS)
+        earlier = causes.signals.earlier(PERSISTENCE - 1)
+        stop = severe & (severe[earlier] & (earlier >= 0)).all(axis=0)
+        is_outside = deviations.is_outside
+
+        def with_caveat(row: int, text: str) -> str:
+            if not is_outside[row]:
+                return text
+            return f"{text}, judged outside the calibrated range at {causes.operating_point(row)}"
+
+        def strange(row: int) -> str:
+            return with_caveat(row, causes.describe(row))
+
+        def normal(row: int) -> str:
+            if found.is_stopped[row]:
+                return "the machine is stopped"
+            return with_caveat(row, "it runs as it does when healthy")
+
+        return score, [
+            Finding(Band.STOP, stop, strange),
+            Finding(Band.REVIEW, anomalous & ~stop, strange),
+            Finding(Band.CLEAR, score <= 1, normal),
+            Finding(
+                Band.UNKNOWN, np.isnan(score), lambda row: _missing(layout, found.lacking[row])
+            ),
+        ]
+
+    def _assign(self, signals: Signals) -> list[tuple[Baseline, Ints]]:
+        devices = signals.by_device()
+        own = [(self.own[device], rows) for device, rows in devices.items() if device in self.own]
+        others = [rows for device, rows in devices.items() if device not in self.own]
+        return [*own, (self.shared, np.sort(np.concatenate(others)))] if others else own
+
+
+def _missing(layout: Layout, lacking: Mask) -> str:
+    symptoms, operating = np.split(lacking, [len(layout.symptoms)])
+    # Without the speed a waveform has no orders, which is not the waveform's fault.
+    names = [layout.operating[column].label for column in np.flatnonzero(operating)] or [
+        *dict.fromkeys(layout.symptoms[column].sensor for column in np.flatnonzero(symptoms))
+    ]
+    if len(names) > MAX_NAMED:
+        names[MAX_NAMED - 1 :] = [f"{len(names) - MAX_NAMED + 1} more"]
+    text = f"{listed(names or ['every sensor'])} {'are' if len(names) > 1 else 'is'} missing"
+    is_waveform = symptoms[len(layout.sensors) :].any() and not operating.any()
+    return f"{text}, or too short to compare with the baseline" if is_waveform else text

@@ -1,0 +1,65 @@
+"""Looks over healthy running for what would mislead a baseline: outliers, constants and drift."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from scoring.ml.anomaly.baseline import compress
+from scoring.ml.anomaly.signals import Signals
+from scoring.ml.anomaly.zones import Place
+from scoring.ml.arrays import Floats, Mask
+
+MIN_VALUES = 30
+OUTLIER_SIGMAS = 7
+MAX_OUTLIER_SHARE = 0.1  # More than this is how the machine runs, not a few odd readings.
+STRETCHES = 20
+KNEE_SIGMAS = 3
+
+
+class Traits(NamedTuple):
+    """An entry for each feature."""
+
+    knee: Floats
+    floor: Floats  # The least spread that its resolution allows.
+    is_judged: Mask
+    drift: Floats
+    required: list[int]
+
+
+def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
+    """The features' traits, and the rows that are fit to learn from."""
+    values = pd.DataFrame(healthy.values)
+    is_judged = ((values.count() >= MIN_VALUES) & (values.nunique() > 1)).to_numpy()
+    # What keeps its sign is a size, such as an amplitude, whose noise and trends go by ratio.
+    is_size = is_judged & ((values.min() >= 0) | (values.max() <= 0)).to_numpy()
+    noise = values.diff().abs().mean().fillna(0).to_numpy()
+    knee = KNEE_SIGMAS * noise * is_size
+    levels = compress(healthy.values, knee)
+    steps = pd.DataFrame(np.diff(np.sort(levels, axis=0), axis=0))
+    floor = steps[steps > 0].min().fillna(1).to_numpy() / 3
+
+    usual = np.ones(len(healthy), dtype=bool)
+    for _ in range(2):
+        residuals = levels - place.basis @ place.regress(np.where(usual[:, None], levels, np.nan))
+        off = (pd.DataFrame(residuals) - pd.DataFrame(residuals).median()).abs()
+        spread = np.maximum(off.quantile(0.9).to_numpy() / 1.645, floor)
+        oddness = (off / np.where(is_judged, spread, np.inf)).max(axis=1).fillna(0).to_numpy()
+        usual = oddness <= max(OUTLIER_SIGMAS, np.quantile(oddness, 1 - MAX_OUTLIER_SHARE))
+
+    required = np.flatnonzero(is_judged & (values.notna().mean() > 0.9).to_numpy()).tolist()
+    drift = _drift(pd.DataFrame(residuals[usual]), healthy[usual]) * is_judged
+    return Traits(knee, floor, is_judged, drift, required), usual
+
+
+def _drift(residuals: pd.DataFrame, healthy: Signals) -> Floats:
+    """How far each feature wandered, if it did so too slowly to show where it would stay."""
+    found = [np.zeros(residuals.shape[1])]
+    runs = [run for _, run in residuals.groupby(healthy.device) if len(run) >= 3 * STRETCHES]
+    for run in runs:
+        means = run.groupby(np.arange(len(run)) * STRETCHES // len(run)).mean()
+        slow_share = means.var() / run.var()
+        smoothness = 1 - (means.diff() ** 2).mean() / (2 * means.var())
+        drifts = (slow_share > 0.6) | ((slow_share > 0.15) & (smoothness > 0.55))
+        found.append((means.max() - means.min()).where(drifts, 0).to_numpy())
+    return np.median(found[1:] or found, axis=0)

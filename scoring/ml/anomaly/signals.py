@@ -1,0 +1,167 @@
+"""Turns readings into what the anomaly head looks at: features, and the operating point."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fleet.definitions import Channel, Definition
+from scoring.ml.anomaly import waveforms
+from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.features import Feature, features_of, make_inputs
+
+SHORTEST_SHARE = 0.8  # Of a baseline's waveforms. A shorter one is too noisy to compare with them.
+RUN = 100  # Readings are sampled in runs, which keep what neighbours have in common.
+EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+class Symptom(NamedTuple):
+    feature: Feature
+    sensor: str  # The label of the channel that it comes from.
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which of a type's quantities tell of its health, and which of the job that it is doing."""
+
+    definition: Definition
+
+    @cached_property
+    def waveforms(self) -> dict[str, Channel]:
+        return {n: c for n, c in self.definition.channels.items() if c.kind == "waveform"}
+
+    @cached_property
+    def operating(self) -> list[Feature]:
+        channels = self.definition.channels
+        known = (f for f in features_of(self.definition) if f.name in channels)
+        return [feature for feature in known if channels[feature.name].role == "operating"]
+
+    @cached_property
+    def speed(self) -> int | None:
+        """Its place among the operating channels."""
+        is_speed = (f.unit.casefold() == "rpm" and not f.categories for f in self.operating)
+        return next((place for place, found in enumerate(is_speed) if found), None)
+
+    @cached_property
+    def sensors(self) -> list[Feature]:
+        """Nothing made from the age counts: growing older is no anomaly."""
+        found = []
+        for feature in features_of(self.definition):
+            roles = {self.definition.channels[name].role for name in feature.channels}
+            if "sensor" in roles and "age" not in roles and not feature.categories:
+                found.append(feature)
+        return found
+
+    @cached_property
+    def symptoms(self) -> list[Symptom]:
+        found = [Symptom(feature, feature.label) for feature in self.sensors]
+        for name, channel in self.waveforms.items():
+            for part, label, has_unit, fault in waveforms.measures_of(channel):
+                unit = channel.unit if has_unit else ""
+                feature = Feature(f"{name}.{part}", f"{channel.label} {label}", unit, (name,))
+                found.append(Symptom(feature, channel.label, fault))
+        return found
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Arrays that each have a row for every reading."""
+
+    def __len__(self) -> int:
+        return len(self._arrays()[0])
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        return type(self)(*(array[rows] for array in self._arrays()))
+
+    def put(self, rows: Ints | Mask, other: Self) -> None:
+        for array, given in zip(self._arrays(), other._arrays(), strict=True):
+            array[rows] = given
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True)))
+
+    def _arrays(self) -> list[NDArray[Any]]:
+        return [getattr(self, field.name) for field in fields(self)]
+
+
+@dataclass(frozen=True)
+class Signals(Rows):
+    """Missing is NaN."""
+
+    device: NDArray[np.str_]
+    seconds: Floats  # Since 1970.
+    operating: Floats
+    values: Floats  # A column for each of the layout's symptoms.
+
+    def by_device(self) -> dict[str, Ints]:
+        groups = pd.Series(self.device).groupby(self.device, sort=False).indices
+        return {str(device): np.asarray(rows) for device, rows in groups.items()}
+
+    def earlier(self, count: int) -> Ints:
+        """Row `n` of the result has each reading's `n + 1`th forerunner on its device, or -1."""
+        device = pd.factorize(self.device)[0]
+        order = np.lexsort((self.seconds, device))
+        found = np.full((count, len(self)), -1)
+        for lag in range(1, count + 1):
+            later, before = order[lag:], order[:-lag]
+            found[lag - 1, later] = np.where(device[later] == device[before], before, -1)
+        return found
+
+
+def read_signals(layout: Layout, readings: pd.DataFrame, lengths: Mapping[str, int]) -> Signals:
+    """`lengths` says how many samples of each waveform channel to measure."""
+    inputs = make_inputs(layout.definition, readings)
+    operating, sensors = (
+        inputs.values[:, [inputs.position[feature.name] for feature in features]]
+        for features in (layout.operating, layout.sensors)
+    )
+    rpm = np.full(len(readings), np.nan) if layout.speed is None else operating[:, layout.speed]
+    return Signals(
+        device=readings["device"].to_numpy(str),
+        seconds=(pd.to_datetime(readings["time"], utc=True) - EPOCH).dt.total_seconds().to_numpy(),
+        operating=operating,
+        values=np.hstack([sensors, *_measure_waveforms(layout, readings, np.abs(rpm), lengths)]),
+    )
+
+
+def usual_lengths(layout: Layout, readings: pd.DataFrame) -> dict[str, int]:
+    """The median length of each waveform channel that has any."""
+    found = {
+        name: readings[name].dropna().map(len) for name in layout.waveforms if name in readings
+    }
+    return {name: int(sizes.median()) for name, sizes in found.items() if len(sizes)}
+
+
+def _measure_waveforms(
+    layout: Layout, readings: pd.DataFrame, rpm: Floats, lengths: Mapping[str, int]
+) -> list[Floats]:
+    measured = {
+        name: np.full((len(readings), len(waveforms.measures_of(channel))), np.nan)
+        for name, channel in layout.waveforms.items()
+    }
+    cells = {name: readings[name].tolist() for name in lengths if name in readings}
+    for row in range(len(readings) if cells else 0):
+        alike: dict[tuple[int, float, tuple[float, ...]], dict[str, Floats]] = defaultdict(dict)
+        for name, column in cells.items():
+            if np.ndim(column[row]) and len(column[row]) >= SHORTEST_SHARE * lengths[name]:
+                samples, channel = column[row][: lengths[name]], layout.waveforms[name]
+                key = len(samples), channel.sample_rate_hz or 0, channel.defect_orders
+                alike[key][name] = samples
+        for (_, rate, defects), group in alike.items():
+            found = waveforms.measure(np.array([*group.values()]), rate, rpm[row], defects)
+            for name, values in zip(group, found, strict=True):
+                measured[name][row] = values
+    return list(measured.values())
+
+
+def sample_runs(count: int, limit: int) -> Ints:
+    """About `limit` of `count` rows, in evenly spaced runs."""
+    rows = np.arange(count)
+    return rows[rows // RUN % -(-count // max(limit, RUN)) == 0]

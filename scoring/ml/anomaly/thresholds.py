@@ -1,0 +1,88 @@
+"""Rules that turn healthy scores into the score above which a reading is anomalous."""
+
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from scoring.ml.arrays import Floats
+
+DEFAULT_RATE = 0.005
+RATES = (0.0001, 0.001, DEFAULT_RATE, 0.01, 0.02, 0.05)
+TAIL_SHARE = 0.1
+ZONE_QUANTILE = 0.9
+ZONE_PRIOR = 100  # Readings' worth of belief that a zone scores like the rest.
+ROLLING_READINGS = 200
+
+
+class Rule(StrEnum):
+    STATIC = "static"
+    TAIL = "tail"
+    CONDITIONAL = "conditional"
+
+    @property
+    def label(self) -> str:
+        labels = "Static quantile", "Extreme-value tail", "Conditional on the operating point"
+        return labels[list(Rule).index(self)]
+
+
+class Threshold(Struct):
+    rule: Rule
+    rate: float  # The share of healthy readings that should pass it.
+    levels: Floats  # For each zone of the type's baseline.
+
+    def at(self, weights: Floats) -> Floats:
+        return np.maximum(weights @ self.levels, 1e-9)
+
+
+class Calibration(Struct):
+    """Healthy readings that the detector was not fitted to, kept so that the rule can change."""
+
+    scores: Floats
+    weights: Floats  # Of each in each zone.
+
+    def threshold(self, rule: Rule, rate: float) -> Threshold:
+        everywhere = np.ones(self.weights.shape[1])
+        match rule:
+            case Rule.STATIC:
+                levels = everywhere * np.quantile(self.scores, 1 - rate)
+            case Rule.TAIL:
+                levels = everywhere * tail_quantile(self.scores, rate)
+            case Rule.CONDITIONAL:
+                usual = self._usual_by_zone()
+                levels = usual * tail_quantile(self.scores / (self.weights @ usual), rate)
+        return Threshold(rule, rate, levels)
+
+    def _usual_by_zone(self) -> Floats:
+        prior = ZONE_PRIOR / len(self.scores)
+        usual = [
+            np.quantile(self.scores, ZONE_QUANTILE, weights=zone + prior, method="inverted_cdf")
+            for zone in self.weights.T
+        ]
+        return np.maximum(usual, 1e-9)
+
+
+def tail_quantile(scores: Floats, rate: float) -> float:
+    """From a generalised Pareto fit to the highest scores, which sees past the sample."""
+    from scipy.stats import genpareto  # A second to import, which scoring should not pay.
+
+    start = float(np.quantile(scores, 1 - TAIL_SHARE))
+    excess = scores[scores > start] - start
+    share = len(excess) / len(scores)
+    if share <= rate or len(np.unique(excess)) < 5:
+        return float(scores.max())
+    # By moments, which is steady on few scores. No tail is taken to end: that would be a promise.
+    shape = max(0, (1 - excess.mean() ** 2 / excess.var()) / 2)
+    return start + float(genpareto.isf(rate / share, shape, scale=excess.mean() * (1 - shape)))
+
+
+def rolling(scores: Floats, devices: NDArray[np.str_], rate: float, start: Floats) -> Floats:
+    """Each device's recent quantile. For comparison only: a slow fault drags it up."""
+    recent = (
+        pd.Series(scores)
+        .groupby(devices)
+        .transform(lambda run: run.shift().rolling(ROLLING_READINGS).quantile(1 - rate))
+    )
+    return np.where(recent.isna(), start, recent)

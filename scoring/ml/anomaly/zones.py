@@ -1,0 +1,101 @@
+"""The operating points that a baseline has seen, as a few boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from scoring.ml.anomaly.signals import Layout
+from scoring.ml.arrays import Floats
+
+MAX_ZONES = 8
+MIN_ROWS = 30
+MIN_WIDTH = 0.15  # Of the range seen. A narrower zone is not divided.
+MIN_SPAN = 0.1  # Of a channel's size. Jitter around one set point is no range to scale by.
+OFFSET_PENALTY = 1.0
+SLOPE_PENALTY = 1e-3
+MARGIN = 0.05  # Fresh readings pass the ends of a range by a little without leaving it.
+
+
+class Place(NamedTuple):
+    """Where some readings are among the zones."""
+
+    weights: Floats  # A column for each zone; a row sums to 1.
+    beyond: Floats  # The distance to the nearest zone, where the range seen is 1 across.
+    basis: Floats  # What expected values are linear in: the weights, then the coordinates.
+
+    def regress(self, levels: Floats) -> Floats:
+        """Coefficients for each column, which may have gaps: a trend, and each zone's offset."""
+        zones, terms = self.weights.shape[1], self.basis.shape[1]
+        # Offsets are drawn towards their mean, so that the trend carries what it can.
+        penalty = np.eye(terms) * SLOPE_PENALTY
+        penalty[:zones, :zones] = OFFSET_PENALTY * (np.eye(zones) - 1 / zones) + 1e-12
+        known = ~np.isnan(levels)
+        products = (self.basis[:, :, None] * self.basis[:, None]).reshape(len(levels), -1)
+        normal = (known.T @ products).reshape(-1, terms, terms) + penalty
+        moments = np.nan_to_num(levels).T @ self.basis
+        return np.linalg.solve(normal, moments[:, :, None])[:, :, 0].T
+
+
+class Zones(Struct):
+    origin: Floats
+    span: Floats
+    low: Floats  # A row for each zone.
+    high: Floats
+
+    @classmethod
+    def of(cls, layout: Layout, operating: Floats) -> "Zones":
+        points = _coordinates(layout, operating)
+        origin = points.mean(axis=0)
+        jitter = np.abs(_coordinates(layout, operating * (1 + MIN_SPAN)) - points).mean(axis=0)
+        span = np.maximum(np.ptp(points, axis=0), jitter)
+        span[span == 0] = 1
+        whole, divisible = [], [(points - origin) / span]
+        while divisible and len(whole) + len(divisible) < MAX_ZONES:
+            divisible.sort(key=lambda box: np.ptp(box, axis=0).max(initial=0))
+            box = divisible.pop()
+            if halves := _halve(box):
+                divisible += halves
+            else:
+                whole.append(box)
+        boxes = whole + divisible
+        return cls(
+            origin, span, *(np.array([f(b, axis=0) for b in boxes]) for f in (np.min, np.max))
+        )
+
+    def locate(self, layout: Layout, operating: Floats) -> Place:
+        """A missing coordinate is taken to be the usual one."""
+        scaled = np.nan_to_num((_coordinates(layout, operating) - self.origin) / self.span)
+        gaps = np.maximum(0, np.maximum(self.low - scaled[:, None], scaled[:, None] - self.high))
+        distances = np.linalg.norm(gaps, axis=2)
+        beyond = distances.min(axis=1)
+        weights = np.exp(-(((distances - beyond[:, None]) / (MIN_WIDTH / 2)) ** 2))
+        weights /= weights.sum(axis=1, keepdims=True)
+        return Place(weights, beyond, np.hstack([weights, scaled]))
+
+
+def _coordinates(layout: Layout, operating: Floats) -> Floats:
+    """Categories become indicators, and speed its logarithm, in which power laws are straight."""
+    columns = [np.empty((len(operating), 0))]
+    for place, feature in enumerate(layout.operating):
+        column = operating[:, [place]]
+        if feature.categories:
+            column = np.where(
+                np.isnan(column), np.nan, column == np.arange(len(feature.categories))
+            )
+        elif place == layout.speed:
+            column = np.log1p(np.abs(column))
+        columns.append(column)
+    return np.hstack(columns)
+
+
+def _halve(box: Floats) -> list[Floats]:
+    widths = np.ptp(box, axis=0)
+    for axis in np.argsort(-widths):
+        if widths[axis] > MIN_WIDTH:
+            # The middle of the range parts distinct set points; the median copes with a thin tail.
+            for cut in box[:, axis].min() + widths[axis] / 2, np.median(box[:, axis]):
+                below = box[:, axis] < cut
+                if MIN_ROWS <= below.sum() <= len(box) - MIN_ROWS:
+                    return [box[below], box[~below]]
+    return []

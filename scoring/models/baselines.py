@@ -1,0 +1,35 @@
+from django.db import models
+
+from fleet.models import Device
+
+
+class HealthyPeriod(models.Model):
+    """When a device ran well. Once it has an end it stays put, so no later fault is learned."""
+
+    device = models.OneToOneField(
+        Device, models.CASCADE, primary_key=True, related_name="healthy_period"
+    )
+    start = models.DateTimeField(null=True, help_text="Empty: from its first reading.")
+    end = models.DateTimeField(null=True, help_text="Empty: it is still being learned.")
+    marked_by = models.TextField(blank=True, help_text="Empty unless a person vouched for it.")
+    is_doubted = models.BooleanField(
+        default=False, help_text="It was unlike its type, so a person has to say if it is healthy."
+    )
+
+    def __str__(self) -> str:
+        return f"Healthy period of {self.device}"
+
+
+class DeviceBaseline(models.Model):
+    device = models.ForeignKey(Device, models.CASCADE, related_name="baselines", db_index=False)
+    lineage = models.CharField(max_length=32, help_text="Of the anomaly heads that can use it.")
+    learned_at = models.DateTimeField(auto_now=True)
+    content = models.BinaryField(help_text="The baseline, as compressed JSON.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["device", "lineage"], name="one_baseline_a_lineage")
+        ]
+
+    def __str__(self) -> str:
+        return f"Baseline of {self.device}"
