@@ -4,7 +4,7 @@ import numpy as np
 
 from scoring.ml.arrays import Ints, Mask
 from scoring.ml.history import History
-from scoring.ml.risk.limits import Limit, Rule, crosses
+from scoring.ml.risk.limits import Limit, crosses
 from scoring.ml.risk.rule_search import find_rules
 from scoring.ml.splits import folds
 
@@ -33,8 +33,9 @@ def learn_limits(history: History, rows: Ints, seed: int) -> list[Limit]:
     limits = []
     for rule, ours, flagged in zip(rules, covered, held_out, strict=True):
         failures = len(np.unique(history.episode[rows][flagged & label]))
+        example = values[np.argmax((ours & label) / np.sum(covered, axis=0).clip(1))]
         if failures >= MIN_HELD_OUT_FAILURES and label[flagged].mean() >= MIN_HELD_OUT_PRECISION:
-            limits.append(_counted(rule, ours, flagged, label))
+            limits.append(Limit(rule, *_counts(ours, label), *_counts(flagged, label), example))
     return sorted(limits, key=lambda limit: -limit.failed)
 
 
@@ -48,6 +49,5 @@ def _likest(ours: Mask, found: list[Mask]) -> Mask:
     return max(alike, key=overlap, default=np.zeros_like(ours))
 
 
-def _counted(rule: Rule, covered: Mask, held_out: Mask, label: Mask) -> Limit:
-    counts = (covered, covered & label, held_out, held_out & label)
-    return Limit(rule, *(int(rows.sum()) for rows in counts))
+def _counts(rows: Mask, label: Mask) -> tuple[int, int]:
+    return int(rows.sum()), int((rows & label).sum())

@@ -45,6 +45,7 @@ class Limit(Struct):
     failed: int
     held_out_rows: int
     held_out_failed: int
+    example: Floats  # The features of one failure past it.
 
     @property
     def risk(self) -> float:

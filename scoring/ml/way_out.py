@@ -1,0 +1,74 @@
+"""The smallest changes that would return a machine to clear, by the model's estimate."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fleet.definitions import Definition
+from fleet.definitions.wording import amount
+from scoring.ml.assess import assess
+from scoring.ml.findings import Band
+from scoring.ml.model import Model
+from scoring.ml.risk.envelope import Seen
+
+STEPS = 100
+
+Values = Mapping[str, Any]
+
+
+def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
+    """Alternatives, such as "change the tool". Only what people set is changed, within what training saw.
+
+    A verdict that rests on a device's history has none: no setting undoes the past.
+    """
+    seen = seen_channels(model)
+    if not seen or model.look_back:
+        return []
+    options = list(_adjustments(definition, model, values, seen))
+    if (age := definition.age_channel) in seen:
+        renewal, renewed = definition.channels[age].renewal, {**values, age: seen[age].lowest}
+        if any(_clears(definition, model, renewed, age, [seen[age].lowest])):
+            options.append(renewal)
+        elif not options:
+            options = [f"{renewal} and {also}" for also in _adjustments(definition, model, renewed, seen)]
+    return options
+
+
+def seen_channels(model: Model) -> dict[str, Seen]:
+    if model.forecaster is None:
+        return {}
+    features = model.forecaster.features(model.definition)
+    return {
+        feature.name: seen
+        for feature, seen in zip(features, model.forecaster.risk.envelope.seen, strict=True)
+        if seen and feature.name in model.definition.channels
+    }
+
+
+def round_step(seen: Seen) -> float:
+    """A power of ten that crosses the range in some tens or hundreds of steps."""
+    return float(10 ** np.ceil(np.log10(((seen.highest - seen.lowest) or 1) / (2 * STEPS))))
+
+
+def _adjustments(
+    definition: Definition, model: Model, values: Values, seen: Mapping[str, Seen]
+) -> Iterator[str]:
+    for name, channel in definition.channels.items():
+        if channel.role == "operating" and channel.is_numeric and name in seen and name in values:
+            step = round_step(seen[name])
+            first, last = np.ceil(seen[name].lowest / step), np.floor(seen[name].highest / step)
+            settings = (np.arange(first, last + 1) * step).tolist()
+            clear = np.compress(_clears(definition, model, values, name, settings), settings)
+            if len(clear):
+                nearest = clear[np.abs(clear - values[name]).argmin()]
+                verb = "lower" if nearest < values[name] else "raise"
+                yield f"{verb} {channel.label} to {amount(nearest, channel.unit)}"
+
+
+def _clears(
+    definition: Definition, model: Model, values: Values, name: str, settings: list[float]
+) -> list[bool]:
+    readings = pd.DataFrame({**values, name: settings})
+    return [verdict.band is Band.CLEAR for verdict in assess(definition, model, readings)]
