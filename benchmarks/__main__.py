@@ -4,7 +4,11 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = [path.stem for path in sorted(Path(__file__).parent.glob("*.py")) if "\ndef main(" in path.read_text()]
+NAMES = [
+    path.stem
+    for path in sorted(Path(__file__).parent.glob("*.py"))
+    if "\ndef main(" in path.read_text()
+]
 
 if __name__ == "__main__":
     chosen = sys.argv[1:] or NAMES

@@ -116,7 +116,7 @@ def _default_ebm(history: History, split: Split, seed: int) -> Figures:
 
 
 def _ceiling(history: History, split: Split, seed: int) -> Figures:
-    """The rules that generated the data, with the failure rates that it shows where they are silent."""
+    """The rules that generated the data."""
     x = dict(zip(history.inputs.position, history.inputs.values.T, strict=True))
     certain = (
         ((x["temp_gap_k"] < 8.6) & (x["speed_rpm"] < 1_380))
@@ -124,8 +124,10 @@ def _ceiling(history: History, split: Split, seed: int) -> Figures:
         | (x["power_w"] > 9_000)
         | (x["strain"] > 11_000 + 1_000 * x["grade"])
     )
-    region = np.where(certain, 2, x["tool_wear_min"] >= 200)
-    risk = pd.Series(history.label).groupby(region).transform("mean").to_numpy()
+    # A tool ends evenly between 200 and 240 min, and 4 times in 10 that is a failure.
+    wear, step = x["tool_wear_min"], np.array([2, 3, 5])[x["grade"].astype(int)]
+    worn = 0.4 * (wear >= 200) * step / np.maximum(240 - wear, step)
+    risk = np.where(certain, 1, 0.001 + worn)
     return _figures(risk[split.test], history.label[split.test], MILL.costs.break_even_risk)
 
 
@@ -148,7 +150,9 @@ def _print_coverage(history: History, worn_out: Mask) -> None:
         life = fit_heads(history, split, seed)[0].life
         assert isinstance(life, LifeHead)
         unexplained = history.failed & (risk_from_limits(life.limits, history.inputs.values) == 0)
-        worn, other = (budget_coverage(life, history, split.test, f) for f in (worn_out, unexplained))
+        worn, other = (
+            budget_coverage(life, history, split.test, f) for f in (worn_out, unexplained)
+        )
         counts.append((worn.lives, worn.failed_inside, other.failed_inside))
     lives, worn_inside, failed_inside = np.sum(counts, axis=0)
     print(

@@ -37,13 +37,15 @@ def _load(version_id: int, _created_at: datetime) -> Model:
     return Model.from_json(zlib.decompress(content))
 
 
-def add_version(machine_type: MachineType, model: Model, report: dict[str, Any]) -> ModelVersion:
+def add_version(
+    machine_type: MachineType, model: Model, report: dict[str, Any], **provenance: Any
+) -> ModelVersion:
     """Store a model. A type's first becomes active."""
     with transaction.atomic():
         _lock(machine_type)
         latest = machine_type.model_versions.aggregate(number=Max("number", default=0))["number"]
         version = machine_type.model_versions.create(
-            number=latest + 1, content=zlib.compress(model.to_json()), report=report
+            number=latest + 1, content=zlib.compress(model.to_json()), report=report, **provenance
         )
         if not latest:
             activate(version)

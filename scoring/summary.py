@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from scoring.ml.features import features_of
 from scoring.ml.model import Model
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.head import Bands, RiskHead
@@ -10,8 +9,8 @@ from scoring.ml.risk.head import Bands, RiskHead
 
 def summarise(model: Model, report: dict[str, Any]) -> list[str]:
     lines = [f"Trained on {report['readings']:,} readings."]
-    if model.risk:
-        features = features_of(model.definition)
+    if model.forecaster and model.risk:
+        features = model.forecaster.features(model.definition)
         lines += [
             f"Limit: {limit.title(features)}; {limit.failed:,} of {limit.rows:,} failed."
             for limit in model.risk.model.limits

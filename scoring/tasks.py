@@ -1,4 +1,13 @@
-from fleet import jobs
-from scoring import training
+from celery import shared_task
 
-jobs.register("training", training.run)
+from fleet import jobs
+from scoring import studies, training
+
+jobs.register(training.TRAINING, training.run)
+jobs.register(training.RETRAINING, training.run)
+jobs.register(studies.STUDY, studies.run)
+
+
+@shared_task(name="schedule_retraining")
+def schedule_retraining() -> None:
+    training.request_due_retraining()

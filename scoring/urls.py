@@ -1,10 +1,29 @@
-from django.urls import URLPattern, path
+from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from scoring.api import DeviceViewSet, ScoreView
+from scoring.models_api import ModelViewSet, StudyView, TrainView
+from scoring.views import costs, report, studies, versions, what_if
 
-pages: list[URLPattern] = []
+pages = [
+    path("models/", versions.overview, name="models"),
+    path("models/<int:pk>/", report.report, name="model"),
+    path("models/<int:pk>/activate/", versions.activate, name="activate"),
+    path("studies/<int:pk>/", studies.study, name="study"),
+    path("types/<slug:key>/models/", versions.type_models, name="type-models"),
+    path("types/<slug:key>/train/", versions.train, name="train"),
+    path("types/<slug:key>/study/", studies.start_study, name="start-study"),
+    path("types/<slug:key>/costs/", costs.costs, name="costs"),
+    path("types/<slug:key>/costs/save/", costs.save_costs, name="save-costs"),
+    path("types/<slug:key>/what-if/", what_if.what_if, name="what-if"),
+]
 
 router = SimpleRouter()
 router.register("devices", DeviceViewSet)
-api = [path("types/<slug:key>/score/", ScoreView.as_view(), name="score"), *router.urls]
+router.register("models", ModelViewSet)
+api = [
+    path("types/<slug:key>/train/", TrainView.as_view(), name="train"),
+    path("types/<slug:key>/study/", StudyView.as_view(), name="study"),
+    path("types/<slug:key>/score/", ScoreView.as_view(), name="score"),
+    *router.urls,
+]

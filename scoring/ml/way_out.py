@@ -32,7 +32,9 @@ def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
         if any(_clears(definition, model, renewed, age, [seen[age].lowest])):
             options.append(renewal)
         elif not options:
-            options = [f"{renewal} and {also}" for also in _adjustments(definition, model, renewed, seen)]
+            options = [
+                f"{renewal} and {also}" for also in _adjustments(definition, model, renewed, seen)
+            ]
     return options
 
 

@@ -1,4 +1,5 @@
 from django.db import models
+from django.urls import reverse
 
 from fleet.models import MachineType
 
@@ -15,6 +16,12 @@ class ModelVersion(models.Model):
     is_active = models.BooleanField(default=False)
     content = models.BinaryField(help_text="The model, as compressed JSON.")
     report = models.JSONField()
+    origin = models.TextField(blank=True, help_text="How this version came to be.")
+    seed = models.PositiveIntegerField(default=0)
+    data_digest = models.CharField(
+        max_length=64, blank=True, help_text="Of all that it learned from."
+    )
+    data_until = models.DateTimeField(null=True, help_text="The time of its newest reading.")
 
     objects = ModelVersionManager()
 
@@ -28,3 +35,6 @@ class ModelVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.machine_type} model {self.number}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("model", args=[self.pk])

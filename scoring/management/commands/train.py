@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from fleet import jobs
 from fleet.machine_types import find_type
 from fleet.management.base import ProductCommand
+from scoring.training import TRAINING
 
 
 class Command(ProductCommand):
@@ -16,5 +17,5 @@ class Command(ProductCommand):
 
     def handle(self, *args: str, **options: Any) -> None:
         machine_type = find_type(options["type"])
-        done = jobs.run_here("training", machine_type, self.note, activate=options["activate"])
+        done = jobs.run_here(TRAINING, machine_type, self.note, activate=options["activate"])
         self.stdout.write(done.message)

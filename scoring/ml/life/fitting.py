@@ -1,23 +1,23 @@
 """Fits the life head: a Cox model over age, with the load as it varies within each life."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 from lifelines import CoxTimeVaryingFitter
-from lifelines.exceptions import ConvergenceError, ConvergenceWarning
 from scipy.stats import mannwhitneyu
 from sklearn.isotonic import isotonic_regression
 
 from scoring.ml.arrays import Floats, Ints, Mask
 from scoring.ml.features import Inputs
 from scoring.ml.history import History
+from scoring.ml.life.cox import converges
 from scoring.ml.life.head import Covariate, LifeHead, age_limits
 from scoring.ml.risk.limits import Limit, risk_from_limits
 
 MIN_FAILURES = 10
 SIGNIFICANCE = 0.01
 AGE_BINS = 50
+MAX_COVARIATES = 40
+RANK_ROWS = 5_000
 RIDGE = 5.0  # Derived quantities repeat their channels, which an unpenalised fit cannot bear.
 
 
@@ -77,7 +77,19 @@ def _covariates(inputs: Inputs, age_channel: str) -> list[Covariate]:
         for code in np.unique(known)[1:].tolist() if feature.categories else [None]:
             x = known if code is None else known == code
             covariates.append(Covariate(column, code, *map(float, (x.mean(), x.min(), x.max()))))
-    return covariates
+    return _independent(covariates, inputs)
+
+
+def _independent(covariates: list[Covariate], inputs: Inputs) -> list[Covariate]:
+    """Without those that are sums of others. Derived quantities come last, and are kept first."""
+    kept: list[Covariate] = []
+    values = inputs.values[:: len(inputs) // RANK_ROWS + 1]
+    for candidate in reversed(covariates[-MAX_COVARIATES:]):
+        load = np.nan_to_num(np.column_stack([c.centred(values) for c in [candidate, *kept]]))
+        load -= load.mean(axis=0)
+        if np.linalg.matrix_rank(load / (np.abs(load).max(axis=0) + 1e-300), rtol=1e-6) > len(kept):
+            kept.insert(0, candidate)
+    return kept
 
 
 def _fit_cox(
@@ -89,12 +101,9 @@ def _fit_cox(
     load = np.nan_to_num(np.column_stack([c.centred(inputs.values) for c in covariates]))
     frame = pd.DataFrame(load).rename(columns=str)
     frame = frame.assign(start=start - start.min(), stop=stop - start.min(), failed=failed)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        try:
-            cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame)).fit(frame, event_col="failed")
-        except ConvergenceError:
-            raise NoWearError("the Cox model does not converge on this history") from None
+    cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame))
+    if not converges(cox, frame, event_col="failed"):
+        return np.ones(len(inputs))  # The hazard by age still holds, for the mean load.
     for covariate, coefficient in zip(covariates, cox.params_, strict=True):
         covariate.coefficient = float(coefficient)
     return np.exp(load @ cox.params_.to_numpy())

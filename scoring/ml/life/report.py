@@ -1,16 +1,15 @@
 """The statistics behind a life estimate, for the model report."""
 
-import warnings
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 from lifelines import CoxPHFitter, KaplanMeierFitter
-from lifelines.exceptions import ConvergenceError, ConvergenceWarning
 from msgspec import Struct
 
 from scoring.ml.arrays import Ints, Mask
 from scoring.ml.history import History
+from scoring.ml.life.cox import converges
 from scoring.ml.life.head import LifeHead
 from scoring.ml.risk.evaluation import Curve
 from scoring.ml.risk.limits import risk_from_limits
@@ -52,11 +51,11 @@ def report_life(head: LifeHead, history: History, split: Split) -> LifeReport:
     report = LifeReport(budget_coverage(head, history, split.test, unexplained))
     fit, test = (_subjects(head, history, rows) for rows in (split.fit, split.test))
     report.survival = _survival(head, history, fit)
-    with warnings.catch_warnings(), suppress(ConvergenceError, ZeroDivisionError):
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        if head.covariates and fit["failed"].any():
-            cox = CoxPHFitter(penalizer=PENALIZER).fit(fit, "age", "failed")
-            report.hazard_ratios = _hazard_ratios(cox, head, history, fit)
+    cox = CoxPHFitter(penalizer=PENALIZER)
+    can_fit = head.covariates and fit["failed"].any()
+    if can_fit and converges(cox, fit, duration_col="age", event_col="failed"):
+        report.hazard_ratios = _hazard_ratios(cox, head, history, fit)
+        with suppress(ZeroDivisionError):  # No held-out failure to rank.
             report.concordance = float(cox.score(test, scoring_method="concordance_index"))
     return report
 

@@ -76,5 +76,7 @@ def compare_methods(
             if quality := quality_of(risk, history.label[held_out]):
                 qualities.append((quality.average_precision, quality.brier))
         precision, brier = np.array(qualities).T
-        standings.append(Standing(name, *map(float, (precision.mean(), precision.std(), brier.mean()))))
+        standings.append(
+            Standing(name, *map(float, (precision.mean(), precision.std(), brier.mean())))
+        )
     return standings

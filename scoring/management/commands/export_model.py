@@ -1,0 +1,21 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from fleet.errors import InputError
+from fleet.machine_types import find_type
+from fleet.management.base import ProductCommand
+from scoring.registry import served_model
+
+
+class Command(ProductCommand):
+    help = "Print a type's active model as JSON, for scoring from Python with no server."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--type", required=True, metavar="KEY", help="the machine type")
+
+    def handle(self, *args: str, **options: Any) -> None:
+        model = served_model(find_type(options["type"])).model
+        if model is None:
+            raise InputError("This type has no model yet. Run `forgewatch train` first.")
+        self.stdout.write(model.to_json().decode())

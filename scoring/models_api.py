@@ -1,0 +1,106 @@
+from typing import Any
+
+import django_filters
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, status, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from fleet import jobs
+from fleet.access.roles import Ability
+from fleet.api.jobs import JobSerializer
+from fleet.models import MachineType
+from scoring import registry, studies, training
+from scoring.metrics import risk_metrics
+from scoring.models import ModelVersion
+
+
+class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
+    type = serializers.CharField(source="machine_type.key")
+
+    class Meta:
+        model = ModelVersion
+        fields = ["id", "type", "number", "is_active", "created_at", "origin", "seed", "data_until"]
+
+
+class ModelReportSerializer(ModelSerializer):
+    metrics = serializers.SerializerMethodField()
+
+    class Meta(ModelSerializer.Meta):
+        fields = [*ModelSerializer.Meta.fields, "metrics", "report"]
+
+    def get_metrics(self, version: ModelVersion) -> dict[str, Any] | None:
+        return risk_metrics(version)
+
+
+class ModelFilter(django_filters.FilterSet):  # type: ignore[misc]
+    type = django_filters.CharFilter("machine_type__key")
+
+    class Meta:
+        model = ModelVersion
+        fields = ["type", "is_active"]
+
+
+class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
+    """Model versions. A single one comes with its metrics and its report."""
+
+    queryset = ModelVersion.objects.select_related("machine_type")
+    filterset_class = ModelFilter
+
+    def get_serializer_class(self) -> type[ModelSerializer]:
+        return ModelReportSerializer if self.action == "retrieve" else ModelSerializer
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def activate(self, request: Request, pk: str) -> Response:
+        """Serve this version. Activating an earlier one rolls back."""
+        version = self.get_object()
+        registry.activate(version)
+        return Response(ModelSerializer(version).data)
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        """The model itself, for scoring from Python with no server."""
+        return HttpResponse(registry.load(self.get_object()).to_json(), "application/json")
+
+
+class SeedSerializer(serializers.Serializer[Any]):
+    seed = serializers.IntegerField(min_value=0, max_value=studies.MAX_SEED, default=0)
+
+
+class StudySerializer(SeedSerializer):
+    splits = serializers.IntegerField(
+        min_value=1, max_value=studies.MAX_SPLITS, default=studies.DEFAULT_SPLITS
+    )
+    quick = serializers.BooleanField(default=False, help_text="Skips the comparison of methods.")
+
+
+class JobStartView(APIView):
+    write_ability = Ability.RUN_JOBS
+
+    def start(self, kind: str, key: str, options: type[SeedSerializer]) -> Response:
+        machine_type = get_object_or_404(MachineType, key=key)
+        given = options(data=self.request.data)
+        given.is_valid(raise_exception=True)
+        job = jobs.request(kind, machine_type, str(self.request.user), **given.validated_data)
+        return Response(JobSerializer(job).data, status.HTTP_202_ACCEPTED)
+
+
+class TrainView(JobStartView):
+    @extend_schema(request=SeedSerializer, responses={202: JobSerializer})
+    def post(self, request: Request, key: str) -> Response:
+        """Start training. A type's first model becomes active."""
+        return self.start(training.TRAINING, key, SeedSerializer)
+
+
+class StudyView(JobStartView):
+    @extend_schema(request=StudySerializer, responses={202: JobSerializer})
+    def post(self, request: Request, key: str) -> Response:
+        """Start the comparison of methods and the stability study."""
+        return self.start(studies.STUDY, key, StudySerializer)

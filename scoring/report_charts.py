@@ -1,0 +1,106 @@
+"""The charts of a risk model's report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fleet.definitions import Costs
+from scoring.charts import Chart, Line
+from scoring.ml.features import Feature
+from scoring.ml.risk.additive import Term
+from scoring.ml.risk.costs import THRESHOLDS, savings_by_threshold
+from scoring.ml.risk.head import RiskHead
+from scoring.ml.risk.sample import count_from
+
+SHAPE_POINTS = 200
+
+
+def quality_charts(quality: dict[str, Any]) -> list[Chart]:
+    diagonal = [0.0, 1.0], [0.0, 1.0]
+    return [
+        Chart(
+            f"ROC, area {quality['auc']:.3f}",
+            "Share of healthy readings flagged",
+            "Share of failures",
+            [Line("Model", **quality["roc"]), Line("Chance", *diagonal, is_reference=True)],
+        ),
+        Chart(
+            f"Precision and recall, average {quality['average_precision']:.3f}",
+            "Recall",
+            "Precision",
+            [Line("Model", **quality["precision_recall"])],
+        ),
+        Chart(
+            f"Reliability, Brier score {quality['brier']:.4f}",
+            "Stated risk",
+            "Share that failed",
+            [Line("Model", **quality["reliability"]), Line("Exact", *diagonal, is_reference=True)],
+        ),
+    ]
+
+
+def saving_chart(head: RiskHead, costs: Costs) -> Chart:
+    lines = [
+        Line(
+            name,
+            THRESHOLDS.tolist(),
+            (savings_by_threshold(s, costs) * 1_000 / len(s.risk)).tolist(),
+        )
+        for name, s in (("Held out", head.test), ("Calibration", head.calibration))
+        if len(s.risk)
+    ]
+    marks = {"Stop": head.bands.stop_at} if head.bands.stop_at <= 1 else {}
+    return Chart("Saving against threshold", "Threshold", "Per 1,000 readings", lines, marks)
+
+
+def band_counts(head: RiskHead) -> list[tuple[str, int]]:
+    risks = head.test.risk
+    stop, unclear = (count_from(risks, cut) for cut in (head.bands.stop_at, head.bands.clear_below))
+    return [("Clear", len(risks) - unclear), ("Review", unclear - stop), ("Stop", stop)]
+
+
+def survival_chart(curves: dict[str, Any], unit: str) -> Chart:
+    lines = [Line(name, **curve, is_stepped=True) for name, curve in curves.items()]
+    return Chart("Kaplan-Meier, each reading as a subject", f"Age, {unit}", "Survival", lines)
+
+
+def advantage_chart(trials: list[dict[str, Any]]) -> Chart:
+    seeds = [trial["seed"] for trial in trials]
+    lines = [
+        Line("Advantage over 0.5", seeds, [trial["advantage"] for trial in trials]),
+        Line("Regret in hindsight", seeds, [trial["regret"] for trial in trials]),
+    ]
+    return Chart("The chosen threshold, split by split", "Seed", "Money", lines)
+
+
+def term_title(term: Term, features: list[Feature]) -> str:
+    return " with ".join(features[column].label for column in term.columns)
+
+
+def shape_chart(term: Term, features: list[Feature]) -> Chart:
+    """A pair is drawn along its first feature, for a few values of its second."""
+    first = features[term.columns[0]]
+    places, x = _along(term.cuts[0], first, SHAPE_POINTS)
+    lines = []
+    for label, scores in _slices(term, features):
+        lines.append(Line(label, x, scores[places].round(3).tolist(), is_stepped=True))
+    axis = ", ".join(f"{n} = {name}" for n, name in enumerate(first.categories)) or first.unit
+    return Chart(term_title(term, features), axis, "Log-odds", lines)
+
+
+def _slices(term: Term, features: list[Feature]) -> Iterator[tuple[str, Any]]:
+    if len(term.columns) == 1:
+        yield "", term.scores
+        return
+    second = features[term.columns[1]]
+    for place, value in zip(*_along(term.cuts[1], second, 4), strict=True):
+        yield f"{second.label} {second.show(value)}", term.scores[:, place]
+
+
+def _along(cuts: Any, feature: Feature, most: int) -> tuple[list[int], list[float]]:
+    """Some values of a feature, and their places in a term's scores."""
+    values = np.arange(len(feature.categories)) if feature.categories else cuts
+    if len(values) > most:
+        values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
+    return (cuts.searchsorted(values, "right") + 1).tolist(), values.tolist()

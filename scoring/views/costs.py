@@ -1,0 +1,83 @@
+"""The cost study: edit the terms, see what they would do, and then save them."""
+
+from typing import Any
+
+import msgspec
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.pages import render_live
+from scoring import registry
+from scoring.ml.life.intervals import FixedInterval
+from scoring.ml.model import Model
+from scoring.ml.risk.costs import Outcome
+from scoring.ml.risk.head import RiskHead
+from scoring.models import ModelVersion
+from scoring.report_charts import band_counts, saving_chart
+from scoring.summary import promise
+from scoring.terms import TermsForm, readings_per_day, save_terms, try_terms
+from scoring.views.served import active_risk_version
+
+
+@requires(Ability.VIEW)
+def costs(request: PageRequest, key: str) -> HttpResponse:
+    version = active_risk_version(key)
+    given = request.GET or TermsForm.values_of(version.machine_type.definition)
+    form = TermsForm(given, label_suffix="")
+    context = {"machine_type": version.machine_type, "form": form}
+    if form.is_valid():
+        context |= _preview(version, try_terms(version, form))
+    return render_live(request, "models/costs.html", "models/_cost_preview.html", context)
+
+
+@require_POST
+@requires(Ability.ADMINISTER)
+def save_costs(request: PageRequest, key: str) -> HttpResponse:
+    form = TermsForm(request.POST)
+    if form.is_valid():
+        revised = save_terms(active_risk_version(key), form, str(request.user))
+        messages.success(request, f"Saved. {revised} is active with these terms.")
+        return redirect("costs", key)
+    query = {name: request.POST.get(name, "") for name in form.fields}
+    return redirect(reverse("costs", args=[key], query=query))
+
+
+def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
+    from scoring.ml.studies import money
+
+    head, now = proposed.risk, registry.load(version).risk
+    assert head  # noqa: S101 (the caller has checked)
+    assert now  # noqa: S101
+    terms, per_day = proposed.definition, readings_per_day(version)
+    days = max(1, len(head.test.risk)) / per_day
+    intervals = msgspec.convert(
+        version.report["forecaster"]["fixed_intervals"], list[FixedInterval]
+    )
+
+    def effect(judge: RiskHead) -> dict[str, Any]:
+        outcome = Outcome.at(judge.bands.stop_at, judge.test)
+        return {
+            "bands": judge.bands,
+            "outcome": outcome,
+            "cleared": Outcome.at(judge.bands.clear_below, judge.test).missed,
+            "stops_per_day": outcome.alerts / days,
+            "reviews_per_day": dict(band_counts(judge))["Review"] / days,
+            "saving_per_day": outcome.saving(terms.costs) / days,
+        }
+
+    alternatives = money.savings_per_reading(head, terms, intervals)
+    return {
+        "effects": [effect(now), effect(head)],
+        "promise": promise(head.bands),
+        "held_out": len(head.test.risk),
+        "per_day": per_day,
+        "alternatives": [(name, saving * per_day) for name, saving in alternatives.items()],
+        "efficacies": money.EFFICACIES,
+        "scenarios": money.sensitivity(Outcome.at(head.bands.stop_at, head.test), terms.costs),
+        "chart": saving_chart(head, terms.costs),
+    }

@@ -1,0 +1,62 @@
+"""The registry: each type's versions, and the jobs that make and study them."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Prefetch
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from fleet import jobs
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.models import MachineType
+from scoring import registry, training
+from scoring.drift import profile_channels
+from scoring.metrics import risk_metrics
+from scoring.models import ModelVersion
+from scoring.studies import StudyForm
+
+VERSIONS_PER_PAGE = 10
+RECENT_JOBS = 8
+
+
+@requires(Ability.VIEW)
+def overview(request: PageRequest) -> HttpResponse:
+    active = Prefetch("model_versions", ModelVersion.objects.filter(is_active=True), "active")
+    types = MachineType.objects.annotate(size=Count("devices")).prefetch_related(active)
+    return render(request, "models/overview.html", {"types": types.order_by("-size", "key")})
+
+
+@requires(Ability.VIEW)
+def type_models(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    versions = machine_type.model_versions.order_by("-number")
+    page = Paginator(versions, VERSIONS_PER_PAGE).get_page(request.GET.get("page"))
+    model = registry.served_model(machine_type).model
+    context = {
+        "machine_type": machine_type,
+        "page": page,
+        "rows": [(version, risk_metrics(version)) for version in page],
+        "has_risk": model and model.risk,
+        "channels": profile_channels(machine_type, model) if model and model.risk else [],
+        "jobs": machine_type.jobs.order_by("-pk")[:RECENT_JOBS],
+        "study_form": StudyForm(label_suffix=""),
+    }
+    return render(request, "models/type.html", context)
+
+
+@require_POST
+@requires(Ability.RUN_JOBS)
+def train(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    return redirect(jobs.request(training.TRAINING, machine_type, str(request.user)))
+
+
+@require_POST
+@requires(Ability.ADMINISTER)
+def activate(request: PageRequest, pk: int) -> HttpResponse:
+    version = get_object_or_404(ModelVersion, pk=pk)
+    registry.activate(version)
+    messages.success(request, f"{version} is active.")
+    return redirect("type-models", version.machine_type.key)

@@ -1,0 +1,99 @@
+"""The active model's verdict on a reading that one makes up."""
+
+import json
+from typing import Any
+from urllib.parse import urlencode
+
+import numpy as np
+import pandas as pd
+from django import forms
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.text import capfirst
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.limits import MAX_MAGNITUDE
+from fleet.pages import render_live
+from scoring import registry
+from scoring.ml.assess import assess
+from scoring.ml.features import Feature
+from scoring.ml.findings import Band
+from scoring.ml.model import Model
+from scoring.ml.risk.envelope import Seen
+from scoring.ml.way_out import round_step, seen_channels, ways_out
+from scoring.views.served import active_risk_version
+
+
+@requires(Ability.VIEW)
+def what_if(request: PageRequest, key: str) -> HttpResponse:
+    version = active_risk_version(key)
+    model, definition = registry.load(version), version.machine_type.definition
+    presets = _presets(model)
+    form = forms.Form(request.GET or presets["A typical reading"], label_suffix="")
+    for name, seen in seen_channels(model).items():
+        form.fields[name] = _field(model, name, seen)
+    context = {
+        "machine_type": version.machine_type,
+        "form": form,
+        "presets": {title: urlencode(values) for title, values in presets.items()},
+    }
+    if form.is_valid():
+        values = {name: v for name, v in form.cleaned_data.items() if v not in {None, ""}}
+        readings = pd.DataFrame(
+            [{**values, "device": 0, "time": timezone.now(), "renewed_at": None}]
+        )
+        (verdict,) = assess(definition, model, readings.astype({"renewed_at": "M8[ns, UTC]"}))
+        is_bad = verdict.band in {Band.REVIEW, Band.STOP}
+        context |= {
+            "verdict": verdict,
+            "ways_out": ways_out(definition, model, values) if is_bad else [],
+            "as_json": json.dumps({**values, **verdict._asdict()}, indent=2, ensure_ascii=False),
+        }
+    return render_live(request, "models/what_if.html", "models/_what_if.html", context)
+
+
+def _field(model: Model, name: str, seen: Seen) -> forms.Field:
+    channel = model.definition.channels[name]
+    label = ", ".join(filter(None, [capfirst(channel.label), channel.unit]))
+    if channel.values:
+        return forms.ChoiceField(
+            label=label, choices=[(v, v) for v in channel.values], required=False
+        )
+    step = round_step(seen)
+    slider = {
+        "data-min": round(np.floor(seen.lowest / step) * step, 12),
+        "data-max": round(np.ceil(seen.highest / step) * step, 12),
+        "data-step": step,
+    }
+    low, high = channel.range or (-MAX_MAGNITUDE, MAX_MAGNITUDE)
+    widget = forms.NumberInput(slider)
+    return forms.FloatField(
+        label=label, min_value=low, max_value=high, required=False, widget=widget
+    )
+
+
+def _presets(model: Model) -> dict[str, dict[str, Any]]:
+    """A typical reading, and a real failure past each learned limit."""
+    if model.forecaster is None:
+        return {}
+    features, seen = model.forecaster.features(model.definition), seen_channels(model)
+
+    def reading(values: list[float]) -> dict[str, Any]:
+        known = ((f, x) for f, x in zip(features, values, strict=True) if not np.isnan(x))
+        return {f.name: _as_given(f, x) for f, x in known if f.name in seen}
+
+    typical = [_median(seen[f.name]) if f.name in seen else np.nan for f in features]
+    return {"A typical reading": reading(typical)} | {
+        capfirst(limit.title(features)): reading(limit.example.tolist())
+        for limit in model.forecaster.risk.model.limits
+    }
+
+
+def _median(seen: Seen) -> float:
+    place = int(np.searchsorted(np.cumsum(seen.shares), 0.5))
+    return seen.deciles[min(place, len(seen.deciles) - 1)]
+
+
+def _as_given(feature: Feature, value: float) -> float | str:
+    return feature.show(value) if feature.categories else value
