@@ -7,6 +7,7 @@ import numpy as np
 
 from fleet.definitions import Costs
 from scoring.charts import Chart, Line
+from scoring.ml.arrays import Floats
 from scoring.ml.features import Feature
 from scoring.ml.risk.additive import Term
 from scoring.ml.risk.costs import THRESHOLDS, savings_by_threshold
@@ -82,14 +83,15 @@ def shape_chart(term: Term, features: list[Feature]) -> Chart:
     """A pair is drawn along its first feature, for a few values of its second."""
     first = features[term.columns[0]]
     places, x = _along(term.cuts[0], first, SHAPE_POINTS)
-    lines = []
-    for label, scores in _slices(term, features):
-        lines.append(Line(label, x, scores[places].round(3).tolist(), is_stepped=True))
+    lines = [
+        Line(label, x, scores[places].round(3).tolist(), is_stepped=True)
+        for label, scores in _slices(term, features)
+    ]
     axis = ", ".join(f"{n} = {name}" for n, name in enumerate(first.categories)) or first.unit
     return Chart(term_title(term, features), axis, "Log-odds", lines)
 
 
-def _slices(term: Term, features: list[Feature]) -> Iterator[tuple[str, Any]]:
+def _slices(term: Term, features: list[Feature]) -> Iterator[tuple[str, Floats]]:
     if len(term.columns) == 1:
         yield "", term.scores
         return
@@ -98,9 +100,9 @@ def _slices(term: Term, features: list[Feature]) -> Iterator[tuple[str, Any]]:
         yield f"{second.label} {second.show(value)}", term.scores[:, place]
 
 
-def _along(cuts: Any, feature: Feature, most: int) -> tuple[list[int], list[float]]:
+def _along(cuts: Floats, feature: Feature, most: int) -> tuple[list[int], list[float]]:
     """Some values of a feature, and their places in a term's scores."""
-    values = np.arange(len(feature.categories)) if feature.categories else cuts
+    values = np.arange(len(feature.categories), dtype=float) if feature.categories else cuts
     if len(values) > most:
         values = values[np.linspace(0, len(values) - 1, most).round().astype(int)]
     return (cuts.searchsorted(values, "right") + 1).tolist(), values.tolist()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from scoring.anomaly.training import describe
 from scoring.ml.model import Model
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.head import Bands, RiskHead
@@ -16,7 +17,7 @@ def summarise(model: Model, report: dict[str, Any]) -> list[str]:
             for limit in model.risk.model.limits
         ]
         lines += [promise(model.risk.bands), _observed(model.risk), *report["forecaster"]["notes"]]
-    return lines + report["notes"]
+    return [*lines, *describe(model, report), *report["notes"]]
 
 
 def promise(bands: Bands) -> str:

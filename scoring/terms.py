@@ -16,8 +16,8 @@ from scoring.models import ModelVersion
 MAX_MONEY = 1e12
 
 
-def _money(label: str, **options: Any) -> forms.FloatField:
-    return forms.FloatField(label=label, max_value=MAX_MONEY, **{"min_value": 0} | options)
+def _money(label: str, least: float = 0) -> forms.FloatField:
+    return forms.FloatField(label=label, max_value=MAX_MONEY, min_value=least)
 
 
 def _percent(label: str, low: float, high: float, help_text: str) -> forms.FloatField:
@@ -28,7 +28,7 @@ class TermsForm(forms.Form):
     stop_hours = _money("Hours that a failure stops the machine")
     hourly_rate = _money("Cost of an hour stopped")
     extras = _money("Other costs of a failure")
-    intervention = _money("Cost of an intervention", min_value=0.01)
+    intervention = _money("Cost of an intervention", least=0.01)
     efficacy = _percent("Efficacy", 1, 100, "Of caught failures, those that are averted.")
     confidence = _percent("Confidence", 50, 99.9, "Of failures, those that must not get clear.")
     review_budget = _percent("Review budget", 0, 100, "Of readings, the most to send to review.")

@@ -12,7 +12,8 @@ from django.utils import timezone
 from fleet import jobs
 from fleet.jobs import Done, Progress
 from fleet.models import Job, MachineType
-from scoring import frames, registry
+from scoring import frames, registry, tracking
+from scoring.anomaly import training as anomaly
 from scoring.models import ModelVersion
 from scoring.summary import summarise
 
@@ -32,7 +33,8 @@ def run(job: Job, progress: Progress) -> Done:
     if job.kind == RETRAINING and machine_type.model_versions.filter(data_digest=digest).exists():
         return Done("Nothing has changed since the last training.")
 
-    model, report = train(machine_type.source, readings, events, seed, progress)
+    plan = anomaly.plan(machine_type, job.parameters.get("detector"))
+    model, report = train(machine_type.source, readings, events, seed, progress, plan)
     activates = job.parameters.get("activate", False)
     origin = f"Trained by {job.requested_by}." if job.requested_by else "Trained by a command."
     if job.kind == RETRAINING:
@@ -44,6 +46,7 @@ def run(job: Job, progress: Progress) -> Done:
 
     with transaction.atomic():
         progress(1, "Storing the model")
+        model = anomaly.store_baselines(model)
         version = registry.add_version(
             machine_type,
             model,
@@ -58,7 +61,11 @@ def run(job: Job, progress: Progress) -> Done:
         if activates and not version.is_active:
             registry.activate(version)
     standing = "is active" if version.is_active else "is stored; the active model stays"
-    lines = [f"{version} {standing}.", *summarise(model, version.report)]
+    lines = [
+        f"{version} {standing}.",
+        *summarise(model, version.report),
+        *tracking.log_run(version),
+    ]
     return Done("\n".join(lines), {"model": version.pk}, version.get_absolute_url())
 
 

@@ -1,11 +1,13 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
+from scoring.anomaly import urls as anomaly
 from scoring.api import DeviceViewSet, ScoreView
 from scoring.models_api import ModelViewSet, StudyView, TrainView
 from scoring.views import costs, report, studies, versions, what_if
 
 pages = [
+    *anomaly.pages,
     path("models/", versions.overview, name="models"),
     path("models/<int:pk>/", report.report, name="model"),
     path("models/<int:pk>/activate/", versions.activate, name="activate"),

@@ -11,6 +11,40 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="HealthyPeriod",
+            fields=[
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="healthy_period",
+                        serialize=False,
+                        to="fleet.device",
+                    ),
+                ),
+                (
+                    "start",
+                    models.DateTimeField(help_text="Empty: from its first reading.", null=True),
+                ),
+                (
+                    "end",
+                    models.DateTimeField(help_text="Empty: it is still being learned.", null=True),
+                ),
+                (
+                    "marked_by",
+                    models.TextField(blank=True, help_text="Empty unless a person vouched for it."),
+                ),
+                (
+                    "is_doubted",
+                    models.BooleanField(
+                        default=False,
+                        help_text="It was unlike its type, so a person has to say if it is healthy.",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="ModelVersion",
             fields=[
                 (
@@ -24,6 +58,18 @@ class Migration(migrations.Migration):
                 ("is_active", models.BooleanField(default=False)),
                 ("content", models.BinaryField(help_text="The model, as compressed JSON.")),
                 ("report", models.JSONField()),
+                ("origin", models.TextField(blank=True, help_text="How this version came to be.")),
+                ("seed", models.PositiveIntegerField(default=0)),
+                (
+                    "data_digest",
+                    models.CharField(
+                        blank=True, help_text="Of all that it learned from.", max_length=64
+                    ),
+                ),
+                (
+                    "data_until",
+                    models.DateTimeField(help_text="The time of its newest reading.", null=True),
+                ),
                 (
                     "machine_type",
                     models.ForeignKey(
@@ -144,6 +190,41 @@ class Migration(migrations.Migration):
             ],
             options={
                 "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceBaseline",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "lineage",
+                    models.CharField(
+                        help_text="Of the anomaly heads that can use it.", max_length=32
+                    ),
+                ),
+                ("learned_at", models.DateTimeField(auto_now=True)),
+                ("content", models.BinaryField(help_text="The baseline, as compressed JSON.")),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="baselines",
+                        to="fleet.device",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("device", "lineage"), name="one_baseline_a_lineage"
+                    )
+                ],
             },
         ),
         migrations.AddConstraint(

@@ -19,9 +19,10 @@ Values = Mapping[str, Any]
 
 
 def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
-    """Alternatives, such as "change the tool". Only what people set is changed, within what training saw.
+    """Alternatives, such as "change the tool".
 
-    A verdict that rests on a device's history has none: no setting undoes the past.
+    Only what people set is changed, and only within what training saw. A verdict that rests on a
+    device's history has none: no setting undoes the past.
     """
     seen = seen_channels(model)
     if not seen or model.look_back:

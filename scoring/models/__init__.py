@@ -1,4 +1,13 @@
 from scoring.models.assessments import BAND_CHOICES, Assessment, DeviceState, severity
+from scoring.models.baselines import DeviceBaseline, HealthyPeriod
 from scoring.models.versions import ModelVersion
 
-__all__ = ["BAND_CHOICES", "Assessment", "DeviceState", "ModelVersion", "severity"]
+__all__ = [
+    "BAND_CHOICES",
+    "Assessment",
+    "DeviceBaseline",
+    "DeviceState",
+    "HealthyPeriod",
+    "ModelVersion",
+    "severity",
+]

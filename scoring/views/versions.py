@@ -39,6 +39,7 @@ def type_models(request: PageRequest, key: str) -> HttpResponse:
         "page": page,
         "rows": [(version, risk_metrics(version)) for version in page],
         "has_risk": model and model.risk,
+        "has_anomaly": model and model.anomaly,
         "channels": profile_channels(machine_type, model) if model and model.risk else [],
         "jobs": machine_type.jobs.order_by("-pk")[:RECENT_JOBS],
         "study_form": StudyForm(label_suffix=""),

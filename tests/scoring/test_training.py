@@ -5,9 +5,9 @@ from fleet import jobs
 from fleet.errors import InputError
 from fleet.models import Job
 from fleet.tasks import run_jobs
+from scoring.ml.forecaster_fitting import learnable_history
 from scoring.ml.risk.costs import Outcome
-from scoring.ml.training import train
-from tests.plant import HEALTHY, MILL_SOURCE, SAMPLE, simulated_history
+from tests.plant import HEALTHY, MILL, SAMPLE, simulated_history
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_a_failed_job_says_why_and_the_active_model_stays(trained_mill_type):
 def test_a_history_that_cannot_teach_says_what_it_lacks():
     readings, events = simulated_history(devices=1)
     with pytest.raises(InputError, match="needs 10 recorded failures"):
-        train(MILL_SOURCE, readings, events[:0])
+        learnable_history(MILL, readings, events[:0])
     with pytest.raises(InputError, match="100 healthy readings"):
-        train(MILL_SOURCE, readings[readings["failure"] == 1], events)
+        learnable_history(MILL, readings[readings["failure"] == 1], events)
     with pytest.raises(InputError, match="constant"):
-        train(MILL_SOURCE, readings.assign(**HEALTHY), events)
+        learnable_history(MILL, readings.assign(**HEALTHY), events)

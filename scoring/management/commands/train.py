@@ -3,8 +3,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from fleet import jobs
+from fleet.errors import InputError
 from fleet.machine_types import find_type
 from fleet.management.base import ProductCommand
+from scoring.ml.anomaly.detectors import Kind
+from scoring.studies import MAX_SEED
 from scoring.training import TRAINING
 
 
@@ -14,8 +17,23 @@ class Command(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--type", required=True, metavar="KEY", help="the machine type")
         parser.add_argument("--activate", action="store_true", help="replace the active model")
+        parser.add_argument("--seed", type=int, default=0, metavar="N")
+        parser.add_argument(
+            "--detector",
+            choices=[kind.value for kind in Kind],
+            help="fit the anomaly head with this one",
+        )
 
     def handle(self, *args: str, **options: Any) -> None:
+        if not 0 <= options["seed"] <= MAX_SEED:
+            raise InputError(f"--seed must be from 0 to {MAX_SEED}.")
         machine_type = find_type(options["type"])
-        done = jobs.run_here(TRAINING, machine_type, self.note, activate=options["activate"])
+        done = jobs.run_here(
+            TRAINING,
+            machine_type,
+            self.note,
+            activate=options["activate"],
+            detector=options["detector"],
+            seed=options["seed"],
+        )
         self.stdout.write(done.message)

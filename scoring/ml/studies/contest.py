@@ -44,6 +44,6 @@ def contest(
             Outcome.at(forecaster.risk.bands.stop_at, sample).saving(history.definition.costs)
         )
     return errors[1] < errors[0] and savings[1] >= savings[0], (
-        f"on {failures} failures that neither had seen, its Brier score was {errors[1]:.4f} against "
-        f"{errors[0]:.4f}, and it saved {savings[1]:,.0f} against {savings[0]:,.0f}"
+        f"on {failures} failures that neither had seen, its Brier score is {errors[1]:.4f} against "
+        f"{errors[0]:.4f}, and it saves {savings[1]:,.0f} against {savings[0]:,.0f}"
     )
