@@ -80,6 +80,18 @@ class Yardstick(Struct):
         return filled
 
 
+class Gauge(Struct):
+    """How far the worst single feature is off. Among many, a distance would dilute it."""
+
+    variances: Floats
+    doubt: Floats
+    unit: float = 1
+
+    def distance(self, sigmas: Floats, beyond: Floats) -> Floats:
+        spread = np.sqrt(self.variances + beyond[:, None] ** 2 * self.doubt)
+        return np.abs(sigmas / spread).max(axis=1) / self.unit
+
+
 @dataclass(frozen=True)
 class Deviations(Rows):
     """How some readings differ from their baselines."""
@@ -89,14 +101,14 @@ class Deviations(Rows):
     sigmas: Floats  # On the scale on which each feature is compared, and with gaps filled.
     lasting: Floats  # Each reading's sigmas, averaged with those of recent readings like it.
     beyond: Floats  # How far the operating point is outside the calibrated range.
-    distances: Floats  # Two columns: by the sudden yardstick, and by the lasting one.
+    distances: Floats  # A column for each of a baseline's `measures`.
 
     @classmethod
     def blank(cls, signals: Signals) -> "Deviations":
         by_feature = (np.zeros(signals.values.shape) for _ in range(4))
         expected, plain, sigmas, lasting = by_feature
         return cls(
-            expected, plain, sigmas, lasting, np.zeros(len(signals)), np.zeros((len(signals), 2))
+            expected, plain, sigmas, lasting, np.zeros(len(signals)), np.zeros((len(signals), 3))
         )
 
     @property
@@ -112,8 +124,13 @@ class Baseline(Struct):
     expectation: Expectation
     sudden: Yardstick  # For one reading.
     lasting: Yardstick  # For the average of the latest few, in which a faint fault shows.
+    worst: Gauge  # For that average too.
     required: list[int]  # Features without which a reading cannot be cleared.
     readings: int
+
+    @property
+    def measures(self) -> tuple[Yardstick, Yardstick, Gauge]:
+        return self.sudden, self.lasting, self.worst
 
     def caveats(self, layout: Layout) -> tuple[list[str], list[str]]:
         """The features that it does not judge, and those that it allows to drift."""
@@ -128,7 +145,8 @@ class Baseline(Struct):
         sigmas = self.sudden.complete(expectation.sigmas(place, signals))
         projected = self.sudden.project(sigmas, place.beyond)
         lasting = average_alike(sigmas, projected, earlier)
-        distances = np.linalg.norm(projected, axis=1), self.lasting.distance(lasting, place.beyond)
+        distances = [np.linalg.norm(projected, axis=1)]
+        distances += [measure.distance(lasting, place.beyond) for measure in self.measures[1:]]
         return Deviations(
             expected, plain, sigmas, lasting, place.beyond, np.column_stack(distances)
         )

@@ -22,7 +22,7 @@ MAX_SHARED_READINGS = 20_000
 MAX_CALIBRATION_READINGS = 5_000
 STOPPED_SHARE = 0.05  # Of the speed at which the type runs.
 WINDOW = 16
-WAVEFORM_WINDOW = 4  # A waveform is already an average of many samples.
+WAVEFORM_WINDOW = 8  # A waveform is already an average of many samples.
 
 
 class AnomalyReport(Struct):

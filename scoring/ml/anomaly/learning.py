@@ -9,6 +9,7 @@ from scoring.ml.anomaly.baseline import (
     Baseline,
     Deviations,
     Expectation,
+    Gauge,
     Yardstick,
     average_alike,
     compress,
@@ -62,8 +63,8 @@ def learn_baseline(layout: Layout, healthy: Signals, window: int) -> Learned:
         fitted = _fit(layout, healthy[np.delete(everything, rows)], traits, window)
         held_out.put(rows, fitted.compare(layout, healthy, earlier)[rows])
     units = np.array([_unit(distances) for distances in held_out.distances.T])
-    baseline.sudden.unit *= float(units[0])
-    baseline.lasting.unit *= float(units[1])
+    for measure, unit in zip(baseline.measures, units.tolist(), strict=True):
+        measure.unit *= unit
     held_out.distances[:] /= units
     return Learned(baseline, healthy, held_out)
 
@@ -87,10 +88,9 @@ def _fit(layout: Layout, healthy: Signals, traits: Traits, window: int) -> Basel
     sigmas = sudden.complete(sigmas)
     projected = sudden.project(sigmas, place.beyond)
     averages = average_alike(sigmas, projected, healthy.earlier(window - 1))
-    lasting = _yardstick(
-        _covariance(averages, steady, len(sigmas) / window, noise), error, averages
-    )
-    return Baseline(expectation, sudden, lasting, traits.required, len(healthy))
+    averaged = _covariance(averages, steady, len(sigmas) / window, noise)
+    lasting, worst = _yardstick(averaged, error, averages), Gauge(np.diag(averaged), np.diag(error))
+    return Baseline(expectation, sudden, lasting, worst, traits.required, len(healthy))
 
 
 def _spreads(place: Place, residuals: Floats, traits: Traits) -> tuple[Floats, Floats]:

@@ -15,6 +15,9 @@ OUTLIER_SIGMAS = 7
 MAX_OUTLIER_SHARE = 0.1  # More than this is how the machine runs, not a few odd readings.
 STRETCHES = 20
 KNEE_SIGMAS = 3
+# A feature drifts if so much of its variance lies between stretches; less, if it goes one way.
+WANDER_SHARE = 0.6
+TREND_SHARE = 0.15
 
 
 class Traits(NamedTuple):
@@ -59,7 +62,7 @@ def _drift(residuals: pd.DataFrame, healthy: Signals) -> Floats:
     for run in runs:
         means = run.groupby(np.arange(len(run)) * STRETCHES // len(run)).mean()
         slow_share = means.var() / run.var()
-        smoothness = 1 - (means.diff() ** 2).mean() / (2 * means.var())
-        drifts = (slow_share > 0.6) | ((slow_share > 0.15) & (smoothness > 0.55))
+        is_trend = means.assign(time=means.index).corr()["time"].drop("time") ** 2 > 0.5
+        drifts = slow_share > np.where(is_trend, TREND_SHARE, WANDER_SHARE)
         found.append((means.max() - means.min()).where(drifts, 0).to_numpy())
     return np.median(found[1:] or found, axis=0)

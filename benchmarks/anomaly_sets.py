@@ -1,0 +1,109 @@
+"""The labelled data for the anomaly benchmarks: healthy running, a test, and its truth."""
+
+import os
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.io import loadmat
+from scipy.signal import resample_poly
+
+from benchmarks.mills import DATA
+from forgewatch_site.demo import shaft
+from scoring.ml.arrays import Floats
+
+NORMAL = "normal"
+START = datetime(2025, 1, 1, tzinfo=UTC)
+PUMP_TRAINING_ROWS = 400
+BEARING_WINDOW = 1_024
+BEARING_TYPE = """
+key = "bearing-rig"
+cadence = "1s"
+[channels]
+rpm = { role = "operating", unit = "rpm" }
+drive_end = { kind = "waveform", sample_rate_hz = 12000, defect_orders = [3.585, 4.714, 5.415] }
+"""
+
+
+class Labelled(NamedTuple):
+    name: str
+    type_source: str
+    healthy: pd.DataFrame
+    test: pd.DataFrame
+    faults: "pd.Series[str]"
+
+
+def simulated() -> Labelled:
+    machine = shaft.Shaft("simulated", np.random.default_rng(2025))
+    healthy = machine.readings([shaft.HEALTHY] * 2_000, START)
+    conditions = shaft.campaign(healthy=292, faulty=360)
+    machine.speeds = (85, 140)
+    test = machine.readings(conditions, START + timedelta(days=1))
+    faults = pd.Series([condition.fault or NORMAL for condition in conditions])
+    return Labelled("Own simulator, waveforms", _built_in("shaft"), healthy, test, faults)
+
+
+def published_shaft(letter: str, *, waveforms: bool = False) -> Labelled:
+    stem = _folder() / "shaft" / letter
+    healthy, test = (
+        pd.read_parquet(f"{stem}-{part}-waveforms.parquet")
+        if waveforms
+        else pd.read_csv(f"{stem}-{part}.csv", parse_dates=["time"])
+        for part in ("healthy", "test")
+    )
+    name = f"Shaft set {letter}, {'waveforms' if waveforms else 'summaries'}"
+    source = _built_in("shaft" if waveforms else "shaft-summary")
+    return Labelled(name, source, healthy, test, pd.read_csv(f"{stem}-truth.csv")["fault"])
+
+
+def pump() -> Labelled:
+    """Each SKAB run is a device, whose first rows are its healthy running."""
+    paths = sorted((_folder() / "skab").glob("*/*.csv"))
+    runs = pd.concat(pd.read_csv(p, sep=";").assign(device=f"run-{p.stem}") for p in paths)
+    runs["time"] = pd.to_datetime(runs.pop("datetime"), utc=True)
+    is_test = runs.index >= PUMP_TRAINING_ROWS
+    faults = runs.pop("anomaly")[is_test].map({0: NORMAL, 1: "valve"}).reset_index(drop=True)
+    runs = runs.drop(columns="changepoint").rename(columns=lambda name: name.replace(" ", "_"))
+    channels = "".join(f"{name} = {{}}\n" for name in runs.columns.drop(["device", "time"]))
+    source = f'key = "pump-rig"\ncadence = "1s"\n[channels]\n{channels}'
+    return Labelled("SKAB pump", source, runs[~is_test], runs[is_test], faults)
+
+
+def bearings() -> Labelled:
+    """The healthy record is short, so its first 60% is cut into windows that overlap."""
+    normal = resample_poly(_drive_end("Normal_0"), 1, 4)  # It was sampled four times as fast.
+    learned, kept = np.split(normal, [int(0.6 * len(normal))])
+    files = {"bearing_inner": "IR007_0", "bearing_ball": "B007_0", "bearing_outer": "OR007_0"}
+    records = {NORMAL: kept} | {fault: _drive_end(file) for fault, file in files.items()}
+    windows = {fault: _windows(record, BEARING_WINDOW) for fault, record in records.items()}
+    faults = pd.Series([fault for fault, found in windows.items() for _ in found])
+    healthy = _bearing_frame(_windows(learned, BEARING_WINDOW // 4), START)
+    test = _bearing_frame(np.vstack([*windows.values()]), START + timedelta(days=1))
+    return Labelled("CWRU bearings", BEARING_TYPE, healthy, test, faults)
+
+
+def _drive_end(file: str) -> Floats:
+    record = loadmat(_folder() / "cwru" / f"{file}.mat")
+    return next(samples for name, samples in record.items() if name.endswith("DE_time")).ravel()
+
+
+def _windows(record: Floats, step: int) -> Floats:
+    return sliding_window_view(record, BEARING_WINDOW)[::step]
+
+
+def _bearing_frame(windows: Floats, start: datetime) -> pd.DataFrame:
+    times = pd.date_range(start, periods=len(windows), freq="s")
+    return pd.DataFrame({"device": "rig", "time": times, "rpm": 1_797, "drive_end": list(windows)})
+
+
+def _built_in(key: str) -> str:
+    return (DATA / "types" / f"{key}.toml").read_text(encoding="utf-8")
+
+
+def _folder() -> Path:
+    if not (folder := os.environ.get("FORGEWATCH_DATASETS")):
+        raise SystemExit("Set FORGEWATCH_DATASETS to the public data sets: docs/contributing.md.")
+    return Path(folder)
