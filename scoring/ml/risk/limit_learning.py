@@ -1,6 +1,7 @@
 """Keeps only the limits that hold up on readings which the search has not seen."""
 
 import numpy as np
+from scipy.stats import binom
 
 from scoring.ml.arrays import Ints, Mask
 from scoring.ml.history import History
@@ -12,6 +13,7 @@ FOLDS = 4
 MAX_SEARCH_ROWS = 60_000
 MIN_HELD_OUT_FAILURES = 3  # Different failures: the days before one of them count once.
 MIN_HELD_OUT_PRECISION = 0.75
+LUCK = 1e-7  # The search tries about a million rules.
 SAME_RULE_OVERLAP = 0.5
 
 
@@ -20,23 +22,33 @@ def learn_limits(history: History, rows: Ints, seed: int) -> list[Limit]:
     if len(rows) > MAX_SEARCH_ROWS:
         rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_SEARCH_ROWS, replace=False))
     values, label = history.inputs.values[rows], history.label[rows]
-    rules = find_rules(history.inputs[rows], label)
+    episode = history.episode[rows]
+    found = find_rules(history.inputs[rows], label)
+    rules = [rule for rule in found if _is_beyond_luck(crosses(rule, values), label, episode)]
     if not rules:
         return []
     covered = [crosses(rule, values) for rule in rules]
     held_out = [np.zeros(len(rows), dtype=bool) for _ in rules]
     for rest, fold in folds(history, rows, seed, FOLDS):
-        found = [crosses(r, values) for r in find_rules(history.inputs[rest], history.label[rest])]
+        others = [crosses(r, values) for r in find_rules(history.inputs[rest], history.label[rest])]
         for ours, flagged in zip(covered, held_out, strict=True):
-            flagged |= _likest(ours, found) & np.isin(rows, fold)
+            flagged |= _likest(ours, others) & np.isin(rows, fold)
 
     limits = []
     for rule, ours, flagged in zip(rules, covered, held_out, strict=True):
-        failures = len(np.unique(history.episode[rows][flagged & label]))
+        failures = len(np.unique(episode[flagged & label]))
         example = values[np.argmax((ours & label) / np.sum(covered, axis=0).clip(1))]
         if failures >= MIN_HELD_OUT_FAILURES and label[flagged].mean() >= MIN_HELD_OUT_PRECISION:
             limits.append(Limit(rule, *_counts(ours, label), *_counts(flagged, label), example))
     return sorted(limits, key=lambda limit: -limit.failed)
+
+
+def _is_beyond_luck(covered: Mask, label: Mask, episode: Ints) -> bool:
+    """A fluke repeats from fold to fold, since folds share most of their rows."""
+    failures, episodes, all_failures, all_episodes = (
+        len(np.unique(episode[rows])) for rows in (covered & label, covered, label, slice(None))
+    )
+    return binom.sf(failures - 1, episodes, all_failures / all_episodes) < LUCK
 
 
 def _likest(ours: Mask, found: list[Mask]) -> Mask:

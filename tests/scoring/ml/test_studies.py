@@ -1,0 +1,86 @@
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scoring.ml.assess import assess
+from scoring.ml.history import line_up
+from scoring.ml.life.intervals import fixed_intervals
+from scoring.ml.progress import silently
+from scoring.ml.risk.costs import Outcome
+from scoring.ml.studies.comparison import compare_methods
+from scoring.ml.studies.contest import contest
+from scoring.ml.studies.money import sensitivity
+from scoring.ml.studies.stability import study_stability
+from scoring.ml.training import train
+from scoring.ml.way_out import ways_out
+from tests.plant import (
+    HEALTHY,
+    LONG_AGO,
+    MILL,
+    MILL_SOURCE,
+    OVERSTRAINED,
+    UNFAMILIAR,
+    failures_of,
+    simulated_history,
+)
+
+
+def test_the_sensitivity_grid_matches_the_published_figures():
+    grid = sensitivity(Outcome(caught=56, missed=12, false_alarms=11, quiet=1_921), MILL.costs)
+    assert [scenario.stop_hours for scenario in grid] == pytest.approx([2, 4.5, 8])
+    diagonal = [scenario.savings[place] for place, scenario in enumerate(grid)]
+    assert diagonal == pytest.approx([154_100, 495_980, 1_013_980])
+
+
+def test_a_fixed_interval_trades_failures_for_renewals():
+    ages = np.arange(1_000) % 10
+    times = pd.date_range(LONG_AGO, periods=1_000, freq="5min")
+    readings = pd.DataFrame(
+        {"device": 0, "time": times, "tool_wear_min": ages, "failure": ages == 9}
+    )
+    by_age = {i.age: i for i in fixed_intervals(line_up(MILL, readings, failures_of(readings)))}
+    assert by_age[9].saving(MILL.costs) == 0
+    assert by_age[4].saving(MILL.costs) == pytest.approx(12_700 / 10 - 1_620 * (1 / 5 - 1 / 10))
+
+
+def test_a_study_repeats_exactly_and_its_seed_matters():
+    history = line_up(MILL, *simulated_history(devices=2))
+    first, again = (study_stability(history, 2, 7, silently) for _ in range(2))
+    assert first == again
+    assert [trial.seed for trial in first.trials] == [7, 8]
+    assert first.trials[0].saving != first.trials[1].saving
+
+
+def test_the_served_method_beats_a_straight_line():
+    history = line_up(MILL, *simulated_history(devices=2))
+    precision = {s.method: s.average_precision for s in compare_methods(history, 0, silently)}
+    assert len(precision) == 4
+    assert precision["Served: limits and EBM"] > precision["Logistic regression"]
+
+
+def test_a_challenger_must_be_better_on_what_neither_has_seen(mill_model):
+    readings, _ = simulated_history(prefix="changed")
+    readings["time"] += timedelta(days=100)
+    readings["failure"] |= readings["torque_nm"] > 55
+    events = failures_of(readings)
+    challenger, _ = train(MILL_SOURCE, readings, events)
+    assert contest(mill_model, challenger, readings, events, LONG_AGO, 0)[0]
+    assert not contest(challenger, mill_model, readings, events, LONG_AGO, 0)[0]
+    wins, why = contest(mill_model, challenger, readings, events, readings["time"].max(), 0)
+    assert (wins, why) == (False, "only 0 failures are new to both, and it takes 5")
+
+
+def test_the_way_out_is_the_smallest_change_that_clears(mill_model):
+    strained = HEALTHY | {"speed_rpm": 1_600, "torque_nm": 58}
+    slower, weaker, *_ = ways_out(MILL, mill_model, strained)
+    assert slower.startswith("lower speed to")
+    torque = float(weaker.removeprefix("lower torque to ").removesuffix(" Nm"))
+    tried = pd.DataFrame(strained | {"torque_nm": [torque, torque + 1]})
+    assert [verdict.band == "clear" for verdict in assess(MILL, mill_model, tried)] == [True, False]
+
+
+def test_a_worn_tool_must_be_changed_and_the_weather_has_no_way_out(mill_model):
+    assert "change the tool" in ways_out(MILL, mill_model, OVERSTRAINED)[-1]
+    assert ways_out(MILL, mill_model, UNFAMILIAR) == []
