@@ -35,6 +35,8 @@ def _broker() -> dict[str, Any]:
 
 def _configuration() -> dict[str, Any]:
     schedule = {bell.value: _every(SWEEP_SECONDS, bell.value) for bell in Bell}
+    schedule["learn_baselines"] = _every(60, "learn_baselines")
+    schedule["schedule_retraining"] = _every(600, "schedule_retraining")
     if settings.DEMO:
         schedule["feed_demo"] = _every(DEMO_FEED_SECONDS, "feed_demo")
     return {
@@ -45,6 +47,7 @@ def _configuration() -> dict[str, Any]:
         "task_default_queue": "scoring",
         "task_routes": {
             Bell.JOBS.value: {"queue": "training"},
+            "learn_baselines": {"queue": "training"},
             Bell.WATCH.value: {"queue": "alerting"},
             Bell.NOTIFICATIONS.value: {"queue": "alerting"},
         },

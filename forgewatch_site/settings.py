@@ -151,16 +151,19 @@ AXES_RESET_ON_SUCCESS = True
 
 PUBLIC_URL = env.str("FORGEWATCH_URL", default="").rstrip("/")
 DEFAULT_FROM_EMAIL = env.str("FORGEWATCH_EMAIL_FROM", default="") or "forgewatch@localhost"
-_email_url = env.str("FORGEWATCH_EMAIL_URL", default="") or "smtp://localhost:25"
+_email_url = env.str("FORGEWATCH_EMAIL_URL", default="") or "smtp://"
 if not _email_url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
     raise ImproperlyConfigured(
         "FORGEWATCH_EMAIL_URL must look like smtp+tls://user:password@host:587."
     )
 _email = env.email_url_config(_email_url)
-EMAIL_HOST, EMAIL_PORT = _email["EMAIL_HOST"], _email["EMAIL_PORT"] or 0
+EMAIL_HOST, EMAIL_PORT = _email["EMAIL_HOST"] or "", _email["EMAIL_PORT"] or 0
 EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _email["EMAIL_HOST_USER"], _email["EMAIL_HOST_PASSWORD"]
 EMAIL_USE_TLS, EMAIL_USE_SSL = "EMAIL_USE_TLS" in _email, "EMAIL_USE_SSL" in _email
 EMAIL_TIMEOUT = 10
+if DEMO:  # Simulated alerts must reach nobody's inbox.
+    EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    EMAIL_FILE_PATH = HOME / "mail"
 
 # REST
 

@@ -1,6 +1,7 @@
 """Keeps the life events that training reads in step with the work that was logged."""
 
 from datetime import timedelta
+from typing import Any
 
 from fleet.models import Device, LifeEvent
 from maintenance.models import Action
@@ -41,7 +42,7 @@ def review_findings(device: Device) -> None:
 def _record_finding(action: Action) -> None:
     """A fault is averted once, and not at all if the machine had already failed of it."""
     events = action.device.life_events
-    averted = {"kind": LifeEvent.Kind.AVERTED, "time": action.time}
+    averted: dict[str, Any] = {"kind": LifeEvent.Kind.AVERTED, "time": action.time}
     before = events.filter(time__range=(action.time - LONGEST_REPAIR, action.time))
     mended = before.filter(kind__in=OF_KIND.values(), time__lt=action.time).order_by("time").last()
     unmended = before.filter(time__gt=mended.time) if mended else before

@@ -1,3 +1,5 @@
+import time
+
 from celery import shared_task
 
 from fleet.doorbell import Bell
@@ -5,6 +7,9 @@ from maintenance.notifications import outbox
 from maintenance.raising import raise_alerts
 from maintenance.watch.sweep import sweep
 from scoring.worker import drain_backlog
+
+STARTED = time.monotonic()
+SETTLING_SECONDS = 60  # After forgewatch's own downtime, gateways and scoring need to catch up.
 
 
 @shared_task(name=Bell.READINGS.value)
@@ -14,7 +19,7 @@ def score_backlog() -> None:
 
 @shared_task(name=Bell.WATCH.value)
 def watch_alerts() -> None:
-    sweep()
+    sweep(has_settled=time.monotonic() - STARTED > SETTLING_SECONDS)
 
 
 @shared_task(name=Bell.NOTIFICATIONS.value)

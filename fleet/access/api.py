@@ -63,6 +63,7 @@ class PersonViewSet(
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
     secret = serializers.SerializerMethodField()
+    _secret: str | None = None
 
     class Meta:
         model = Token
@@ -70,11 +71,11 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
     def get_secret(self, token: Token) -> str | None:
         """Given once, when the token is made."""
-        return self.context.get("secret")
+        return self._secret
 
     def create(self, validated_data: dict[str, Any]) -> Token:
         token = Token(**validated_data)
-        self.context["secret"] = token.new_secret()
+        self._secret = token.new_secret()
         token.save()
         return token
 

@@ -61,24 +61,3 @@ class Device(models.Model):
     @property
     def location(self) -> str:
         return ", ".join(filter(None, [self.site, self.line]))
-
-
-class Area(models.Model):
-    """Something that holds for a part of the plant."""
-
-    site = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, help_text="Empty for all.")
-    line = models.CharField(max_length=MAX_NAME_LENGTH, blank=True, help_text="Empty for all.")
-
-    class Meta:
-        abstract = True
-
-    @property
-    def location(self) -> str:
-        return ", ".join(filter(None, [self.site, self.line])) or "The whole plant"
-
-    def covers(self, device: Device) -> bool:
-        return self.site in {"", device.site} and self.line in {"", device.line}
-
-    def devices(self) -> models.QuerySet[Device]:
-        given = {"site": self.site, "line": self.line}
-        return Device.objects.filter(**{part: name for part, name in given.items() if name})

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from decimal import Decimal
 
 from django import template
 from django.utils import timezone
@@ -26,6 +27,25 @@ def life(left: object, unit: str) -> str:
     if not left:
         return "None left"
     return wording.amount(math.floor(left) if left >= 1 else left, unit)
+
+
+@register.filter
+def money(value: object) -> str:
+    """Whole units, in whichever currency the type's costs are given."""
+    return (
+        f"{round(value):,}".replace("-", "−")
+        if isinstance(value, int | float | Decimal)
+        else NO_FIGURE
+    )
+
+
+@register.filter
+def amount(value: object, unit: str = "") -> str:
+    return (
+        wording.amount(float(value), unit)
+        if isinstance(value, int | float | Decimal)
+        else NO_FIGURE
+    )
 
 
 @register.filter

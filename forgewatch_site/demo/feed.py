@@ -11,12 +11,13 @@ from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent
 from forgewatch_site.demo import crew, mill
+from forgewatch_site.demo.routine import SILENT_MILL
 
 
 def send_readings(random: Random) -> None:
     machine_type = find_type(mill.TYPE_KEY)
     now = timezone.now()
-    devices = machine_type.devices.exclude(newest_reading_time=None)
+    devices = machine_type.devices.exclude(newest_reading_time=None).exclude(name=SILENT_MILL)
     moments = {device: next(mill.run(_present_state(device), random)) for device in devices}
     readings = [moment.reading(device.name, now) for device, moment in moments.items()]
     if readings:

@@ -8,7 +8,9 @@ from django.utils import timezone
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device, LifeEvent
+from maintenance import work
 from maintenance.models import Alert
+from maintenance.timeline import timeline
 from scoring.explanation import explain_newest
 from scoring.series import device_charts
 from scoring.status import DOUBTS, devices_with_status
@@ -21,7 +23,6 @@ PERIODS = {
     "year": timedelta(days=366),
 }
 READINGS_TO_SHOW = 200
-RECENT = 10
 
 
 @requires(Ability.VIEW)
@@ -45,8 +46,8 @@ def device_page(request: PageRequest, pk: int) -> HttpResponse:
         "period": period,
         "periods": list(PERIODS),
         "plot": {"charts": device_charts(device, since), "marks": _marks(device, since)},
-        "alerts": device.alerts.prefetch_related("events").order_by("-pk")[:RECENT],
-        "actions": device.actions.order_by("-time")[:RECENT],
+        "timeline": timeline(device),
+        "orders": work.backlog().filter(device=device),
     }
     return render(request, "device/page.html", context)
 
@@ -56,6 +57,6 @@ def _marks(device: Device, since: datetime) -> dict[str, list[float]]:
     times = {
         "alert": device.alerts.filter(first_seen__gte=since).values_list("first_seen", flat=True),
         "failure": events.filter(kind=LifeEvent.Kind.FAILURE),
-        "repair": events.exclude(kind=LifeEvent.Kind.FAILURE),
+        "repair": events.filter(kind__in=[LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL]),
     }
     return {kind: [time.timestamp() for time in found] for kind, found in times.items()}

@@ -8,12 +8,24 @@ from django.http import HttpResponse
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device, MachineType
-from fleet.pages import render_live
+from fleet.pages import csv_download, render_live, wants_csv
 from maintenance.models import Alert
 from scoring.models import BAND_CHOICES, severity
 from scoring.status import devices_with_status
 
 DEVICES_PER_PAGE = 50
+COLUMNS = {
+    "device": "name",
+    "type": "machine_type.key",
+    "site": "site",
+    "line": "line",
+    "service": "service",
+    "band": "status",
+    "doubt": "doubt",
+    "risk": "shown_risk",
+    "life_budget": "shown_budget",
+    "last_reading": "newest_reading_time",
+}
 
 BY_RISK = F("shown_risk").desc(nulls_last=True)
 SORTS: dict[str, tuple[str, list[OrderBy]]] = {
@@ -59,6 +71,8 @@ class FleetFilter(forms.Form):
 @requires(Ability.VIEW)
 def fleet_page(request: PageRequest) -> HttpResponse:
     form = FleetFilter(request.GET, label_suffix="")
+    if wants_csv(request):
+        return csv_download("fleet", COLUMNS, form.devices())
     page = Paginator(form.devices(), DEVICES_PER_PAGE).get_page(request.GET.get("page"))
     context = {"form": form, "page": page, "is_empty": not (page or Device.objects.exists())}
     return render_live(request, "fleet/page.html", "fleet/_list.html", context)

@@ -1,47 +1,51 @@
 from typing import Any
 
-import django_filters
-from rest_framework import mixins, serializers, viewsets
+from rest_framework import serializers, viewsets
 
 from fleet.access.roles import Ability
-from fleet.models import Device
-from maintenance.actions import log_action
+from fleet.errors import InputError
+from maintenance import actions
+from maintenance.api.fields import WITHOUT_PUT, DeviceNameField, past_time
+from maintenance.filters import ActionFilter
 from maintenance.models import Action
-from maintenance.models.actions import validate_has_happened
-
-
-class DeviceNameField(serializers.SlugRelatedField[Device]):
-    def to_internal_value(self, data: Any) -> Device:
-        return super().to_internal_value(serializers.CharField().run_validation(data))
 
 
 class ActionSerializer(serializers.ModelSerializer[Action]):
-    device = DeviceNameField("name", queryset=Device.objects.all())
-    time = serializers.DateTimeField(
-        required=False, validators=[validate_has_happened], help_text="Now, if left out."
-    )
+    device = DeviceNameField()
+    time = past_time()
 
     class Meta:
         model = Action
-        fields = ["id", "device", "kind", "time", "note", "logged_by", "resolved_alerts"]
+        fields = [
+            "id",
+            "device",
+            *actions.DETAILS,
+            "alert",
+            "resolved_alerts",
+            "logged_by",
+            "corrected_by",
+            "corrected_at",
+        ]
         read_only_fields = ["resolved_alerts"]
+        extra_kwargs = {name: {"coerce_to_string": False} for name in ("downtime_hours", "cost")}
 
     def create(self, validated_data: dict[str, Any]) -> Action:
-        return log_action(actor=str(self.context["request"].user), **validated_data)
+        return actions.log_action(actor=str(self.context["request"].user), **validated_data)
+
+    def update(self, instance: Action, validated_data: dict[str, Any]) -> Action:
+        if validated_data.pop("device", instance.device) != instance.device:
+            raise InputError("Work cannot move to another device. Delete it and log it again.")
+        return actions.correct_action(instance, str(self.context["request"].user), **validated_data)
 
 
-class ActionFilter(django_filters.FilterSet):  # type: ignore[misc]
-    device = django_filters.CharFilter("device__name")
-
-    class Meta:
-        model = Action
-        fields = ["device", "kind"]
-
-
-class ActionViewSet(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Action]):
+class ActionViewSet(viewsets.ModelViewSet[Action]):
     """Maintenance that was done. All but an inspection resolve the device's health alert."""
 
     queryset = Action.objects.select_related("device").prefetch_related("resolved_alerts")
     serializer_class = ActionSerializer
     filterset_class = ActionFilter
     write_ability = Ability.LOG_WORK
+    http_method_names = WITHOUT_PUT
+
+    def perform_destroy(self, instance: Action) -> None:
+        actions.withdraw_action(instance, str(self.request.user))

@@ -1,26 +1,29 @@
-import django_filters
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
+from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from fleet.access.roles import Ability
-from fleet.api.errors import ErrorSerializer
 from maintenance import triage
+from maintenance.api import fields
+from maintenance.api.fields import checked, may_conflict
+from maintenance.filters import AlertFilter
 from maintenance.models import Alert, AlertEvent
 
 
 class AlertEventSerializer(serializers.ModelSerializer[AlertEvent]):
     class Meta:
         model = AlertEvent
-        fields = ["kind", "time", "actor", "note"]
+        fields = ["kind", "time", "actor", "note", "evidence"]
 
 
-class AlertSerializer(serializers.ModelSerializer[Alert]):
+class AlertBriefSerializer(serializers.ModelSerializer[Alert]):
     device = serializers.CharField()
     reason = serializers.CharField(source="evidence.reason")
-    events = AlertEventSerializer(many=True)
 
     class Meta:
         model = Alert
@@ -31,9 +34,25 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
             "band",
             "state",
             "reason",
+            "expected_loss",
+            "owner",
             "first_seen",
             "last_seen",
+            "cleared_at",
+            "shelved_until",
+            "shelf_reason",
+        ]
+
+
+class AlertSerializer(AlertBriefSerializer):
+    events = AlertEventSerializer(many=True)
+
+    class Meta:
+        model = Alert
+        fields = [
+            *AlertBriefSerializer.Meta.fields,
             "evidence",
+            "raised_at",
             "acknowledged_by",
             "acknowledged_at",
             "resolved_at",
@@ -41,12 +60,38 @@ class AlertSerializer(serializers.ModelSerializer[Alert]):
         ]
 
 
-class AlertFilter(django_filters.FilterSet):  # type: ignore[misc]
-    device = django_filters.CharFilter("device__name")
+class NoteSerializer(serializers.Serializer[Any]):
+    note = fields.note()
 
-    class Meta:
-        model = Alert
-        fields = ["device", "kind", "band", "state"]
+
+class OwnerSerializer(serializers.Serializer[Any]):
+    owner = serializers.CharField(required=False, allow_blank=True, help_text="Empty for nobody.")
+
+
+class ShelfSerializer(serializers.Serializer[Any]):
+    reason = fields.note()
+    until = serializers.DateTimeField(required=False)
+
+
+class BulkSerializer(NoteSerializer, OwnerSerializer, ShelfSerializer):
+    step = serializers.ChoiceField(list(triage.STEPS))
+    ids = serializers.ListField(
+        child=serializers.IntegerField(min_value=1, max_value=fields.MAX_ID),
+        max_length=triage.MAX_ALERTS_AT_ONCE,
+    )
+
+
+class BulkOutcomeSerializer(serializers.Serializer[Any]):
+    done = serializers.ListField(child=serializers.IntegerField())
+    refused = serializers.DictField(child=serializers.CharField(), help_text="Why, by id.")
+
+
+class InOrder(LimitOffsetPagination):
+    default_limit = 50
+    max_limit = 1_000
+
+    def get_offset(self, request: Request) -> int:
+        return min(super().get_offset(request), self.count or 0)
 
 
 class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
@@ -57,16 +102,61 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     filterset_class = AlertFilter
     write_ability = Ability.TRIAGE
 
-    @extend_schema(request=None, responses={200: AlertSerializer, 409: ErrorSerializer})
+    @extend_schema(responses=AlertBriefSerializer(many=True), filters=True)
+    @action(detail=False, pagination_class=InOrder)
+    def queue(self, request: Request) -> Response:
+        """Live alerts in the queue's order: by band, then expected loss."""
+        alerts = triage.worst_first(self.filter_queryset(Alert.objects.live()))
+        page = self.paginate_queryset(alerts)
+        return self.get_paginated_response(AlertBriefSerializer(page, many=True).data)
+
+    @extend_schema(request=BulkSerializer, responses=BulkOutcomeSerializer)
+    @action(detail=False, methods=["post"])
+    def bulk(self, request: Request) -> Response:
+        """Take one step on many alerts. Those that cannot take it do not hold back the rest."""
+        given = checked(BulkSerializer(data=request.data))
+        done, refused = triage.take_step_on_all(
+            given["step"], given["ids"], str(request.user), given
+        )
+        return Response({"done": done, "refused": refused})
+
+    @may_conflict(NoteSerializer, AlertSerializer)
     @action(detail=True, methods=["post"])
     def acknowledge(self, request: Request, pk: str) -> Response:
         """Say that you have it. The answer is 409 if somebody was first."""
-        alert = triage.acknowledge(self.get_object().pk, str(request.user))
-        return Response(AlertSerializer(alert).data)
+        return self._take_step(NoteSerializer)
 
-    @extend_schema(request=None, responses={200: AlertSerializer, 409: ErrorSerializer})
+    @may_conflict(OwnerSerializer, AlertSerializer)
+    @action(detail=True, methods=["post"])
+    def assign(self, request: Request, pk: str) -> Response:
+        """Give it to a person, by username."""
+        return self._take_step(OwnerSerializer)
+
+    @may_conflict(NoteSerializer, AlertSerializer)
+    @action(detail=True, methods=["post"])
+    def comment(self, request: Request, pk: str) -> Response:
+        """Add a note to its history."""
+        return self._take_step(NoteSerializer)
+
+    @may_conflict(ShelfSerializer, AlertSerializer)
+    @action(detail=True, methods=["post"])
+    def shelve(self, request: Request, pk: str) -> Response:
+        """Put it aside until a time, or until it gets worse. It needs both fields."""
+        return self._take_step(ShelfSerializer)
+
+    @may_conflict(None, AlertSerializer)
+    @action(detail=True, methods=["post"])
+    def unshelve(self, request: Request, pk: str) -> Response:
+        """End its shelf early."""
+        return self._take_step(NoteSerializer)
+
+    @may_conflict(NoteSerializer, AlertSerializer)
     @action(detail=True, methods=["post"])
     def resolve(self, request: Request, pk: str) -> Response:
         """Close an alert that needs no work."""
-        alert = triage.resolve(self.get_object().pk, str(request.user))
+        return self._take_step(NoteSerializer)
+
+    def _take_step(self, body: type[serializers.Serializer[Any]]) -> Response:
+        alert_id, details = self.get_object().pk, checked(body(data=self.request.data))
+        alert = triage.take_step(self.action, alert_id, str(self.request.user), details)
         return Response(AlertSerializer(alert).data)

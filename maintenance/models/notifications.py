@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from fleet.limits import MAX_NAME_LENGTH
-from fleet.models.machines import Area
+from fleet.models.areas import ForArea, area_field
 from maintenance.models.alerts import AlertEvent
 
 UP_TO_A_WEEK = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]
@@ -23,7 +23,7 @@ class Pace(models.TextChoices):
     NEVER = "never"
 
 
-class Receiver(Area):
+class Receiver(ForArea, models.Model):
     """Somewhere that notifications go, and which ones."""
 
     class Kind(models.TextChoices):
@@ -40,6 +40,8 @@ class Receiver(Area):
     )
     secret = models.TextField(default=new_secret, editable=False, help_text="Signs webhooks.")
 
+    site = area_field()
+    line = area_field()
     stops = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)
     reviews = models.CharField(max_length=10, choices=Pace, default=Pace.DIGEST)
     blind_spots = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)

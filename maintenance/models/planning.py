@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from fleet.limits import MAX_NAME_LENGTH
 from fleet.models import Device
-from fleet.models.machines import Area
+from fleet.models.areas import ForArea, area_field
 from maintenance.models.actions import Action, Breakdown, note_field
 from maintenance.models.alerts import Alert
 
@@ -55,25 +55,29 @@ class WorkOrder(models.Model):
         return is_past and self.state == self.State.PLANNED
 
 
-class PlannedStop(Area):
+class PlannedStop(ForArea, models.Model):
     """A day on which machines stand still anyway, so that work costs no production."""
 
+    site = area_field()
+    line = area_field()
     day = models.DateField(validators=[validate_year])
 
     class Meta:
         ordering = ["day", "pk"]
 
     def __str__(self) -> str:
-        return f"{self.location} on {self.day}"
+        return f"{self.area} on {self.day}"
 
 
-class Handover(Area):
+class Handover(ForArea, models.Model):
     """An incoming lead's signature under what they were shown."""
 
+    site = area_field()
+    line = area_field()
     as_of = models.DateTimeField(help_text="When the signed report was made.")
     note = note_field()
     signed_by = models.TextField(editable=False)
     signed_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
-        return f"{self.location}, signed by {self.signed_by}"
+        return f"{self.area}, signed by {self.signed_by}"

@@ -11,6 +11,19 @@ from maintenance.lifecycle import Event, move
 from maintenance.models import Alert, AlertEvent, Notice, Pace, Receiver
 from scoring.ml.findings import Band
 
+SETTINGS = [
+    "name",
+    "kind",
+    "address",
+    "site",
+    "line",
+    "stops",
+    "reviews",
+    "blind_spots",
+    "digest_minutes",
+    "escalation_minutes",
+    "is_active",
+]
 PACE_FIELDS: dict[str, str] = {
     Band.STOP: "stops",
     Band.REVIEW: "reviews",
@@ -29,7 +42,7 @@ def announce(events: list[AlertEvent]) -> None:
         for receiver in Receiver.objects.filter(is_active=True)
         for event in events
         if (pace := getattr(receiver, PACE_FIELDS[event.alert.band])) != Pace.NEVER
-        and receiver.covers(event.alert.device)
+        and receiver.area.covers(event.alert.device)
     )
     if notices:
         ring(Bell.NOTIFICATIONS)
@@ -49,7 +62,7 @@ def escalate() -> None:
             ~Exists(told),
             state=Alert.State.OPEN,
             band=Band.STOP,
-            device__in=receiver.devices(),
+            device__in=receiver.area.devices(),
             announced_at__lte=timezone.now() - timedelta(minutes=minutes),
         )
         if not ignored.exists():

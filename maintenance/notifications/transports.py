@@ -9,6 +9,7 @@ from socket import gaierror
 from urllib.parse import unquote
 
 import urllib3
+from django.conf import settings
 from django.core.mail import EmailMessage
 from urllib3.exceptions import ConnectTimeoutError
 from urllib3.util import Url
@@ -33,6 +34,8 @@ def send(delivery: Delivery) -> None:
 
 
 def _email(delivery: Delivery) -> None:
+    if not (settings.EMAIL_HOST or settings.DEMO):
+        raise RefusedError("No mail server is set. Set FORGEWATCH_EMAIL_URL and restart.")
     EmailMessage(
         delivery.subject,
         delivery.payload["data"]["text"],

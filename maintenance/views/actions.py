@@ -1,60 +1,130 @@
-from django import forms
+from typing import Any
+
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device
-from maintenance.actions import log_action
-from maintenance.models import Action, Alert
-from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
+from maintenance import actions, work
+from maintenance.filters import ActionFilter
+from maintenance.forms import ActionForm, ServiceForm
+from maintenance.models import Action, Alert, WorkOrder
+from maintenance.service import set_service
+from maintenance.views import columns
+from maintenance.views.shared import form_page, list_page, posted, saying
 
-ACTIONS_PER_PAGE = 50
-
-
-class ActionForm(forms.Form):
-    kind = forms.ChoiceField(
-        label="What was done",
-        choices=Action.Kind.choices,
-        widget=forms.RadioSelect,
-        help_text="All but an inspection resolve the alert. "
-        "A tool change or a replacement also starts a new life.",
-    )
-    time = forms.DateTimeField(
-        label="When",
-        required=False,
-        validators=[validate_has_happened],
-        widget=forms.DateTimeInput({"type": "datetime-local"}),
-        help_text="Leave empty for just now.",
-    )
-    note = forms.CharField(
-        required=False, max_length=MAX_NOTE_LENGTH, widget=forms.Textarea({"rows": 3})
-    )
+FORM = "maintenance/action_form.html"
 
 
 @requires(Ability.VIEW)
 def action_list(request: PageRequest) -> HttpResponse:
-    actions = Action.objects.select_related("device").order_by("-time", "-pk")
-    page = Paginator(actions, ACTIONS_PER_PAGE).get_page(request.GET.get("page"))
-    return render(request, "maintenance/actions.html", {"page": page})
+    done = Action.objects.select_related("device").order_by("-time", "-pk")
+    return list_page(request, "actions", ActionFilter(request.GET, done).qs, columns.ACTIONS)
 
 
 @requires(Ability.LOG_WORK)
 def new_action(request: PageRequest, pk: int) -> HttpResponse:
     device = get_object_or_404(Device, pk=pk)
-    alerts = Alert.objects.live().filter(device=device, kind=Alert.Kind.HEALTH)
-    form = ActionForm(request.POST if request.method == "POST" else None, label_suffix="")
-    if not form.is_valid():
-        context = {"device": device, "form": form, "alert": alerts.first()}
-        return render(request, "maintenance/new_action.html", context)
 
-    action = log_action(device, actor=str(request.user), **form.cleaned_data)
+    def save(**details: Any) -> HttpResponse:
+        _say_what_followed(request, actions.log_action(device, actor=str(request.user), **details))
+        return redirect(device)
+
+    return form_page(
+        request,
+        ActionForm(posted(request)),
+        save,
+        FORM,
+        title=f"Log an intervention on {device}",
+        button="Log it",
+        back=device.get_absolute_url(),
+        alert=_health_alert(device),
+        device=device,
+        orders=work.backlog().filter(device=device),
+    )
+
+
+@requires(Ability.LOG_WORK)
+def close_order(request: PageRequest, pk: int) -> HttpResponse:
+    order = get_object_or_404(WorkOrder, pk=pk)
+
+    def save(**details: Any) -> HttpResponse:
+        _say_what_followed(request, work.close(order, str(request.user), **details))
+        return redirect("backlog")
+
+    initial = {"kind": order.kind, "note": order.note}
+    if order.breakdown:
+        initial["failure_mode"] = order.breakdown.event.mode
+    return form_page(
+        request,
+        ActionForm(posted(request), initial=initial),
+        save,
+        FORM,
+        title=f"Finish the work on {order.device}",
+        button="Log it",
+        back=reverse("backlog"),
+        alert=_health_alert(order.device),
+    )
+
+
+@requires(Ability.LOG_WORK)
+def correct_action(request: PageRequest, pk: int) -> HttpResponse:
+    action = get_object_or_404(Action, pk=pk)
+
+    def save(**details: Any) -> HttpResponse:
+        messages.success(
+            request, f"{actions.correct_action(action, str(request.user), **details)} corrected."
+        )
+        return redirect(action.device)
+
+    form = ActionForm(posted(request), initial=ActionForm.initial_of(action))
+    return form_page(
+        request,
+        form,
+        save,
+        FORM,
+        title=f"Correct the work on {action.device}",
+        button="Save",
+        back=action.device.get_absolute_url(),
+        removal=("It never happened", reverse("withdraw-action", args=[pk])),
+    )
+
+
+@require_POST
+@requires(Ability.LOG_WORK)
+def withdraw_action(request: PageRequest, pk: int) -> HttpResponse:
+    action = get_object_or_404(Action, pk=pk)
+    with saying(request, f"{action} withdrawn."):
+        actions.withdraw_action(action, str(request.user))
+    return redirect(action.device)
+
+
+@requires(Ability.LOG_WORK)
+def change_service(request: PageRequest, pk: int) -> HttpResponse:
+    device = get_object_or_404(Device, pk=pk)
+    return form_page(
+        request,
+        ServiceForm(posted(request), initial={"service": device.service}),
+        lambda service: redirect(set_service(device, service, str(request.user))),
+        title=f"Is {device} in service?",
+        button="Save",
+        back=device.get_absolute_url(),
+    )
+
+
+def _health_alert(device: Device) -> Alert | None:
+    return Alert.objects.live().filter(device=device, kind=Alert.Kind.HEALTH).first()
+
+
+def _say_what_followed(request: PageRequest, action: Action) -> None:
     if action.resolved_alerts.exists():
         messages.success(request, f"{action} logged. The alert is resolved.")
-    elif action.is_fix and alerts.exists():
-        messages.warning(request, f"{action} logged. The alert stays: a bad reading came after it.")
+    elif _health_alert(action.device):
+        why = "a bad reading came after it" if action.is_fix else "an inspection mends nothing"
+        messages.warning(request, f"{action} logged. The alert stays: {why}.")
     else:
         messages.success(request, f"{action} logged.")
-    return redirect(device)

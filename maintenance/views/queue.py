@@ -1,62 +1,51 @@
-from collections.abc import Callable
-
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.errors import ConflictError
-from fleet.pages import render_live
+from fleet.models import Device
+from fleet.pages import csv_download, render_live, wants_csv
 from maintenance import triage
+from maintenance.filters import AlertFilter
 from maintenance.models import Alert
+from maintenance.notifications.outbox import unreachable_receivers
+from maintenance.views import columns
+from maintenance.views.shared import page_of
 from scoring.ml.findings import Band
 from scoring.status import devices_with_status
 
-ALERTS_PER_PAGE = 50
+IS_SHELVED = Q(state=Alert.State.SHELVED)
 
 
 @requires(Ability.VIEW)
 def queue(request: PageRequest) -> HttpResponse:
-    page = Paginator(triage.worst_first(Alert.objects.live()), ALERTS_PER_PAGE).get_page(
-        request.GET.get("page")
-    )
+    query = request.GET.copy()
+    state = query.pop("state", [""])[-1]
+    in_view = AlertFilter(query, Alert.objects.all()).qs
+    if state == Alert.State.RESOLVED:
+        alerts = triage.worst_first(in_view.filter(state=state)).order_by("-resolved_at", "-pk")
+    else:
+        wanted = Q(state=state) if state in Alert.State.values else ~IS_SHELVED
+        alerts = triage.worst_first(in_view.live().filter(wanted))
+    if wants_csv(request):
+        return csv_download("alerts", columns.ALERTS, alerts.iterator())
+
+    is_blind = Q(kind=Alert.Kind.DATA)
     context = {
-        "page": page,
-        "counts": Alert.objects.live().aggregate(
-            stop=Count("pk", filter=Q(band=Band.STOP)),
-            review=Count("pk", filter=Q(band=Band.REVIEW)),
+        "page": page_of(request, alerts),
+        "state": state if state in Alert.State.values else "",
+        "is_filtered": any(request.GET.get(name) for name in AlertFilter.base_filters),
+        "counts": in_view.live().aggregate(
+            stop=Count("pk", filter=Q(band=Band.STOP) & ~IS_SHELVED),
+            review=Count("pk", filter=Q(band=Band.REVIEW) & ~IS_SHELVED),
             open=Count("pk", filter=Q(state=Alert.State.OPEN)),
+            shelved=Count("pk", filter=IS_SHELVED),
+            open_blind_spots=Count("pk", filter=is_blind & Q(state=Alert.State.OPEN)),
         ),
         "fleet": devices_with_status().aggregate(
-            size=Count("pk"), unknown=Count("pk", filter=Q(status=Band.UNKNOWN))
+            size=Count("pk"),
+            unknown=Count("pk", filter=Q(status=Band.UNKNOWN, service=Device.Service.IN_SERVICE)),
         ),
+        "unreachable": unreachable_receivers(),
     }
     return render_live(request, "maintenance/queue.html", "maintenance/_queue.html", context)
-
-
-@require_POST
-@requires(Ability.TRIAGE)
-def acknowledge(request: PageRequest, pk: int) -> HttpResponse:
-    return _change(request, pk, triage.acknowledge)
-
-
-@require_POST
-@requires(Ability.TRIAGE)
-def resolve(request: PageRequest, pk: int) -> HttpResponse:
-    return _change(request, pk, triage.resolve)
-
-
-def _change(request: PageRequest, pk: int, change: Callable[[int, str], Alert]) -> HttpResponse:
-    alert = get_object_or_404(Alert, pk=pk)
-    try:
-        change(pk, str(request.user))
-    except ConflictError as conflict:
-        messages.warning(request, f"{alert.device}: {conflict}")
-    if not request.htmx:
-        return redirect("queue")
-    alert.refresh_from_db()
-    return render(request, "maintenance/_changed_alert.html", {"alert": alert})

@@ -16,15 +16,11 @@ from scoring.ml.findings import Band
 logger = logging.getLogger(__name__)
 
 
-def sweep() -> None:
-    for step in (
-        end_shelves,
-        escalate,
-        note_recoveries,
-        check_for_frozen_values,
-        track_blind_spots,
-        close_seen_blind_spots,
-    ):
+def sweep(*, has_settled: bool = True) -> None:
+    steps = [end_shelves, escalate, note_recoveries, check_for_frozen_values]
+    if has_settled:
+        steps += [track_blind_spots, close_seen_blind_spots]
+    for step in steps:
         try:
             step()
         except Exception:  # One step's trouble must not keep the others from running.

@@ -10,12 +10,19 @@ for (const region of document.querySelectorAll("[data-live]")) {
   let touchedAt = -Infinity;
   let shown = null;
   let rows = rowIds(region);
+  let ticked = [];
 
   for (const type of ["pointerdown", "pointermove", "touchmove"]) {
     region.addEventListener(type, () => (touchedAt = performance.now()), { passive: true });
   }
 
+  region.addEventListener("change", ({ target }) => {
+    if (!target.matches("[data-ticks-all]")) return;
+    for (const box of region.querySelectorAll("tbody [type=checkbox]")) box.checked = target.checked;
+  });
+
   region.addEventListener("htmx:beforeSwap", ({ detail }) => {
+    ticked = [...region.querySelectorAll("input[id]:checked")].map((box) => box.id);
     if (detail.requestConfig.elt !== region) {
       shown = null;
     } else if (detail.serverResponse === shown || performance.now() - touchedAt < HANDS_OFF_MS) {
@@ -26,6 +33,7 @@ for (const region of document.querySelectorAll("[data-live]")) {
   });
 
   region.addEventListener("htmx:afterSwap", () => {
+    for (const box of region.querySelectorAll("input[id]")) box.checked = ticked.includes(box.id);
     if (rows === rowIds(region)) return;
     rows = rowIds(region);
     region.classList.add("settling");

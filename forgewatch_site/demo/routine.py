@@ -1,0 +1,81 @@
+"""The simulated plant's routine: a signed handover, a backlog, planned stops and a dead gateway."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from fleet.ingest.intake import import_history
+from fleet.ingest.rows import Options
+from fleet.ingest.table import Table
+from fleet.machine_types import find_type
+from fleet.models import Device, MachineType
+from fleet.models.areas import Area
+from forgewatch_site.demo import mill
+from forgewatch_site.demo.crew import NAME
+from maintenance import breakdowns, handover, triage, work
+from maintenance.models import Action, Alert, Handover, PlannedStop, Receiver, WorkOrder
+from maintenance.service import set_service
+from maintenance.watch.blind_spots import track_blind_spots
+from scoring.ml.findings import Band
+from scoring.worker import drain_backlog
+
+SILENT_MILL = "Yew"
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+CHORES = [
+    (-1, Action.Kind.INSPECTION, "Mechanics", "Check the coolant concentration."),
+    (0, Action.Kind.REPAIR, "Electricians", "The door interlock sticks."),
+    (2, Action.Kind.REPLACEMENT, "Mechanics", "Spindle bearings, during the stop."),
+    (5, Action.Kind.INSPECTION, "", "Measure the backlash of the X axis."),
+]
+
+
+def furnish() -> None:
+    """Call it once the mills' history has been lived through."""
+    for model in Receiver, PlannedStop, Handover:  # An interrupted build may have left some.
+        model.objects.all().delete()
+    machine_type = find_type(mill.TYPE_KEY)
+    mills = list(machine_type.devices.all())
+    Receiver.objects.create(name="Shift leads", address="leads@example.com")
+    Receiver.objects.create(
+        name="Line 1 mechanics", address="line1@example.com", line="Line 1", escalation_minutes=None
+    )
+    _hand_over()
+    _plan(mills)
+    _lose_a_gateway(machine_type)
+    set_service(
+        machine_type.devices.create(name="Spruce", line="Line 2"),
+        Device.Service.OUT_OF_SERVICE,
+        NAME,
+    )
+
+
+def _hand_over() -> None:
+    now = timezone.now()
+    signed = handover.sign(Area(), NAME, now - 7 * HOUR, "Line 2 is short of grade H stock.")
+    Handover.objects.filter(pk=signed.pk).update(signed_at=signed.as_of)
+    *others, mildest = [None, *triage.worst_first(Alert.objects.live().filter(band=Band.REVIEW))]
+    if mildest and any(others):
+        triage.shelve(mildest.pk, NAME, "It finishes this batch first.", now + 3 * HOUR)
+
+
+def _plan(mills: list[Device]) -> None:
+    now, today = timezone.now(), timezone.localdate()
+    PlannedStop.objects.create(day=today + 2 * DAY, line="Line 1")
+    PlannedStop.objects.create(day=today + 6 * DAY)
+    for device, (days, kind, assignee, note) in zip(mills, CHORES, strict=False):
+        work.plan(device, NAME, kind=kind, due=today + days * DAY, assignee=assignee, note=note)
+    last = mills[-1]
+    failures = last.life_events.filter(kind="failure", time__gt=now - 3 * HOUR)
+    if not failures.exists():
+        breakdowns.report(last, NAME, now - 2 * HOUR, "coolant pump")
+        WorkOrder.objects.filter(device=last).update(assignee="Mechanics")
+
+
+def _lose_a_gateway(machine_type: MachineType) -> None:
+    heard = timezone.now().replace(microsecond=0) - 3 * HOUR
+    machine_type.devices.create(name=SILENT_MILL, line="Line 3", gateway_seen_at=heard)
+    moments = mill.simulate(SILENT_MILL, heard, 48, lambda now: 50 < now.mill.tool_wear_min < 90)
+    readings = [moment.reading(SILENT_MILL, time) for time, moment in moments]
+    import_history(machine_type, Table(list(readings[0]), readings), Options())
+    drain_backlog(on_scored=lambda _: None)
+    track_blind_spots()

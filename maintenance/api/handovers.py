@@ -1,0 +1,55 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fleet.access.roles import Ability
+from fleet.models.areas import Area
+from maintenance import handover
+from maintenance.api.alerts import AlertBriefSerializer
+from maintenance.api.breakdowns import BreakdownSerializer
+from maintenance.api.fields import past_time
+from maintenance.api.reports import AREA, scope_of
+from maintenance.api.work import WorkOrderSerializer
+from maintenance.models import Handover
+
+
+class HandoverSerializer(serializers.ModelSerializer[Handover]):
+    as_of = past_time()
+
+    class Meta:
+        model = Handover
+        fields = ["id", "site", "line", "as_of", "note", "signed_by", "signed_at"]
+
+    def create(self, validated_data: dict[str, Any]) -> Handover:
+        area = Area(validated_data.pop("site", ""), validated_data.pop("line", ""))
+        return handover.sign(area, str(self.context["request"].user), **validated_data)
+
+
+class BriefingSerializer(serializers.Serializer[handover.Briefing]):
+    as_of = serializers.DateTimeField(help_text="Send it back when you sign.")
+    since = serializers.DateTimeField()
+    previous = HandoverSerializer(allow_null=True)
+    alerts = serializers.DictField(
+        child=AlertBriefSerializer(many=True),
+        help_text=f"By section: {', '.join(handover.SECTIONS)}.",
+    )
+    breakdowns = BreakdownSerializer(many=True)
+    work = WorkOrderSerializer(many=True)
+
+
+class HandoverViewSet(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Handover]):
+    """Signed handovers. Posting one signs it."""
+
+    queryset = Handover.objects.all()
+    serializer_class = HandoverSerializer
+    write_ability = Ability.TRIAGE
+
+    @extend_schema(parameters=AREA, responses=BriefingSerializer)
+    @action(detail=False)
+    def briefing(self, request: Request) -> Response:
+        """What the incoming lead must know."""
+        return Response(BriefingSerializer(handover.briefing(scope_of(request).area)).data)

@@ -1,0 +1,73 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fleet.access.roles import Ability
+from maintenance.api.fields import WITHOUT_PUT, may_conflict
+from maintenance.models import Delivery, Receiver
+from maintenance.notifications import outbox
+from maintenance.notifications.addresses import validate_address
+from maintenance.notifications.routing import SETTINGS
+
+
+class ReceiverSerializer(serializers.ModelSerializer[Receiver]):
+    class Meta:
+        model = Receiver
+        fields = ["id", *SETTINGS, "secret"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        before = self.instance or Receiver()
+        validate_address(attrs.get("kind", before.kind), attrs.get("address", before.address))
+        return attrs
+
+
+class DeliverySerializer(serializers.ModelSerializer[Delivery]):
+    class Meta:
+        model = Delivery
+        fields = [
+            "id",
+            "receiver",
+            "message_id",
+            "payload",
+            "created_at",
+            "state",
+            "attempts",
+            "next_attempt_at",
+            "error",
+        ]
+
+
+class ReceiverViewSet(viewsets.ModelViewSet[Receiver]):
+    """Where notifications go. Addresses hold secrets, so only administrators see them."""
+
+    queryset = Receiver.objects.all()
+    serializer_class = ReceiverSerializer
+    read_ability = Ability.ADMINISTER
+    http_method_names = WITHOUT_PUT
+
+    @extend_schema(request=None, responses=DeliverySerializer)
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """Send a test now. The delivery's state and error say how it went."""
+        delivery = outbox.send_test(self.get_object(), str(request.user))
+        return Response(DeliverySerializer(delivery).data)
+
+
+class DeliveryViewSet(viewsets.ReadOnlyModelViewSet[Delivery]):
+    """Notifications that were sent, are waiting, or have failed."""
+
+    queryset = Delivery.objects.all()
+    serializer_class = DeliverySerializer
+    filterset_fields = ["state"]
+    read_ability = Ability.ADMINISTER
+
+    @may_conflict(None, DeliverySerializer)
+    @action(detail=True, methods=["post"])
+    def retry(self, request: Request, pk: str) -> Response:
+        """Try again now, under the same id."""
+        outbox.retry(delivery := self.get_object())
+        return Response(DeliverySerializer(delivery).data)

@@ -1,0 +1,113 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from fleet.access.roles import Ability
+from fleet.errors import InputError
+from fleet.models import Device
+from maintenance import actions, work
+from maintenance.api.actions import ActionSerializer
+from maintenance.api.fields import (
+    MAX_ID,
+    WITHOUT_PUT,
+    DeviceNameField,
+    checked,
+    may_conflict,
+    past_time,
+)
+from maintenance.filters import WorkFilter
+from maintenance.models import Action, Alert, PlannedStop, WorkOrder
+from maintenance.service import set_service
+
+
+class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
+    device = DeviceNameField()
+    alert = serializers.PrimaryKeyRelatedField(
+        queryset=Alert.objects.all(),
+        pk_field=serializers.IntegerField(min_value=1, max_value=MAX_ID),
+        required=False,
+        allow_null=True,
+    )
+
+    class Meta:
+        model = WorkOrder
+        fields = ["id", "device", *work.PLAN, "alert", "state", "action", "planned_by", "closed_by"]
+
+    def create(self, validated_data: dict[str, Any]) -> WorkOrder:
+        return work.plan(actor=str(self.context["request"].user), **validated_data)
+
+    def update(self, instance: WorkOrder, validated_data: dict[str, Any]) -> WorkOrder:
+        for name in "device", "alert":
+            if validated_data.pop(name, getattr(instance, name)) != getattr(instance, name):
+                raise InputError(f"Its {name} cannot change. Cancel the work and plan it again.")
+        return work.replan(instance, **validated_data)
+
+
+class ClosingSerializer(serializers.ModelSerializer[Action]):
+    time = past_time()
+
+    class Meta:
+        model = Action
+        fields = actions.DETAILS
+        extra_kwargs = {"kind": {"required": False}, **ActionSerializer.Meta.extra_kwargs}
+
+
+class WorkOrderViewSet(
+    mixins.CreateModelMixin, mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[WorkOrder]
+):
+    """Work that is planned, from an alert or not."""
+
+    queryset = WorkOrder.objects.select_related("device")
+    serializer_class = WorkOrderSerializer
+    filterset_class = WorkFilter
+    write_ability = Ability.LOG_WORK
+    http_method_names = WITHOUT_PUT
+
+    @may_conflict(ClosingSerializer, ActionSerializer)
+    @action(detail=True, methods=["post"])
+    def close(self, request: Request, pk: str) -> Response:
+        """Log it as done. The kind and the note are the plan's, unless given."""
+        order, details = self.get_object(), checked(ClosingSerializer(data=request.data))
+        return Response(ActionSerializer(work.close(order, str(request.user), **details)).data)
+
+    @may_conflict(None, WorkOrderSerializer)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Drop it from the backlog."""
+        return Response(WorkOrderSerializer(work.cancel(self.get_object(), str(request.user))).data)
+
+
+class PlannedStopSerializer(serializers.ModelSerializer[PlannedStop]):
+    class Meta:
+        model = PlannedStop
+        fields = ["id", "day", "site", "line"]
+
+
+class PlannedStopViewSet(viewsets.ModelViewSet[PlannedStop]):
+    """Days on which a part of the plant stands still anyway."""
+
+    queryset = PlannedStop.objects.all()
+    serializer_class = PlannedStopSerializer
+    write_ability = Ability.LOG_WORK
+    http_method_names = WITHOUT_PUT
+
+
+class ServiceChangeSerializer(serializers.Serializer[Any]):
+    device = DeviceNameField()
+    service = serializers.ChoiceField(Device.Service.choices)
+
+
+class ServiceChangeView(APIView):
+    write_ability = Ability.LOG_WORK
+
+    @extend_schema(request=ServiceChangeSerializer, responses=ServiceChangeSerializer)
+    def post(self, request: Request) -> Response:
+        """Take a device out of service, retire it, or bring it back."""
+        given = checked(ServiceChangeSerializer(data=request.data))
+        set_service(actor=str(request.user), **given)
+        return Response(ServiceChangeSerializer(given).data)

@@ -1,0 +1,111 @@
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.definitions.wording import amount
+from fleet.errors import ConflictError
+from maintenance import triage
+from maintenance.filters import AlertFilter
+from maintenance.forms import AssignForm, CommentForm, ShelveForm
+from maintenance.models import Alert
+from maintenance.views.shared import form_page
+from scoring.models import ModelVersion
+
+# The form that each step needs, its button, and the word for having taken it.
+STEPS: dict[str, tuple[type[forms.Form], str, str]] = {
+    "acknowledge": (forms.Form, "Acknowledge", "acknowledged"),
+    "assign": (AssignForm, "Assign", "assigned"),
+    "comment": (CommentForm, "Comment on", "commented on"),
+    "shelve": (ShelveForm, "Shelve", "shelved"),
+    "unshelve": (forms.Form, "Unshelve", "taken off the shelf"),
+    "resolve": (forms.Form, "Close", "closed"),
+}
+REFUSALS_TO_SHOW = 5
+
+
+class Selection(forms.Form):
+    ids = forms.ModelMultipleChoiceField(Alert.objects.select_related("device"))
+
+
+@requires(Ability.VIEW)
+def alert_page(request: PageRequest, pk: int) -> HttpResponse:
+    alert = get_object_or_404(Alert.objects.select_related("device__machine_type"), pk=pk)
+    channels = alert.device.machine_type.definition.channels
+    reading = alert.evidence.get("reading", {})
+    context = {
+        "alert": alert,
+        "reading": [
+            (c.label, amount(reading[n], c.unit)) for n, c in channels.items() if n in reading
+        ],
+        "version": ModelVersion.objects.filter(pk=alert.evidence.get("model_version")).first(),
+        "orders": alert.work_orders.select_related("device"),
+        "form": CommentForm(label_suffix=""),
+    }
+    return render(request, "maintenance/alert.html", context)
+
+
+@require_POST
+@requires(Ability.TRIAGE)
+def quick_step(request: PageRequest, pk: int, step: str) -> HttpResponse:
+    """One click on a row, which is answered with the row's new controls."""
+    alert = get_object_or_404(Alert, pk=pk)
+    try:
+        triage.take_step(step, pk, str(request.user), {})
+    except ConflictError as conflict:
+        messages.warning(request, f"{alert.device}: {conflict}")
+    if not request.htmx:
+        return redirect("queue")
+    alert.refresh_from_db()
+    return render(request, "maintenance/_changed_alert.html", {"alert": alert})
+
+
+@require_POST
+@requires(Ability.TRIAGE)
+def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
+    """For any number of alerts. A step that needs details first asks for them."""
+    if step not in STEPS:
+        raise Http404
+    form_class, verb, outcome = STEPS[step]
+    back = request.POST.get("next", "")
+    if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
+        back = reverse("queue")
+    if not (alerts := _selected(request)):
+        messages.warning(request, "Tick the alerts that you mean first.")
+        return redirect(back)
+
+    def save(**details: Any) -> HttpResponse:
+        done, refused = triage.take_step_on_all(step, alerts, str(request.user), details)
+        if done:
+            messages.success(request, f"{len(done):,} alert{pluralize(done)} {outcome}.")
+        for pk, why in list(refused.items())[:REFUSALS_TO_SHOW]:
+            messages.warning(request, f"{alerts[pk].device}: {why}")
+        if len(refused) > REFUSALS_TO_SHOW:
+            messages.warning(request, f"In all, {len(refused):,} alerts were left as they were.")
+        return redirect(back)
+
+    is_answered = "answered" in request.POST or not form_class.base_fields
+    form = form_class(request.POST if is_answered else None)
+    context = {
+        "title": f"{verb} {len(alerts):,} alert{pluralize(alerts)}",
+        "button": verb.split()[0],
+    }
+    return form_page(
+        request, form, save, "maintenance/step.html", alerts=alerts, back=back, **context
+    )
+
+
+def _selected(request: PageRequest) -> dict[int, Alert]:
+    if "blind_spots" in request.POST:  # After an outage there are more than a page holds.
+        blind = Alert.objects.filter(kind=Alert.Kind.DATA, state=Alert.State.OPEN)
+        return AlertFilter(request.GET, blind.select_related("device")).qs.in_bulk()
+    selection = Selection(request.POST)
+    return selection.cleaned_data["ids"].in_bulk() if selection.is_valid() else {}

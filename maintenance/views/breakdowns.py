@@ -1,0 +1,74 @@
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from maintenance import breakdowns
+from maintenance.filters import Scope
+from maintenance.forms import BreakdownForm
+from maintenance.models import Breakdown
+from maintenance.views import columns
+from maintenance.views.shared import form_page, list_page, posted, saying
+
+
+@requires(Ability.VIEW)
+def breakdown_list(request: PageRequest) -> HttpResponse:
+    reported = Breakdown.objects.filter(event__device__in=Scope(request.GET).area.devices())
+    rows = reported.select_related("event__device").order_by("-event__time", "-pk")
+    return list_page(request, "breakdowns", rows, columns.BREAKDOWNS)
+
+
+@requires(Ability.TRIAGE)
+def new_breakdown(request: PageRequest) -> HttpResponse:
+    def save(**details: Any) -> HttpResponse:
+        breakdown = breakdowns.report(actor=str(request.user), **details)
+        repair = " Its repair is in the backlog." if breakdown.work_orders.exists() else ""
+        messages.success(request, f"{breakdown} reported.{repair}")
+        return redirect(breakdown.event.device)
+
+    return form_page(
+        request,
+        BreakdownForm(posted(request), initial={"device": request.GET.get("device")}),
+        save,
+        title="Report a breakdown",
+        button="Report it",
+        back=reverse("queue"),
+        intro="Above all one that had no alert: that is how the model learns what it missed.",
+    )
+
+
+@requires(Ability.TRIAGE)
+def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
+    breakdown = get_object_or_404(Breakdown, pk=pk)
+    event = breakdown.event
+
+    def save(time: datetime | None, mode: str) -> HttpResponse:
+        messages.success(request, f"{breakdowns.correct(breakdown, time, mode)} corrected.")
+        return redirect(event.device)
+
+    form = BreakdownForm(posted(request), initial={"time": event.time, "mode": event.mode})
+    del form.fields["device"]
+    return form_page(
+        request,
+        form,
+        save,
+        title=str(breakdown),
+        button="Save",
+        back=event.device.get_absolute_url(),
+        removal=("It never happened", reverse("withdraw-breakdown", args=[pk])),
+    )
+
+
+@require_POST
+@requires(Ability.TRIAGE)
+def withdraw_breakdown(request: PageRequest, pk: int) -> HttpResponse:
+    breakdown = get_object_or_404(Breakdown, pk=pk)
+    with saying(request, f"{breakdown} withdrawn."):
+        breakdowns.withdraw(breakdown, str(request.user))
+    return redirect("breakdowns")

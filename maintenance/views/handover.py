@@ -1,0 +1,51 @@
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.pages import csv_download, wants_csv
+from maintenance import handover
+from maintenance.filters import Scope
+from maintenance.forms import HandoverForm
+from maintenance.views import columns
+from maintenance.views.shared import ROWS_PER_PAGE, form_page, posted
+
+
+@requires(Ability.VIEW)
+def handover_page(request: PageRequest) -> HttpResponse:
+    if request.method == "POST" and Ability.TRIAGE not in request.user.abilities:
+        raise PermissionDenied
+    area = Scope(request.GET).area
+    briefing = handover.briefing(area)
+    if wants_csv(request):
+        rows = (
+            {"section": name, "alert": alert}
+            for name, alerts in briefing.alerts.items()
+            for alert in alerts
+        )
+        return csv_download("handover", columns.HANDOVER, rows)
+
+    def sign(**details: Any) -> HttpResponse:
+        handover.sign(area, str(request.user), **details)
+        messages.success(request, "Signed. The shift is yours.")
+        return redirect(request.get_full_path())
+
+    form = HandoverForm(posted(request), initial={"as_of": briefing.as_of.isoformat()})
+    sections = [
+        (handover.SECTIONS[name], alerts[:ROWS_PER_PAGE], len(alerts))
+        for name, alerts in briefing.alerts.items()
+    ]
+    return form_page(
+        request,
+        form,
+        sign,
+        "maintenance/handover.html",
+        briefing=briefing,
+        sections=sections,
+        orders=briefing.work[:ROWS_PER_PAGE],
+        area=area,
+    )

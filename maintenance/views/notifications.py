@@ -1,0 +1,73 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from maintenance.forms import ReceiverForm
+from maintenance.models import Delivery, Receiver
+from maintenance.notifications import outbox
+from maintenance.views import columns
+from maintenance.views.shared import form_page, list_page, posted, saying
+
+
+@requires(Ability.ADMINISTER)
+def receivers(request: PageRequest) -> HttpResponse:
+    deliveries = Delivery.objects.select_related("receiver").order_by("-pk")
+    if request.GET.get("state") == Delivery.State.FAILED:
+        deliveries = deliveries.filter(state=Delivery.State.FAILED)
+    return list_page(
+        request, "notifications", deliveries, columns.DELIVERIES, receivers=Receiver.objects.all()
+    )
+
+
+@requires(Ability.ADMINISTER)
+def edit_receiver(request: PageRequest, pk: int | None = None) -> HttpResponse:
+    receiver = get_object_or_404(Receiver, pk=pk) if pk else None
+    form = ReceiverForm(posted(request), instance=receiver)
+
+    def save(**_: object) -> HttpResponse:
+        messages.success(request, f"{form.save()} saved. Send it a test to be sure.")
+        return redirect("receivers")
+
+    return form_page(
+        request,
+        form,
+        save,
+        "maintenance/receiver.html",
+        title=str(receiver or "Add a receiver"),
+        button="Save",
+        back=reverse("receivers"),
+        receiver=receiver,
+        removal=pk and ("Delete it", reverse("delete-receiver", args=[pk])),
+    )
+
+
+@require_POST
+@requires(Ability.ADMINISTER)
+def delete_receiver(request: PageRequest, pk: int) -> HttpResponse:
+    receiver = get_object_or_404(Receiver, pk=pk)
+    with saying(request, f"{receiver} deleted."):
+        receiver.delete()
+    return redirect("receivers")
+
+
+@require_POST
+@requires(Ability.ADMINISTER)
+def send_test(request: PageRequest, pk: int) -> HttpResponse:
+    receiver = get_object_or_404(Receiver, pk=pk)
+    if error := outbox.send_test(receiver, str(request.user)).error:
+        messages.warning(request, f"The test did not reach {receiver}: {error}")
+    else:
+        messages.success(request, f"{receiver} took the test.")
+    return redirect("receivers")
+
+
+@require_POST
+@requires(Ability.ADMINISTER)
+def retry_delivery(request: PageRequest, pk: int) -> HttpResponse:
+    with saying(request, "It will be tried again in a moment."):
+        outbox.retry(get_object_or_404(Delivery, pk=pk))
+    return redirect("receivers")

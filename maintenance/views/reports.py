@@ -1,0 +1,68 @@
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.pages import csv_download, wants_csv
+from maintenance import outlook, reliability
+from maintenance.filters import Scope
+from maintenance.forms import PlannedStopForm
+from maintenance.models import PlannedStop
+from maintenance.views import columns
+from maintenance.views.shared import form_page, page_of, posted, saying
+
+WORST_TO_SHOW = 10
+
+
+@requires(Ability.VIEW)
+def outlook_page(request: PageRequest) -> HttpResponse:
+    scope = Scope(request.GET)
+    ahead = outlook.look_ahead(scope.area, scope.given("end"))
+    if wants_csv(request):
+        return csv_download("next-stop", columns.OUTLOOK, ahead.shortfalls)
+    context = {
+        "scope": scope,
+        "day": scope.given("end"),
+        "outlook": ahead,
+        "page": page_of(request, ahead.shortfalls),
+        "stops": [stop for stop in outlook.coming_stops() if stop.area.overlaps(scope.area)],
+    }
+    return render(request, "maintenance/outlook.html", context)
+
+
+@requires(Ability.LOG_WORK)
+def new_stop(request: PageRequest) -> HttpResponse:
+    form = PlannedStopForm(posted(request))
+
+    def save(**_: object) -> HttpResponse:
+        form.save()
+        return redirect("outlook")
+
+    return form_page(
+        request, form, save, title="Add a planned stop", button="Add it", back=reverse("outlook")
+    )
+
+
+@require_POST
+@requires(Ability.LOG_WORK)
+def delete_stop(request: PageRequest, pk: int) -> HttpResponse:
+    with saying(request, "The stop is removed."):
+        get_object_or_404(PlannedStop, pk=pk).delete()
+    return redirect("outlook")
+
+
+@requires(Ability.VIEW)
+def reliability_page(request: PageRequest) -> HttpResponse:
+    scope = Scope(request.GET)
+    report = reliability.report(scope.area, scope.given("start"), scope.given("end"))
+    if wants_csv(request):
+        return csv_download("reliability", columns.RELIABILITY, report.machines)
+    context = {
+        "scope": scope,
+        "report": report,
+        "total": report.total.figures,
+        "worst": report.machines[:WORST_TO_SHOW],
+    }
+    return render(request, "maintenance/reliability.html", context)

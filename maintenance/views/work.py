@@ -1,0 +1,111 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.pages import csv_download, wants_csv
+from maintenance import work
+from maintenance.days import week_of
+from maintenance.filters import Scope, WorkFilter
+from maintenance.forms import NewPlanForm, PlanForm
+from maintenance.models import Alert, PlannedStop, WorkOrder
+from maintenance.views import columns
+from maintenance.views.shared import form_page, list_page, posted, saying
+
+WEEK = timedelta(weeks=1)
+
+
+@requires(Ability.VIEW)
+def backlog(request: PageRequest) -> HttpResponse:
+    return list_page(request, "backlog", WorkFilter(request.GET, work.backlog()).qs, columns.WORK)
+
+
+@requires(Ability.VIEW)
+def week(request: PageRequest) -> HttpResponse:
+    scope, today = Scope(request.GET), timezone.localdate()
+    days = week_of(scope.given("start") or today)
+    span = days[0], days[-1]
+    in_view = WorkFilter(request.GET, WorkOrder.objects.select_related("device")).qs
+    orders = (
+        in_view.filter(due__range=span)
+        .exclude(state=WorkOrder.State.CANCELLED)
+        .order_by("due", "pk")
+    )
+    if wants_csv(request):
+        return csv_download("week", columns.WORK, orders)
+    stops = [
+        stop
+        for stop in PlannedStop.objects.filter(day__range=span)
+        if stop.area.overlaps(scope.area)
+    ]
+    planned = in_view.filter(state=WorkOrder.State.PLANNED)
+    context = {
+        "days": [
+            (day, [s for s in stops if s.day == day], [o for o in orders if o.due == day])
+            for day in days
+        ],
+        "today": today,
+        "before": str(days[0] - WEEK),
+        "after": str(days[0] + WEEK),
+        "overdue": planned.filter(due__lt=today).count(),
+        "undated": planned.filter(due=None).count(),
+    }
+    return render(request, "maintenance/week.html", context)
+
+
+@requires(Ability.LOG_WORK)
+def new_order(request: PageRequest, alert_id: int | None = None) -> HttpResponse:
+    alert = get_object_or_404(Alert, pk=alert_id) if alert_id else None
+
+    def save(**details: Any) -> HttpResponse:
+        order = work.plan(actor=str(request.user), alert=alert, **details)
+        messages.success(request, f"{order} planned.")
+        return redirect("backlog")
+
+    initial = {"device": alert.device.name} if alert else request.GET.dict()
+    form = NewPlanForm(posted(request), initial=initial)
+    return form_page(
+        request,
+        form,
+        save,
+        title="Plan work",
+        button="Plan it",
+        back=reverse("backlog"),
+        alert=alert,
+    )
+
+
+@requires(Ability.LOG_WORK)
+def edit_order(request: PageRequest, pk: int) -> HttpResponse:
+    order = get_object_or_404(WorkOrder, pk=pk)
+
+    def save(**details: Any) -> HttpResponse:
+        messages.success(request, f"{work.replan(order, **details)} changed.")
+        return redirect("backlog")
+
+    return form_page(
+        request,
+        PlanForm(posted(request), instance=order),
+        save,
+        title=str(order),
+        button="Save",
+        back=reverse("backlog"),
+        alert=order.alert,
+        removal=("Call the work off", reverse("cancel-order", args=[pk])),
+    )
+
+
+@require_POST
+@requires(Ability.LOG_WORK)
+def cancel_order(request: PageRequest, pk: int) -> HttpResponse:
+    order = get_object_or_404(WorkOrder, pk=pk)
+    with saying(request, f"{order} called off."):
+        work.cancel(order, str(request.user))
+    return redirect("backlog")
