@@ -11,7 +11,7 @@ from scoring.ml.splits import folds
 
 FOLDS = 4
 MAX_SEARCH_ROWS = 60_000
-MIN_HELD_OUT_FAILURES = 3  # Different failures: the days before one of them count once.
+MIN_HELD_OUT_FAILURES = 2  # Different failures: the days before one of them count once.
 MIN_HELD_OUT_PRECISION = 0.75
 LUCK = 1e-7  # The search tries about a million rules.
 SAME_RULE_OVERLAP = 0.5
