@@ -58,7 +58,9 @@ def _by_commands(data: Labelled) -> pd.DataFrame:
         product.run("load_type", folder / "type.toml")
         product.run("import_readings", folder / "healthy.parquet", "--type", key)
         product.run("train", "--type", key)
-        return pd.read_csv(StringIO(product.run("score", folder / "test.parquet", "--type", key).stdout))
+        return pd.read_csv(
+            StringIO(product.run("score", folder / "test.parquet", "--type", key).stdout)
+        )
 
 
 def _fit(data: Labelled, kind: Kind) -> AnomalyHead:

@@ -44,7 +44,7 @@ def readings_frame(
 def load_keys(
     definition: Definition, keys: Sequence[bulk.Key]
 ) -> Iterator[tuple[list[bulk.Key], list[dict[str, Any]], pd.DataFrame]]:
-    """Those of the readings that exist, a part at a time: keys, values, and a frame with waveforms."""
+    """Stored readings a part at a time: their keys, their values, and a frame with waveforms."""
     has_waveforms = any(channel.kind == "waveform" for channel in definition.channels.values())
     columns = ["values", "waveforms"] if has_waveforms else ["values"]
     start, size = 0, FIRST_WAVEFORM_ROWS if has_waveforms else CHUNK_ROWS

@@ -31,6 +31,13 @@ def device_charts(device: Device, since: datetime) -> list[Chart]:
             {"title": "Risk of failure", "unit": "%", "lines": lines, "max": 100, **points}
         )
 
+    scores = pd.DataFrame(
+        list(risks.values_list("time", "anomaly_score")), columns=["time", "score"]
+    )
+    if scores["score"].notna().any():
+        points = _points(scores["time"], scores["score"].to_numpy(float), gap)
+        charts.append({"title": "Anomaly score", "unit": "", "lines": {"Threshold": 1}, **points})
+
     readings = device.readings.filter(time__gte=since).order_by("time")
     if rows := list(readings.values_list("device", "time", "values")):
         frame = readings_frame(definition, *zip(*rows, strict=True))

@@ -3,9 +3,9 @@
 from fleet.errors import InputError
 from fleet.ingest.rows import Batch
 from fleet.models import MachineType
-from scoring.context import with_context
+from scoring.assessing import assess_in_context
 from scoring.frames import readings_frame
-from scoring.ml.assess import Verdict, assess
+from scoring.ml.assess import Verdict
 from scoring.ml.findings import Band
 from scoring.registry import served_model
 
@@ -27,10 +27,10 @@ def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, .
         _device_ids(machine_type, [row.device for row in good]),
         [row.time for row in good],
         [row.values for row in good],
+        [row.waveforms for row in good],
     )
-    if good and model and model.look_back:
-        frame = with_context(machine_type, frame, model.look_back)
-    verdicts = dict(zip((row.index for row in good), assess(definition, model, frame), strict=True))
+    assessed = assess_in_context(machine_type, model, frame)
+    verdicts = dict(zip((row.index for row in good), assessed, strict=True))
     for index, rejection in batch.rejected.items():
         place = f" in {rejection.field}" if rejection.field else ""
         verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")

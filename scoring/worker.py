@@ -7,16 +7,18 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.utils import timezone
 
 from fleet import bulk
 from fleet.backlog import keys_of
-from fleet.models import Backlog, MachineType, Reading
+from fleet.models import Backlog, MachineType
 from scoring import leases
-from scoring.context import with_context
-from scoring.frames import readings_frame
-from scoring.ml.assess import Verdict, assess
+from scoring.anomaly.neighbours import followers
+from scoring.assessing import assess_in_context
+from scoring.frames import load_keys
+from scoring.ml.assess import Verdict
+from scoring.ml.model import Model
 from scoring.models import Assessment, DeviceState
 from scoring.registry import Served, served_model
 
@@ -43,13 +45,27 @@ def drain_backlog(on_scored: OnScored) -> None:
         type_ids = {entry.device.machine_type_id for entry in lease.entries}
         for machine_type in MachineType.objects.filter(pk__in=type_ids):
             entries = [e for e in lease.entries if e.device.machine_type_id == machine_type.pk]
-            try:
-                _commit(lease, entries, _score(machine_type, entries), on_scored)
-            except Exception:
-                # The lease holds these back for a while, and other types go on.
-                logger.exception(
-                    "Scoring failed for the type %s; it will be retried.", machine_type.key
-                )
+            _settle(lease, machine_type, entries, on_scored)
+
+
+def _settle(
+    lease: leases.Lease, machine_type: MachineType, entries: list[Backlog], on_scored: OnScored
+) -> None:
+    """A device that cannot be scored waits out the lease, and holds back no other."""
+    try:
+        _commit(lease, entries, _score(machine_type, entries), on_scored)
+        return
+    except OperationalError:  # No device's fault, so dividing would only repeat it.
+        logger.exception("Scoring failed for the type %s; it will be retried.", machine_type.key)
+        return
+    except Exception:
+        devices = sorted({entry.device_id for entry in entries})
+        if len(devices) == 1:
+            logger.exception("Scoring failed for %s; it will be retried.", entries[0].device)
+            return
+    middle = devices[len(devices) // 2]
+    _settle(lease, machine_type, [e for e in entries if e.device_id < middle], on_scored)
+    _settle(lease, machine_type, [e for e in entries if e.device_id >= middle], on_scored)
 
 
 def _score(machine_type: MachineType, entries: list[Backlog]) -> list[Scored]:
@@ -59,31 +75,34 @@ def _score(machine_type: MachineType, entries: list[Backlog]) -> list[Scored]:
     for entry in entries:
         for key in keys_of(entry):
             sources[key].append(entry)
-    if look_back := served.model.look_back if served.model else None:
-        sources = _affected_later(entries, look_back) | sources
+    if served.model:
+        sources = _affected_later(entries, served.model) | sources
 
-    stored = bulk.select(Reading, ["values"], list(sources))
-    keys = sorted(stored)
-    values = [msgspec.json.decode(stored[key][0]) for key in keys]
-    frame = readings_frame(definition, [k[0] for k in keys], [k[1] for k in keys], values)
-    if keys and look_back:
-        frame = with_context(machine_type, frame, look_back)
-    verdicts = assess(definition, served.model, frame)
     late_after = definition.late_after
-    return [
-        Scored(*key, reading, verdict, served, _is_news(key[1], sources[key], late_after))
-        for key, reading, verdict in zip(keys, values, verdicts, strict=True)
-    ]
+    scored = []
+    for keys, values, frame in load_keys(definition, sorted(sources)):
+        verdicts = assess_in_context(machine_type, served.model, frame)
+        scored += [
+            Scored(*key, reading, verdict, served, _is_news(key[1], sources[key], late_after))
+            for key, reading, verdict in zip(keys, values, verdicts, strict=True)
+        ]
+    return scored
 
 
-def _affected_later(entries: list[Backlog], look_back: timedelta) -> dict[bulk.Key, list[Backlog]]:
+def _affected_later(entries: list[Backlog], model: Model) -> dict[bulk.Key, list[Backlog]]:
     """Readings whose history has changed, because earlier ones arrived after them."""
     affected: dict[bulk.Key, list[Backlog]] = {}
+    look_back = model.look_back
     for entry in entries:
         first, last = map(bulk.from_microseconds, (entry.times[0], entry.times[-1]))
-        if first != entry.device.newest_reading_time:
+        if first == entry.device.newest_reading_time:
+            continue
+        if look_back:
             later = entry.device.readings.filter(time__gt=first, time__lte=last + look_back)
             affected |= {key: [entry] for key in later.values_list("device", "time")}
+        if model.anomaly:
+            keys = followers(entry.device_id, first, last, model.anomaly.lookback)
+            affected |= {key: [entry] for key in keys}
     return affected
 
 

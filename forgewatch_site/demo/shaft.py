@@ -35,8 +35,8 @@ class Condition(NamedTuple):
 HEALTHY = Condition()
 
 
-def ramp(fault: str, windows: int) -> list[Condition]:
-    return [Condition(fault, severity) for severity in np.linspace(0.15, 1, windows)]
+def ramp(fault: str, windows: int, up_to: float = 1) -> list[Condition]:
+    return [Condition(fault, severity) for severity in np.linspace(0.15, up_to, windows)]
 
 
 def campaign(healthy: int, faulty: int) -> list[Condition]:
@@ -52,11 +52,11 @@ class Shaft:
     rpm: float = RATED_RPM
     speeds: tuple[float, float] = (95, 145)
     gain: float = 1
+    mounting: str = ""  # Seeds how the sensors sit on the machine. By default, the name does.
 
     def run(self, conditions: Iterable[Condition]) -> Iterator[tuple[float, Floats]]:
         """For each condition, the speed and a second of every sensor's samples."""
-        # The name fixes how the sensors are mounted, so that every run is of the same machine.
-        mounting = np.random.default_rng(crc32(self.name.encode()))
+        mounting = np.random.default_rng(crc32((self.mounting or self.name).encode()))
         gains = self.gain * mounting.uniform(0.9, 1.1, (len(SENSORS), 1))
         for condition in conditions:
             self.rpm = round(float(np.clip(self.rpm + self.random.normal(0, 1.2), *self.speeds)), 2)

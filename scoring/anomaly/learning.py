@@ -26,8 +26,9 @@ def active_head(machine_type: MachineType) -> tuple[Layout, AnomalyHead]:
     model = served_model(machine_type).model
     if not (model and model.anomaly):
         raise InputError(
-            f"The type {machine_type.key} has no active anomaly model. Import some healthy running, "
-            f"then run `forgewatch train --type {machine_type.key} --detector glass-box --activate`."
+            f"The type {machine_type.key} has no active anomaly model. Import some healthy "
+            f"running, then run `forgewatch train --type {machine_type.key} --detector glass-box "
+            "--activate`."
         )
     return Layout(model.definition), model.anomaly
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from msgspec.structs import replace
 
+from fleet.errors import ConflictError
 from fleet.models import MachineType
 from scoring import registry
 from scoring.anomaly import baselines, periods
@@ -43,12 +44,11 @@ def store_baselines(model: Model) -> Model:
 
 def change_rule(machine_type: MachineType, rule: Rule, rate: float) -> ModelVersion:
     """Activate a copy of the active model that has another threshold. It needs no training."""
-    active = machine_type.model_versions.get(is_active=True)
-    model = registry.load(active)
-    if model.anomaly:
-        threshold = model.anomaly.calibration.threshold(rule, rate)
-        model = replace(model, anomaly=replace(model.anomaly, threshold=threshold))
-    version = registry.add_version(machine_type, model, active.report)
+    active = machine_type.model_versions.filter(is_active=True).first()
+    if not (active and (model := registry.load(active)).anomaly):
+        raise ConflictError("The active model has no anomaly head, so it has no threshold.")
+    head = replace(model.anomaly, threshold=model.anomaly.calibration.threshold(rule, rate))
+    version = registry.add_version(machine_type, replace(model, anomaly=head), active.report)
     registry.activate(version)
     return version
 
@@ -61,7 +61,7 @@ def describe(model: Model, report: dict[str, object]) -> list[str]:
     lines = [
         f"Anomaly detector: {choice.detector.label}, from {found['readings']:,} healthy readings; "
         f"{own:,} {'device has its' if own == 1 else 'devices have their'} own baseline.",
-        f"Threshold: {choice.rule.label.lower()}, to flag {100 * choice.rate:g}% of healthy readings.",
+        f"Threshold: {choice.rule.label.lower()}, flagging {100 * choice.rate:g}% when healthy.",
     ]
     caveats = {"Constant or empty, so not judged": "not_judged", "Allowed to drift": "drifting"}
     return lines + [f"{text}: {', '.join(found[k])}." for text, k in caveats.items() if found[k]]

@@ -11,7 +11,8 @@ from scoring.ml.anomaly.thresholds import Rule, rolling
 from scoring.ml.arrays import Floats, Mask
 from scoring.ml.features import Feature
 
-ROLLING = "Rolling (for comparison only)"
+ROLLING = "rolling"
+RULES = {rule.value: rule.label for rule in Rule} | {ROLLING: "Rolling, for comparison only"}
 QUARTERS = 4
 
 
@@ -23,11 +24,11 @@ class Group(NamedTuple):
 
 
 def scores_by_rule(head: AnomalyHead, found: Examination, rate: float) -> dict[str, Floats]:
-    """Scores as multiples of each rule's threshold, by the rule's label."""
+    """Scores as multiples of each rule's threshold."""
     thresholds = {rule: head.calibration.threshold(rule, rate) for rule in Rule}
     start = thresholds[Rule.STATIC].at(found.weights)
     recent = rolling(found.raw, found.causes.signals.device, rate, start)
-    scores = {rule.label: found.score(threshold) for rule, threshold in thresholds.items()}
+    scores = {rule.value: found.score(threshold) for rule, threshold in thresholds.items()}
     return scores | {ROLLING: found.raw / np.maximum(recent, 1e-9)}
 
 

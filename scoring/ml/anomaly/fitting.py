@@ -30,7 +30,7 @@ class AnomalyReport(Struct):
     readings: int
     own_baselines: int
     features: int
-    threshold: float  # The detector's own score at it, on average over the zones.
+    median_score: float  # Of healthy readings, on the detector's own scale.
     not_judged: list[str]  # Constant or empty.
     drifting: list[str]
 
@@ -74,7 +74,7 @@ def fit_anomaly(
         len(signals),
         len(own),
         len(layout.symptoms),
-        float(head.threshold.levels.mean()),
+        float(np.median(calibration.scores)),
         not_judged,
         drifting,
     )

@@ -1,0 +1,103 @@
+"""Batch analysis: the assessments of an uploaded file, of which nothing is stored."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.errors import InputError
+from fleet.ingest.formats import read_file
+from fleet.ingest.rows import Batch, Options, check_for_scoring
+from fleet.limits import MAX_BODY_BYTES, MAX_NAME_LENGTH, MAX_ROWS_PER_CALL
+from fleet.models import MachineType
+from fleet.pages import render_live
+from fleet.spreadsheet import write_csv
+from scoring.anomaly import charts
+from scoring.ml.findings import Band
+from scoring.registry import served_model
+from scoring.trial import COLUMNS, score_batch
+
+ROWS_SHOWN = 50
+TOO_LARGE = "Use `forgewatch score` for a larger one."
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(help_text="Readings in any format that can be imported.")
+    device = forms.CharField(
+        required=False, max_length=MAX_NAME_LENGTH, help_text="For a file with no device column."
+    )
+
+
+@requires(Ability.SCORE)
+def analysis_page(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    sent = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = FileForm(*sent, label_suffix="")
+    context: dict[str, Any] = {"machine_type": machine_type, "form": form}
+    if form.is_valid():
+        try:
+            batch = _read(machine_type, **form.cleaned_data)
+            rows = score_batch(machine_type, batch)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            if "download" in request.POST:
+                return _download(key, rows)
+            context |= {"batch": batch, **_findings(machine_type, rows)}
+    return render_live(request, "anomaly/analysis.html", "anomaly/_findings.html", context)
+
+
+def _read(machine_type: MachineType, file: UploadedFile, device: str) -> Batch:
+    if (file.size or 0) > MAX_BODY_BYTES:
+        raise InputError(f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. {TOO_LARGE}")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "upload" + Path(file.name or "").suffix[:10])
+        path.write_bytes(file.read())
+        table = read_file(path, machine_type.definition)
+        if len(table) > MAX_ROWS_PER_CALL:
+            raise InputError(
+                f"This page takes a file of up to {MAX_ROWS_PER_CALL:,} rows. {TOO_LARGE}"
+            )
+        return check_for_scoring(table, machine_type.definition, Options(device or None))
+
+
+def _download(key: str, rows: list[tuple[object, ...]]) -> HttpResponse:
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = f'attachment; filename="{key}-assessments.csv"'
+    write_csv(response, COLUMNS, rows)
+    return response
+
+
+def _findings(machine_type: MachineType, rows: list[tuple[object, ...]]) -> dict[str, Any]:
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    table = table.astype(dict.fromkeys(["risk", "anomaly_score", "anomalous"], float))
+    table["severity"] = table["band"].map({band: band.severity for band in Band})
+    worst = table.sort_values(["severity", "anomaly_score", "risk"], ascending=False)[:ROWS_SHOWN]
+    found: dict[str, Any] = {
+        "count": len(rows),
+        "bands": {band: int((table["band"] == band).sum()) for band in reversed(Band)},
+        "worst": [{"row": n + 1, **dict(zip(COLUMNS, rows[n], strict=True))} for n in worst.index],
+    }
+    model = served_model(machine_type).model
+    if model and model.anomaly and table["anomaly_score"].notna().any():
+        scores = table["anomaly_score"].to_numpy()
+        local = pd.to_datetime(table["time"], utc=True).dt.tz_convert(
+            timezone.get_current_timezone()
+        )
+        days: Any = table["anomalous"][scores > 0].groupby(local.dt.date).mean()
+        found["charts"] = [
+            charts.score_line(np.arange(1.0, len(rows) + 1), scores, "Row of the file"),
+            charts.distribution(model.anomaly, scores),
+        ]
+        if len(days) > 1:
+            found["charts"].append(charts.daily_rate(days.items(), model.anomaly.threshold.rate))
+    return found

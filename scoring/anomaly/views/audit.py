@@ -1,0 +1,92 @@
+"""The field audit, which is also the preview for choosing a threshold rule."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBadRequest
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from fleet import jobs
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.errors import InputError
+from fleet.models import MachineType
+from fleet.pages import render_live
+from scoring.anomaly import charts
+from scoring.anomaly.examining import examine, recent_keys
+from scoring.anomaly.learning import active_head
+from scoring.anomaly.training import change_rule
+from scoring.ml.anomaly.audit import RULES, audit
+from scoring.ml.anomaly.detectors import Kind
+from scoring.ml.anomaly.thresholds import RATES, Rule
+
+READINGS = 3_000
+
+
+class RuleForm(forms.Form):
+    rule = forms.TypedChoiceField(choices=[(r.value, r.label) for r in Rule], coerce=Rule)
+    rate = forms.TypedChoiceField(
+        label="Nominal rate",
+        choices=[(rate, f"{100 * rate:g}% of healthy readings") for rate in RATES],
+        coerce=float,
+    )
+
+
+class DetectorForm(forms.Form):
+    detector = forms.ChoiceField(choices=[(kind.value, kind.label) for kind in Kind])
+
+
+@requires(Ability.VIEW)
+def audit_page(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    try:
+        layout, head = active_head(machine_type)
+        found = examine(layout, head, recent_keys(machine_type, READINGS))
+    except InputError as lack:
+        return render(request, "anomaly/no_model.html", {"title": machine_type, "reason": lack})
+    active: dict[str, Any] = {"rule": head.choice.rule, "rate": head.choice.rate}
+    asked = RuleForm(request.GET)
+    shown = asked.cleaned_data if asked.is_valid() else active
+    groups = audit(head, found, shown["rate"])
+    context = {
+        "machine_type": machine_type,
+        "choice": head.choice,
+        "shown": shown,
+        "is_preview": shown != active,
+        "rules": RULES,
+        "groups": groups,
+        "flagged": groups[0].flagged[shown["rule"]] if groups else None,
+        "thresholds": charts.thresholds(head, found, shown["rate"]),
+        "distribution": charts.distribution(head, found.score(head.threshold)),
+        "rule_form": RuleForm(initial=shown, label_suffix=""),
+        "detector_form": DetectorForm(initial={"detector": head.choice.detector}, label_suffix=""),
+    }
+    return render_live(request, "anomaly/audit.html", "anomaly/_audit.html", context)
+
+
+@require_POST
+@requires(Ability.RUN_JOBS)
+def choose_rule(request: PageRequest, key: str) -> HttpResponse:
+    machine_type, form = get_object_or_404(MachineType, key=key), RuleForm(request.POST)
+    if not form.is_valid():
+        return HttpResponseBadRequest("Choose a rule and a rate from the lists.")
+    try:
+        version = change_rule(machine_type, **form.cleaned_data)
+        messages.success(request, f"{version} is active, with this rule.")
+    except InputError as error:
+        messages.warning(request, str(error))
+    return redirect("audit", key)
+
+
+@require_POST
+@requires(Ability.RUN_JOBS)
+def choose_detector(request: PageRequest, key: str) -> HttpResponse:
+    machine_type, form = get_object_or_404(MachineType, key=key), DetectorForm(request.POST)
+    if not form.is_valid():
+        return HttpResponseBadRequest("Choose a detector from the list.")
+    actor = str(request.user)
+    return redirect(
+        jobs.request("training", machine_type, actor, activate=True, **form.cleaned_data)
+    )

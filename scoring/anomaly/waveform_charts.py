@@ -1,0 +1,77 @@
+"""A waveform and its spectra, beside healthy ones at about the same speed."""
+
+import numpy as np
+import pandas as pd
+from django.db.models import Value
+from django.db.models.functions import Abs
+
+from fleet import bulk
+from fleet.models import Device
+from scoring.anomaly import periods
+from scoring.charts import Chart, Line
+from scoring.ml.anomaly.signals import Layout
+from scoring.ml.anomaly.waveforms import spectra
+from scoring.ml.arrays import Floats
+from scoring.models import HealthyPeriod
+from scoring.series import thin
+
+HEALTHY_WINDOWS = 8  # Their spectra are averaged.
+LOW_ORDERS = 8
+ENVELOPE_ORDERS = 25
+
+
+def waveform_charts(layout: Layout, device: Device, key: bulk.Key, name: str) -> list[Chart]:
+    reading = next(periods.frames_of(layout, [key]), None)
+    if reading is None or (samples := reading[name].iloc[0]) is None:
+        return []
+    channel = layout.waveforms[name]
+    rate, unit = channel.sample_rate_hz or 1, channel.unit or "Amplitude"
+    rpm = np.nan
+    if layout.speed is not None:
+        rpm = abs(reading[layout.operating[layout.speed].name].iloc[0])
+    healthy = [found[: len(samples)] for found in _healthy_windows(layout, device, name, rpm)]
+    healthy = [found for found in healthy if len(found) == len(healthy[0])]
+
+    windows = {"Newest": [samples], "Baseline": healthy} if healthy else {"Newest": [samples]}
+    traces = [_line(k, np.arange(len(w[0])) / rate, w[0]) for k, w in windows.items()]
+    mean = {k: np.mean([spectra(found, rate) for found in w], axis=0) for k, w in windows.items()}
+    whole = [_line(k, f[1:], 20 * np.log10(level[1:] + 1e-12)) for k, (f, level, _) in mean.items()]
+    charts = [Chart("Waveform", "Seconds", unit, traces), Chart("Spectrum", "Hz", "dB", whole)]
+
+    def zoomed(part: int, per_unit: float, limit: float) -> list[Line]:
+        return [
+            _line(label, found[0][kept] / per_unit, found[part][kept])
+            for label, found in mean.items()
+            for kept in [found[0] <= limit * per_unit]
+        ]
+
+    if not rpm > 0:
+        return [*charts, Chart("Envelope spectrum", "Hz", unit, zoomed(2, 1, rate / 8))]
+    orders, defects = (
+        "Multiples of the shaft’s speed",
+        {f"{o:g}×": o for o in channel.defect_orders},
+    )
+    return [
+        *charts,
+        Chart("Shaft orders", orders, unit, zoomed(1, rpm / 60, LOW_ORDERS)),
+        Chart("Envelope spectrum", orders, unit, zoomed(2, rpm / 60, ENVELOPE_ORDERS), defects),
+    ]
+
+
+def _healthy_windows(layout: Layout, device: Device, name: str, rpm: float) -> list[Floats]:
+    """From the device's healthy period, or until it has one, from another's of its type."""
+    closed = HealthyPeriod.objects.filter(device__machine_type=device.machine_type_id).exclude(
+        end=None
+    )
+    if not (period := closed.filter(device=device).first() or closed.first()):
+        return []
+    readings = periods.running_in(period, layout, 0)
+    if (speed := periods.speed_of(layout)) is not None and rpm > 0:
+        readings = readings.order_by(Abs(speed - Value(float(rpm))), "time")
+    frames = list(periods.frames_of(layout, periods.sampled_keys(readings[:HEALTHY_WINDOWS])))
+    return pd.concat(frames)[name].dropna().tolist() if frames else []
+
+
+def _line(label: str, x: Floats, y: Floats) -> Line:
+    rows = thin(x, y)
+    return Line(label, x[rows].tolist(), y[rows].tolist())
