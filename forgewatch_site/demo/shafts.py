@@ -83,5 +83,5 @@ def _present(device: Device) -> Condition:
 def _table(frames: list[pd.DataFrame]) -> Table:
     readings = pd.concat(frames)
     readings["time"] = [time.isoformat() for time in readings["time"]]
-    headers = list(readings)
+    headers = readings.columns.tolist()
     return Table(headers, [dict(zip(headers, row, strict=True)) for row in readings.to_numpy()])

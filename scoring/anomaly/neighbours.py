@@ -1,7 +1,6 @@
 """The stored readings next to some others. The anomaly head counts readings, not time."""
 
 from datetime import datetime
-from typing import cast
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ def with_forerunners(definition: Definition, readings: pd.DataFrame, count: int)
     is_context = readings["is_context"].to_numpy(bool)
     own = readings[~is_context & (readings["device"] > 0)].dropna(subset="time")
     times: dict[int, set[datetime]] = {}
-    for device, time in zip(own["device"], own["time"].array.to_pydatetime(), strict=True):  # type: ignore[attr-defined]
+    for device, time in zip(own["device"], own["time"].array.to_pydatetime(), strict=True):
         times.setdefault(device, set()).add(time)
     keys = [(pk, time) for pk, given in times.items() for time in _before(pk, given, count)]
     if not keys:
@@ -33,8 +32,7 @@ def with_forerunners(definition: Definition, readings: pd.DataFrame, count: int)
 def followers(device_id: int, first: datetime, last: datetime, count: int) -> list[bulk.Key]:
     """The stored readings whose forerunners may be among those from `first` to `last`."""
     keys = Reading.objects.filter(device=device_id).order_by("time").values_list("device", "time")
-    found = [*keys.filter(time__gt=first, time__lte=last), *keys.filter(time__gt=last)[:count]]
-    return cast(list[bulk.Key], found)
+    return [*keys.filter(time__gt=first, time__lte=last), *keys.filter(time__gt=last)[:count]]
 
 
 def _before(device_id: int, given: set[datetime], count: int) -> list[datetime]:

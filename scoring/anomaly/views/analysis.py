@@ -40,8 +40,8 @@ class FileForm(forms.Form):
 @requires(Ability.SCORE)
 def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
-    sent = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = FileForm(*sent, label_suffix="")
+    sent = request.POST if request.method == "POST" else None
+    form = FileForm(sent, request.FILES or None, label_suffix="")
     context: dict[str, Any] = {"machine_type": machine_type, "form": form}
     if form.is_valid():
         try:
@@ -56,7 +56,7 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     return render_live(request, "anomaly/analysis.html", "anomaly/_findings.html", context)
 
 
-def _read(machine_type: MachineType, file: UploadedFile, device: str) -> Batch:
+def _read(machine_type: MachineType, file: "UploadedFile[bytes]", device: str) -> Batch:
     if (file.size or 0) > MAX_BODY_BYTES:
         raise InputError(f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. {TOO_LARGE}")
     with TemporaryDirectory() as folder:

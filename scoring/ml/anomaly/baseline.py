@@ -129,8 +129,8 @@ class Baseline(Struct):
     readings: int
 
     @property
-    def measures(self) -> tuple[Yardstick, Yardstick, Gauge]:
-        return self.sudden, self.lasting, self.worst
+    def measures(self) -> list[Yardstick | Gauge]:
+        return [self.sudden, self.lasting, self.worst]
 
     def caveats(self, layout: Layout) -> tuple[list[str], list[str]]:
         """The features that it does not judge, and those that it allows to drift."""

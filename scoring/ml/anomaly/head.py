@@ -92,7 +92,7 @@ class AnomalyHead(Struct, kw_only=True):
             deviations.put(
                 rows, baseline.compare(layout, part, part.earlier(self.setup.window - 1))
             )
-            lacking[np.ix_(rows, baseline.required)] = True
+            lacking[rows[:, None], baseline.required] = True
         raw = self.detector.score(deviations, signals.earlier(LSTM_WINDOWS - 1))
         raw[np.isnan(judged.values).all(axis=1)] = np.nan
         return Examination(

@@ -44,6 +44,7 @@ class Calibration(Struct):
     weights: Floats  # Of each in each zone.
 
     def threshold(self, rule: Rule, rate: float) -> Threshold:
+        levels: Floats
         everywhere = np.ones(self.weights.shape[1])
         match rule:
             case Rule.STATIC:

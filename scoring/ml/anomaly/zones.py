@@ -50,7 +50,8 @@ class Zones(Struct):
         jitter = np.abs(_coordinates(layout, operating * (1 + MIN_SPAN)) - points).mean(axis=0)
         span = np.maximum(np.ptp(points, axis=0), jitter)
         span[span == 0] = 1
-        whole, divisible = [], [(points - origin) / span]
+        whole: list[Floats] = []
+        divisible = [(points - origin) / span]
         while divisible and len(whole) + len(divisible) < MAX_ZONES:
             divisible.sort(key=lambda box: np.ptp(box, axis=0).max(initial=0))
             box = divisible.pop()
@@ -76,7 +77,7 @@ class Zones(Struct):
 
 def _coordinates(layout: Layout, operating: Floats) -> Floats:
     """Categories become indicators, and speed its logarithm, in which power laws are straight."""
-    columns = [np.empty((len(operating), 0))]
+    columns: list[Floats] = [np.empty((len(operating), 0))]
     for place, feature in enumerate(layout.operating):
         column = operating[:, [place]]
         if feature.categories:
