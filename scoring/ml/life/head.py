@@ -30,7 +30,7 @@ class Covariate(Struct):
         return np.clip(x, self.lowest, self.highest) - self.mean
 
 
-class LifeHead(Struct):
+class LifeHead(Struct, tag=True):
     age_column: int
     step: float  # The age that usually passes between two readings.
     ages: Floats
