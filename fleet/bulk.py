@@ -1,18 +1,20 @@
 """The raw SQL that moves many rows at once. Building model instances would cost ten times more."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.db import connection
 from django.db.models import Model
+from django.db.models.expressions import RawSQL
 
 # A device's id and a measurement time: the primary key of readings and assessments.
 Key = tuple[int, datetime]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+_ENCODER = msgspec.json.Encoder()
 
 
 def to_microseconds(time: datetime) -> int:
@@ -25,6 +27,25 @@ def from_microseconds(count: int) -> datetime:
 
 def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def to_json_each(values: Sequence[object]) -> list[str]:
+    return _ENCODER.encode_lines(values).decode().split("\n")[:-1]
+
+
+def among(values: Collection[int] | Collection[str]) -> RawSQL:
+    """For an `__in` filter. It is one parameter, however many the values."""
+    query = "SELECT value FROM json_each(%s)"
+    if connection.vendor == "postgresql":
+        kind = "text" if isinstance(next(iter(values), 0), str) else "bigint"
+        query = f"SELECT jsonb_array_elements_text(%s::jsonb)::{kind}" if values else "%s"
+    return RawSQL(query, [None if query == "%s" else to_json(list(values))])  # noqa: S611
+
+
+def stored_times(times: Sequence[datetime]) -> list[str]:
+    """`stored_time` of each, ten times faster."""
+    text = to_json(times).replace("T", " ")
+    return text[2:-3].split('Z","') if times else []
 
 
 def stored_time(time: datetime) -> str:

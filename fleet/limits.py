@@ -3,6 +3,10 @@
 from datetime import timedelta
 
 MAX_BODY_BYTES = 32 * 2**20
+MAX_UNPACKED_BYTES = 128 * 2**20  # Of a Parquet file or a workbook that is a request's body.
+MAX_UPLOAD_BYTES = 2 * 2**30
+MAX_WORKBOOK_BYTES = 512 * 2**20  # Unpacked. A workbook cannot be read a part at a time.
+MAX_LINE_LENGTH = 32 * 2**20
 MAX_ROWS_PER_CALL = 100_000
 MAX_NEW_DEVICES_PER_CALL = 10_000
 MAX_COLUMNS = 2_000

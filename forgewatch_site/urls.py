@@ -4,6 +4,7 @@ from django.contrib.auth.decorators import login_required
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
+import fleet.access.urls
 import fleet.urls
 import maintenance.urls
 import scoring.urls
@@ -17,6 +18,7 @@ admin.site.index_title = "Set-up"
 
 api = [
     *fleet.urls.api,
+    *fleet.access.urls.api,
     *scoring.urls.api,
     *maintenance.urls.api,
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
@@ -24,6 +26,8 @@ api = [
 
 urlpatterns = [
     *fleet.urls.pages,
+    *fleet.access.urls.pages,
+    *scoring.urls.pages,
     *maintenance.urls.pages,
     path("fleet/", fleet_page, name="fleet"),
     path("devices/<int:pk>/", device_page, name="device"),

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from fleet.access.roles import Ability
 from fleet.api.errors import ErrorSerializer
-from fleet.api.readings import ReadingsBodyView
+from fleet.api.readings import ReadingsBodyView, takes_readings
 from fleet.ingest.rows import check_for_scoring
 from fleet.models import Device
 from scoring.models import BAND_CHOICES, Assessment
@@ -34,7 +34,16 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
 
     class Meta:
         model = Device
-        fields = ["name", "type", "site", "line", "newest_reading_time", "status", "assessment"]
+        fields = [
+            "name",
+            "type",
+            "site",
+            "line",
+            "service",
+            "newest_reading_time",
+            "status",
+            "assessment",
+        ]
 
     @extend_schema_field(AssessmentSerializer(allow_null=True))
     def get_assessment(self, device: Device) -> dict[str, Any] | None:
@@ -59,10 +68,11 @@ class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
 class ScoreView(ReadingsBodyView):
     write_ability = Ability.SCORE
 
+    @takes_readings
     @extend_schema(responses={200: AssessmentSerializer(many=True), 400: ErrorSerializer})
     def post(self, request: Request, key: str) -> Response:
         """Assess readings with the active model, and store nothing."""
         definition = self.machine_type.definition
-        batch = check_for_scoring(self.table(), definition, self.reading_options())
+        batch = check_for_scoring(self.table(), definition, self.reading_options)
         rows = score_batch(self.machine_type, batch)
         return Response([dict(zip(COLUMNS, row, strict=True)) for row in rows])

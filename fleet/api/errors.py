@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from fleet.errors import ConflictError, InputError, TooLargeError
+from fleet.ingest.options import reworded
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     ConflictError: HTTPStatus.CONFLICT,
@@ -19,9 +20,14 @@ class ErrorSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+def in_rest_terms(message: str) -> str:
+    return reworded(message, lambda option: f"?{option}=")
+
+
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, InputError):
-        return Response({"detail": str(error)}, STATUSES.get(type(error), HTTPStatus.BAD_REQUEST))
+        status = STATUSES.get(type(error), HTTPStatus.BAD_REQUEST)
+        return Response({"detail": in_rest_terms(str(error))}, status)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, serializers.ValidationError):
         fields = serializers.as_serializer_error(error)

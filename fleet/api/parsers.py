@@ -1,36 +1,60 @@
 """Request bodies, read within the stated limits."""
 
+import gzip
 from collections.abc import Mapping
+from io import BytesIO
 from typing import IO, Any
 
 import msgspec
+from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.parsers import BaseParser
 
 from fleet.errors import InputError, TooLargeError
-from fleet.ingest.formats import read_csv, read_json
+from fleet.ingest.formats import GZIP_ERRORS, DataFile
+from fleet.ingest.formats.grid import HeaderFinder
+from fleet.ingest.formats.json_records import read_array
+from fleet.ingest.formats.long_form import widened
 from fleet.ingest.table import Table
-from fleet.limits import MAX_BODY_BYTES, MAX_ROWS_PER_CALL
+from fleet.limits import MAX_BODY_BYTES, MAX_ROWS_PER_CALL, MAX_UNPACKED_BYTES
 
-Context = Mapping[str, Any] | None
+Context = Mapping[str, Any]
+FILE_TYPES = [
+    "text/csv",
+    "text/tab-separated-values",
+    "application/x-ndjson",
+    "application/jsonl",
+    "application/vnd.apache.parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/octet-stream",
+]
 
 
 class LimitedParser(BaseParser):
     def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Context = None
+        self, stream: IO[Any], media_type: str | None = None, parser_context: Context | None = None
     ) -> Any:
-        body = stream.read(MAX_BODY_BYTES + 1)
-        if len(body) > MAX_BODY_BYTES:
-            raise TooLargeError(f"A body may be {MAX_BODY_BYTES >> 20} MiB at most.")
-        return self.decode(body, parser_context or {})
+        context = parser_context or {}
+        body = _within_limit(stream)
+        match coding := context["request"].META.get("HTTP_CONTENT_ENCODING", "").strip().lower():
+            case "gzip" | "x-gzip":
+                try:
+                    body = _within_limit(gzip.GzipFile(fileobj=BytesIO(body)))
+                except GZIP_ERRORS as error:
+                    raise InputError(f"The body is not valid gzip: {error}.") from None
+            case "" | "identity":
+                pass
+            case _:
+                raise UnsupportedMediaType(coding, "The only Content-Encoding is gzip.")
+        return self.decode(body, context)
 
-    def decode(self, body: bytes, context: Mapping[str, Any]) -> object:
+    def decode(self, body: bytes, context: Context) -> object:
         raise NotImplementedError
 
 
 class ObjectParser(LimitedParser):
     media_type = "application/json"
 
-    def decode(self, body: bytes, context: Mapping[str, Any]) -> dict[str, Any]:
+    def decode(self, body: bytes, context: Context) -> dict[str, Any]:
         try:
             return msgspec.json.decode(body, type=dict[str, Any])
         except (ValueError, RecursionError) as error:
@@ -40,12 +64,27 @@ class ObjectParser(LimitedParser):
 class JsonReadingsParser(LimitedParser):
     media_type = "application/json"
 
-    def decode(self, body: bytes, context: Mapping[str, Any]) -> Table:
-        return read_json(body, MAX_ROWS_PER_CALL)
+    def decode(self, body: bytes, context: Context) -> Table:
+        finder = HeaderFinder(context["view"].vocabulary, context["view"].reading_options)
+        (table,) = widened([read_array(body, MAX_ROWS_PER_CALL)], finder)
+        return table
 
 
-class CsvReadingsParser(LimitedParser):
-    media_type = "text/csv"
+class FileReadingsParser(LimitedParser):
+    def __init__(self, media_type: str) -> None:
+        self.media_type = media_type
 
-    def decode(self, body: bytes, context: Mapping[str, Any]) -> Table:
-        return read_csv(body, context["view"].machine_type.definition, MAX_ROWS_PER_CALL)
+    def decode(self, body: bytes, context: Context) -> Table:
+        view = context["view"]
+        file = DataFile(BytesIO(body), view.vocabulary, view.reading_options, MAX_UNPACKED_BYTES)
+        return file.whole(MAX_ROWS_PER_CALL)
+
+
+READINGS_PARSERS = [JsonReadingsParser(), *map(FileReadingsParser, FILE_TYPES)]
+
+
+def _within_limit(stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    body = stream.read(MAX_BODY_BYTES + 1)
+    if len(body) > MAX_BODY_BYTES:
+        raise TooLargeError(f"A body may be {MAX_BODY_BYTES >> 20} MiB at most.")
+    return body

@@ -4,18 +4,20 @@ from typing import Any
 from drf_spectacular.utils import OpenApiExample, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
+from rest_framework.parsers import BaseParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.roles import Ability
-from fleet.api.errors import ErrorSerializer
-from fleet.api.parsers import CsvReadingsParser, JsonReadingsParser
+from fleet.api.errors import in_rest_terms
+from fleet.api.parsers import FILE_TYPES, READINGS_PARSERS
 from fleet.errors import InputError
+from fleet.ingest import options
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
-from fleet.ingest.times import DateOrder
+from fleet.ingest.vocabulary import Vocabulary, readings_vocabulary
 from fleet.machine_types import find_type
 from fleet.models import MachineType
 
@@ -33,9 +35,17 @@ READING_SCHEMA = {
 
 
 class OptionsSerializer(serializers.Serializer[Any]):
-    date_order = serializers.ChoiceField(
-        [order.value for order in DateOrder], required=False, help_text="For dates like 03/04/2025."
-    )
+    def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
+        return {name: _option_field(name, text) for name, text in options.HELP.items()}
+
+
+def _option_field(name: str, text: str) -> serializers.Field[Any, Any, Any, Any]:
+    if name in options.CHOICES:
+        choices = list(map(str, options.CHOICES[name]))
+        return serializers.ChoiceField(choices, required=False, help_text=text)
+    if name in options.PAIRS:
+        return serializers.ListField(child=serializers.CharField(), required=False, help_text=text)
+    return serializers.CharField(required=False, help_text=text)
 
 
 class RejectionSerializer(serializers.Serializer[Any]):
@@ -50,13 +60,14 @@ class ReceiptSerializer(serializers.Serializer[Any]):
     corrected = serializers.IntegerField()
     rejected = RejectionSerializer(many=True)
     ignored_columns = serializers.ListField(child=serializers.CharField(), required=False)
+    skipped = serializers.IntegerField(required=False, help_text="Rows of totals, units or notes.")
 
 
-@extend_schema(
+takes_readings = extend_schema(
     parameters=[OptionsSerializer],
     request={
         "application/json": {"type": "array", "items": READING_SCHEMA},
-        "text/csv": {"type": "string"},
+        **{media_type: {"type": "string", "format": "binary"} for media_type in FILE_TYPES},
     },
     examples=[
         OpenApiExample(
@@ -66,10 +77,13 @@ class ReceiptSerializer(serializers.Serializer[Any]):
         )
     ],
 )
+
+
 class ReadingsBodyView(APIView):
     """Takes readings of the machine type that the URL names."""
 
-    parser_classes = [JsonReadingsParser, CsvReadingsParser]
+    def get_parsers(self) -> list[BaseParser]:
+        return READINGS_PARSERS
 
     @cached_property
     def machine_type(self) -> MachineType:
@@ -78,25 +92,42 @@ class ReadingsBodyView(APIView):
         except InputError as error:
             raise NotFound(str(error)) from None
 
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return readings_vocabulary(self.machine_type.definition)
+
+    @cached_property
+    def reading_options(self) -> Options:
+        if not self.request.query_params:
+            return Options()
+        query = OptionsSerializer(data=self.request.query_params)
+        query.is_valid(raise_exception=True)
+        return options.parse_options(query.validated_data)
+
     def table(self) -> Table:
         body: object = self.request.data
         if not isinstance(body, Table):
             raise InputError("The body is empty. Send a JSON array of readings, or text/csv.")
         return body
 
-    def reading_options(self) -> Options:
-        query = OptionsSerializer(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        order = query.validated_data.get("date_order")
-        return Options(date_order=DateOrder(order) if order else None)
-
 
 class ReadingsView(ReadingsBodyView):
     write_ability = Ability.SEND_READINGS
 
-    @extend_schema(responses={200: ReceiptSerializer, 400: ErrorSerializer, 413: ErrorSerializer})
+    @takes_readings
+    @extend_schema(responses=ReceiptSerializer)
     def post(self, request: Request, key: str) -> Response:
         """Store readings. Good rows are kept when others are bad, and a resend is harmless."""
-        receipt = receive(self.machine_type, self.table(), self.reading_options())
-        ignored = {"ignored_columns": receipt.ignored_columns} if receipt.ignored_columns else {}
-        return Response(ReceiptSerializer(vars(receipt.tally) | ignored).data)
+        machine_type, table = self.machine_type, self.table()
+        receipt = receive(machine_type, table, self.reading_options)
+        rejected = [
+            {
+                "row": table.origins[rejection.row] if table.origins else rejection.row,
+                "field": rejection.field,
+                "reason": in_rest_terms(rejection.reason),
+            }
+            for rejection in receipt.tally.rejected
+        ]
+        remarks = {"ignored_columns": receipt.ignored_columns, "skipped": len(table.skipped)}
+        answer = vars(receipt.tally) | {"rejected": rejected}
+        return Response(answer | {name: remark for name, remark in remarks.items() if remark})

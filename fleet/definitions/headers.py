@@ -2,18 +2,30 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from fleet.definitions.schema import Definition
 
 DEVICE, TIME, FAILURE, FAILURE_MODE = "device", "time", "failure", "failure_mode"
-COMMON_ALIASES = {
+COMMON_ALIASES: dict[str, tuple[str, ...]] = {
     DEVICE: ("device id", "device name", "machine", "machine id", "asset", "asset id"),
     TIME: ("timestamp", "datetime", "date"),
     FAILURE: ("machine failure", "failed"),
     FAILURE_MODE: ("failure type",),
 }
+# Weaker hints, which count only where a file has no better column.
+LOOSE_ALIASES = {
+    DEVICE: (
+        *("machine name", "machine no", "asset name", "equipment", "equipment id", "system"),
+        *("serial number", "serial no", "unit id", "unit number", "engine", "engine id"),
+    ),
+    TIME: ("ts", "time of day", "measured at", "recorded at", "event time", "sample time"),
+    FAILURE: ("is failure", "breakdown"),
+    FAILURE_MODE: ("failure cause", "fault type", "diagnostic", "diagnosis"),
+}
 
 
+@lru_cache(maxsize=4096)
 def fold(header: str) -> str:
     """A header without its case, spacing or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())

@@ -1,1 +1,1 @@
-"""The way in for readings: bytes become a `Table`, then checked `Row`s, then stored readings."""
+"""The way in: a file becomes `Table`s, then checked `Row`s, then stored readings."""

@@ -1,73 +1,111 @@
 """Decides which column fills which field."""
 
-import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from fleet.definitions import Definition
-from fleet.definitions.headers import TIME, fields_by_header, fold
+from fleet.definitions.headers import DEVICE, TIME, fold
 from fleet.errors import InputError, quoted
-from fleet.ingest.table import Table
+from fleet.ingest.options import Options
+from fleet.ingest.units import SAME, conversion
+from fleet.ingest.vocabulary import Certainty, Meaning, Vocabulary, split_unit
 
-_WITH_UNIT = re.compile(r"([^\[(]+)[\[(]([^\[\]()]+)[\])]\s*")
-
-
-class Vocabulary:
-    """The headers that one machine type understands."""
-
-    def __init__(self, definition: Definition) -> None:
-        self._fields = fields_by_header(definition)
-        self.expectation = (
-            f"The type {definition.key} has the columns device, time, "
-            f"{', '.join(definition.channels)}. Its type file can list other names as `aliases`."
-        )
-
-    def field_of(self, header: str) -> str | None:
-        return self._fields.get(fold(split_unit(header)[0])) or self._fields.get(fold(header))
+_DATE_NAMES = {"date", "datum", "day", "fecha"}
 
 
 @dataclass(frozen=True)
 class Columns:
     headers: dict[str, str]  # By field.
+    units: dict[str, str]  # By field, as the file or the options state them.
     ignored: list[str]
     date_header: str | None  # Set where the date stands apart from the time of day.
 
 
-def split_unit(header: str) -> tuple[str, str]:
-    """A header's name, and what follows it in brackets."""
-    match = _WITH_UNIT.fullmatch(header)
-    return (match[1], match[2].strip()) if match else (header, "")
-
-
-def match_columns(table: Table, definition: Definition) -> Columns:
-    vocabulary = Vocabulary(definition)
-    found: dict[str, list[str]] = {}
-    ignored = []
-    for header in table.headers:
-        if field := vocabulary.field_of(header):
-            found.setdefault(field, []).append(header)
-        elif header.strip():
-            ignored.append(header)
-
-    date_header = None
-    times = sorted(found.get(TIME, []), key=fold)
-    if [fold(split_unit(header)[0]) for header in times] == ["date", "time"]:
-        date_header, *found[TIME] = times
-
-    for field, (header, *others) in found.items():
+def match_columns(headers: Sequence[str], vocabulary: Vocabulary, options: Options) -> Columns:
+    rivals: dict[str, dict[str, Meaning]] = {}
+    for header, meaning in meanings(headers, vocabulary, options).items():
+        rivals.setdefault(meaning.field, {})[header] = meaning
+    date_header = _separate_date(rivals.get(TIME, {}))
+    chosen, units = {}, {}
+    for field, candidates in rivals.items():
+        header, *others = (h for h in candidates if h != date_header)
         if others:
             raise InputError(
                 f"The columns {quoted(header)} and {quoted(others[0])} both mean {field}. "
-                "Remove or rename one."
+                f"Leave one out with --column {quoted(others[0] + '=')}."
             )
-        if field in definition.channels:
-            _check_unit(header, definition.channels[field].unit)
-    return Columns({field: headers[0] for field, headers in found.items()}, ignored, date_header)
+        chosen[field], units[field] = header, candidates[header].unit
+        if not conversion(units[field], wanted := vocabulary.units.get(field, "")):
+            raise InputError(
+                f"The column {quoted(header)} is in {quoted(units[field])}, which cannot be "
+                f"converted to {wanted}. Correct it with --unit {quoted(f'{header}={wanted}')}."
+            )
+    used = {*chosen.values(), date_header}
+    return Columns(chosen, units, [h for h in headers if h not in used], date_header)
 
 
-def _check_unit(header: str, expected: str) -> None:
-    unit = split_unit(header)[1]
-    if unit and expected and fold(unit) != fold(expected):
-        raise InputError(
-            f"The column {quoted(header)} is in {unit}, but its channel is in {expected}. "
-            "Convert the values, and name that unit in the header."
-        )
+def meanings(
+    headers: Sequence[str], vocabulary: Vocabulary, options: Options
+) -> dict[str, Meaning]:
+    """By header, the best claims to each field. Where two are equally good, both are given."""
+    told, units = _by_header(options.column, headers), _by_header(options.unit, headers)
+    replaced = {f for f, option in [(DEVICE, options.device), (TIME, options.start)] if option}
+    rivals: dict[str, dict[str, Meaning]] = {}
+    for header in headers:
+        meaning = vocabulary.meaning(header)
+        if header in told:
+            meaning = _as_told(header, told[header], meaning, vocabulary)
+        elif meaning and meaning.field in told.values():
+            continue
+        if meaning and not (meaning.field in replaced and meaning.certainty == Certainty.LOOSE):
+            stated = meaning._replace(unit=units.get(header, meaning.unit))
+            rivals.setdefault(meaning.field, {})[header] = stated
+    return {
+        header: meaning
+        for field, candidates in rivals.items()
+        for header, meaning in _best(field, candidates, vocabulary).items()
+    }
+
+
+def check_options_fit(headers: Sequence[str], options: Options) -> None:
+    known = set(map(fold, headers))
+    for option, stated in ("--column", options.column), ("--unit", options.unit):
+        for header in stated:
+            if fold(header) not in known:
+                raise InputError(f"{option}: the file has no column {quoted(header)}.")
+
+
+def _by_header(stated: Mapping[str, str], headers: Sequence[str]) -> dict[str, str]:
+    """Options may spell a header loosely, unless that is another column's exact name."""
+    loosely = {fold(name): value for name, value in stated.items() if name not in headers}
+    found = ((header, stated.get(header, loosely.get(fold(header)))) for header in headers)
+    return {header: value for header, value in found if value is not None} if stated else {}
+
+
+def _as_told(
+    header: str, field: str, guess: Meaning | None, vocabulary: Vocabulary
+) -> Meaning | None:
+    if not field:
+        return None
+    if field not in vocabulary.fields:
+        raise InputError(f"--column: there is no field {quoted(field)}. {vocabulary.expectation}")
+    unit = guess.unit if guess and guess.field == field else split_unit(header)[1]
+    return Meaning(field, unit, Certainty.EXACT)
+
+
+def _best(field: str, candidates: dict[str, Meaning], vocabulary: Vocabulary) -> dict[str, Meaning]:
+    if len(candidates) == 1 or (field == TIME and _separate_date(candidates)):
+        return candidates
+    # A channel's name is no better a claim than its alias; `device` is better than `machine`.
+    is_channel = field not in {DEVICE, TIME, *vocabulary.marks}
+    enough = Certainty.ALIAS if is_channel else Certainty.EXACT
+    needed = min(enough, max(meaning.certainty for meaning in candidates.values()))
+    best = {h: m for h, m in candidates.items() if m.certainty >= needed}
+    if (wanted := vocabulary.units.get(field)) and all(m.unit for m in best.values()):
+        # The same quantity, given again in another unit.
+        return {h: m for h, m in best.items() if conversion(m.unit, wanted) == SAME} or best
+    return best
+
+
+def _separate_date(candidates: Mapping[str, Meaning]) -> str | None:
+    dates = [header for header in candidates if fold(split_unit(header)[0]) in _DATE_NAMES]
+    return dates[0] if len(candidates) == 2 and len(dates) == 1 else None

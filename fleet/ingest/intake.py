@@ -3,55 +3,55 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fleet.definitions.headers import DEVICE, TIME
-from fleet.errors import InputError
-from fleet.ingest import store
-from fleet.ingest.columns import match_columns
-from fleet.ingest.rows import Batch, Options, check_for_storing
-from fleet.ingest.table import Table
+from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
+from fleet.ingest.checker import Checker
+from fleet.ingest.importing import Counts, Importer, in_order
+from fleet.ingest.options import Options
+from fleet.ingest.reverting import journal_of
+from fleet.ingest.rows import Row, check_for_storing, storable_rows
+from fleet.ingest.store import Tally, store
+from fleet.ingest.table import Source, Table
+from fleet.ingest.vocabulary import readings_vocabulary
 from fleet.models import MachineType
-
-ROWS_PER_TRANSACTION = 20_000  # Lets gateways and people write while a long file imports.
 
 
 @dataclass(frozen=True)
 class Receipt:
-    tally: store.Tally
+    tally: Tally
     ignored_columns: list[str]
-    absent_channels: list[str]
 
 
 def receive(machine_type: MachineType, table: Table, options: Options) -> Receipt:
     batch = check_for_storing(table, machine_type.definition, options)
-    return _receipt(batch, store.store(machine_type, list(batch.good_rows()), is_history=False))
+    rows = list(batch.good_rows()) if batch.rejected else batch.rows
+    tally = store(machine_type, rows, is_history=False).tally
+    tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])
+    return Receipt(tally, batch.layout.columns.ignored)
 
 
-def import_history(
-    machine_type: MachineType,
-    table: Table,
-    options: Options,
-    *,
-    dry_run: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Receipt:
-    headers = match_columns(table, machine_type.definition).headers
-    wanted = [(DEVICE, options.device, "--device NAME"), (TIME, options.start, "--start TIME")]
-    if lacking := {f: option for f, given, option in wanted if not (given or f in headers)}:
-        raise InputError(
-            f"The file has no {' or '.join(lacking)} column. Give {' and '.join(lacking.values())}."
-        )
-    batch = check_for_storing(table, machine_type.definition, options)
-    rows = list(batch.good_rows())
-    if dry_run:
-        return _receipt(batch, store.preview(machine_type, rows))
-    tally = store.Tally()
-    for start in range(0, len(rows), ROWS_PER_TRANSACTION):
-        chunk = rows[start : start + ROWS_PER_TRANSACTION]
-        tally += store.store(machine_type, chunk, is_history=True)
-        progress(start + len(chunk), len(rows))
-    return _receipt(batch, tally)
+def import_history(machine_type: MachineType, source: Source, options: Options) -> Counts:
+    importer = ReadingsImporter(machine_type)
+    steps = importer.steps(source, importer.survey(source, options))
+    return sum((step.counts for step in steps), Counts())
 
 
-def _receipt(batch: Batch, tally: store.Tally) -> Receipt:
-    tally += store.Tally(rejected=list(batch.rejected.values()))
-    return Receipt(tally, batch.ignored_columns, batch.absent_channels)
+class ReadingsImporter(Importer[Row]):
+    required = (DEVICE, TIME)
+
+    def __init__(self, machine_type: MachineType) -> None:
+        self.machine_type = machine_type
+        self.vocabulary = readings_vocabulary(machine_type.definition)
+
+    def check(self, checker: Checker) -> list[Row]:
+        return storable_rows(checker, self.machine_type.definition)
+
+    def write(self, items: list[Row]) -> tuple[Tally, Callable[[], object]]:
+        changes = store(self.machine_type, items, is_history=True)
+        return changes.tally, lambda: journal_of(changes)
+
+    def shown(self, item: Row) -> dict[str, object]:
+        waveforms = {name: f"{len(data) // 4:,} samples" for name, data in item.waveforms.items()}
+        fields: dict[str, object] = {DEVICE: item.device, TIME: item.time}
+        if item.failure:
+            fields |= {FAILURE: int(item.failure.happened), FAILURE_MODE: item.failure.mode}
+        return {**fields, **item.values, **waveforms}

@@ -1,11 +1,10 @@
 """Stores checked rows. Sending a reading again changes nothing, so gateways can always retry."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import cast
+from typing import NamedTuple, cast
 
-import msgspec
 from django.db import transaction
 from django.utils import timezone
 
@@ -13,12 +12,12 @@ from fleet import bulk
 from fleet.backlog import mark_unscored
 from fleet.doorbell import Bell, ring
 from fleet.errors import TooLargeError
-from fleet.ingest.cells import Value
-from fleet.ingest.rows import Rejection, Row
+from fleet.ingest import contents
+from fleet.ingest.checker import Rejection
+from fleet.ingest.contents import Content, Contents
+from fleet.ingest.rows import Row
 from fleet.limits import MAX_NEW_DEVICES_PER_CALL
-from fleet.models import Device, LifeEvent, MachineType, Reading
-
-NamedKey = tuple[str, datetime]
+from fleet.models import Device, MachineType
 
 
 @dataclass
@@ -28,171 +27,104 @@ class Tally:
     corrected: int = 0
     rejected: list[Rejection] = field(default_factory=list)
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.stored + other.stored,
-            self.duplicates + other.duplicates,
-            self.corrected + other.corrected,
-            sorted(self.rejected + other.rejected, key=lambda rejection: rejection.row),
-        )
-
-
-class _Content(msgspec.Struct, gc=False):
-    """All that is known about one device at one time."""
-
-    values: dict[str, Value]
-    waveforms: dict[str, bytes]
-    failure_mode: str | None = None  # None if the device did not fail.
-
-    def amended_by(self, row: Row) -> "_Content":
-        """What a row leaves out stays, so that a partial resend loses nothing."""
-        mode = self.failure_mode
-        if row.failure:
-            mode = (row.failure.mode or mode or "") if row.failure.happened else None
-        return _Content(self.values | row.values, self.waveforms | row.waveforms, mode)
-
 
 @dataclass
-class _Plan:
+class Changes:
     tally: Tally
-    before: dict[NamedKey, _Content]
-    after: dict[NamedKey, _Content]
+    before: Contents  # Of the readings that were corrected.
+    after: Contents
+    new_device_ids: list[int]
 
 
-def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -> Tally:
-    """Store rows that passed `check_for_storing`, in one transaction."""
+class _Held(NamedTuple):
+    pk: int
+    type_id: int
+    newest: datetime | None
+
+
+def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -> Changes:
+    """Store rows that passed `storable_rows`, in one transaction."""
+    names = cast(set[str], {row.device for row in rows})
     with transaction.atomic():
-        devices = _lock_devices(machine_type, _names(rows), is_history)
-        plan = _plan(machine_type, rows, devices)
-        changed = {(devices[name].pk, time): new for (name, time), new in plan.after.items()}
-        replaced = [(devices[name].pk, time) for name, time in plan.before.keys() & plan.after]
-        keys = sorted(changed)
-        bulk.delete(Reading, replaced)
-        _insert_readings((key, changed[key]) for key in keys)
-        _write_failures(plan, devices)
-        _note_arrival(
-            [d for d in devices.values() if d.machine_type_id == machine_type.pk], keys, is_history
-        )
+        new_names = _add_devices(machine_type, names, is_history)
+        devices = _lock_devices(names)
+        own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
+        changes = _plan(rows, own)
+        changes.new_device_ids = [devices[name].pk for name in new_names]
+        keys = contents.replace(changes.before, changes.after)
+        _note_arrival(own.values(), keys, is_history)
         if keys:
             mark_unscored(keys, is_history=is_history)
             ring(Bell.READINGS)
-    return plan.tally
+    return changes
 
 
-def preview(machine_type: MachineType, rows: Sequence[Row]) -> Tally:
-    """What `store` would do."""
-    devices = Device.objects.in_bulk(_names(rows), field_name="name")
-    return _plan(machine_type, rows, devices).tally
-
-
-def _names(rows: Sequence[Row]) -> list[str]:
-    return sorted({row.device for row in rows if row.device})
-
-
-def _lock_devices(
-    machine_type: MachineType, names: list[str], is_history: bool
-) -> dict[str, Device]:
-    """Create what is new and lock them all, in name order so that two calls cannot deadlock."""
-    known = Device.objects.only("name").in_bulk(names, field_name="name")
-    new = [Device(name=name, machine_type=machine_type) for name in names if name not in known]
+def _add_devices(machine_type: MachineType, names: set[str], is_history: bool) -> list[str]:
+    known = Device.objects.filter(name__in=bulk.among(names)).order_by()
+    new = sorted(names.difference(known.values_list("name", flat=True)))
     if len(new) > MAX_NEW_DEVICES_PER_CALL and not is_history:
         raise TooLargeError(f"One call may add {MAX_NEW_DEVICES_PER_CALL:,} devices at most.")
-    Device.objects.bulk_create(new, ignore_conflicts=True)
-    locked = Device.objects.select_for_update(no_key=True).order_by("name")
-    return locked.in_bulk(names, field_name="name")
+    devices = [Device(name=name, machine_type=machine_type) for name in new]
+    Device.objects.bulk_create(devices, ignore_conflicts=True)
+    return new
 
 
-def _plan(machine_type: MachineType, rows: Sequence[Row], devices: Mapping[str, Device]) -> _Plan:
-    foreign = {name for name, d in devices.items() if d.machine_type_id != machine_type.pk}
-    keys = cast(list[NamedKey], [(row.device, row.time) for row in rows])
-    plan = _Plan(Tally(), _stored_contents(keys, devices), {})
-    nothing = _Content({}, {})
-    for key, row in zip(keys, rows, strict=True):
-        if row.device in foreign:
-            reason = f"{row.device} is a device of another machine type."
-            plan.tally.rejected.append(Rejection(row.index, "device", reason))
-            continue
-        old = plan.after.get(key) or plan.before.get(key)
-        new = (old or nothing).amended_by(row)
-        if new == old:
-            plan.tally.duplicates += 1
-            continue
-        plan.after[key] = new
-        if old:
-            plan.tally.corrected += 1
+def _lock_devices(names: set[str]) -> dict[str, _Held]:
+    """In name order, so that two calls cannot deadlock."""
+    locked = Device.objects.select_for_update(no_key=True).filter(name__in=bulk.among(names))
+    rows = locked.order_by("name").values_list("name", "pk", "machine_type", "newest_reading_time")
+    return {name: _Held(pk, type_id, newest) for name, pk, type_id, newest in rows}
+
+
+def _plan(rows: Sequence[Row], devices: Mapping[str, _Held]) -> Changes:
+    tally = Tally()
+    keyed: list[tuple[bulk.Key, Row]] = []
+    maybe_stored = set()  # Most readings are newer than anything stored, and need no look-up.
+    for row in rows:
+        device = devices.get(row.device)  # type: ignore[arg-type]
+        if device and row.time:
+            keyed.append((key := (device.pk, row.time), row))
+            if device.newest and row.time <= device.newest:
+                maybe_stored.add(key)
         else:
-            plan.tally.stored += 1
-    return plan
+            reason = f"{row.device} is a device of another machine type."
+            tally.rejected.append(Rejection(row.index, "device", reason))
+
+    stored = contents.load(list(maybe_stored))
+    after: Contents = {}
+    for key, row in keyed:
+        old = after.get(key) or stored.get(key)
+        if old is None:
+            mode = row.failure.mode if row.failure and row.failure.happened else None
+            after[key] = Content(row.values, row.waveforms, mode)
+            tally.stored += 1
+        elif (new := _amended(old, row)) == old:
+            tally.duplicates += 1
+        else:
+            after[key] = new
+            tally.corrected += 1
+    return Changes(tally, {key: old for key, old in stored.items() if key in after}, after, [])
 
 
-def _stored_contents(
-    keys: Iterable[NamedKey], devices: Mapping[str, Device]
-) -> dict[NamedKey, _Content]:
-    # Most readings are newer than anything stored, and need no look-up.
-    newest = {name: d.newest_reading_time for name, d in devices.items() if d.newest_reading_time}
-    candidates = {
-        (devices[name].pk, time): (name, time)
-        for name, time in keys
-        if name in newest and time <= newest[name]
-    }
-    contents = {
-        key: _Content(
-            msgspec.json.decode(values), msgspec.msgpack.decode(waveforms) if waveforms else {}
-        )
-        for key, (values, waveforms) in bulk.select(
-            Reading, ["values", "waveforms"], list(candidates)
-        ).items()
-    }
-    if contents:
-        times = [time for _, time in contents]
-        failures = LifeEvent.objects.filter(
-            kind=LifeEvent.Kind.FAILURE, time__range=(min(times), max(times))
-        )
-        for device_id, time, mode in failures.values_list("device", "time", "mode"):
-            if content := contents.get((device_id, time)):
-                content.failure_mode = mode
-    return {candidates[key]: content for key, content in contents.items()}
+def _amended(old: Content, row: Row) -> Content:
+    """What a row leaves out stays, so that a partial resend loses nothing."""
+    mode = old.failure_mode
+    if row.failure:
+        mode = (row.failure.mode or mode or "") if row.failure.happened else None
+    return Content(old.values | row.values, old.waveforms | row.waveforms, mode)
 
 
-def _insert_readings(readings: Iterable[tuple[bulk.Key, _Content]]) -> None:
-    bulk.insert(
-        Reading,
-        ["device_id", "time", "values", "waveforms"],
-        (
-            (
-                device_id,
-                bulk.stored_time(time),
-                bulk.to_json(content.values),
-                msgspec.msgpack.encode(content.waveforms) if content.waveforms else None,
-            )
-            for (device_id, time), content in readings
-        ),
+def _note_arrival(
+    devices: Collection[_Held], sorted_keys: list[bulk.Key], is_history: bool
+) -> None:
+    sent = dict(sorted_keys)
+    newest = [max(filter(None, [device.newest, sent.get(device.pk)])) for device in devices]
+    seen = {} if is_history else {"gateway_seen_at": bulk.stored_time(timezone.now())}
+    bulk.update(
+        Device,
+        ["newest_reading_time", *seen],
+        [
+            (time, *seen.values(), device.pk)
+            for device, time in zip(devices, bulk.stored_times(newest), strict=True)
+        ],
     )
-
-
-def _write_failures(plan: _Plan, devices: Mapping[str, Device]) -> None:
-    kind = LifeEvent.Kind.FAILURE
-    for (name, time), old in plan.before.items():
-        if old.failure_mode is not None and plan.after.get((name, time), old).failure_mode is None:
-            LifeEvent.objects.filter(device=devices[name], kind=kind, time=time).delete()
-    LifeEvent.objects.bulk_create(
-        (
-            LifeEvent(device=devices[name], kind=kind, time=time, mode=new.failure_mode)
-            for (name, time), new in plan.after.items()
-            if new.failure_mode is not None
-        ),
-        update_conflicts=True,
-        unique_fields=["device", "kind", "time"],
-        update_fields=["mode"],
-    )
-
-
-def _note_arrival(devices: list[Device], sorted_keys: list[bulk.Key], is_history: bool) -> None:
-    newest_sent = dict(sorted_keys)
-    now = timezone.now()
-    updates = []
-    for device in devices:
-        newest = max(filter(None, [device.newest_reading_time, newest_sent.get(device.pk)]))
-        seen = device.gateway_seen_at if is_history else now
-        updates.append((bulk.stored_time(newest), seen and bulk.stored_time(seen), device.pk))
-    bulk.update(Device, ["newest_reading_time", "gateway_seen_at"], updates)

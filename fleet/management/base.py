@@ -1,11 +1,24 @@
 """What the product's commands share."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from fleet.errors import quoted
-from fleet.ingest.times import DateOrder
+from fleet.errors import InputError
+from fleet.ingest import options as file_options
+from fleet.ingest.formats import DataFile
+from fleet.ingest.importing import Counts, Importer, Step
+from fleet.ingest.table import Table
+from fleet.ingest.vocabulary import Vocabulary
+from fleet.spreadsheet import write_csv
+
+MAX_REJECTIONS_NAMED = 100
 
 
 class ProductCommand(BaseCommand):
@@ -17,25 +30,79 @@ class ProductCommand(BaseCommand):
         self.stderr.write(message, style_func=str)
 
 
-class ReadingsFileCommand(ProductCommand):
+class FileCommand(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, help="CSV, or a JSON array")
-        parser.add_argument("--type", required=True, metavar="KEY", help="the machine type")
-        parser.add_argument("--device", metavar="NAME", help="for a file with no device column")
         parser.add_argument(
-            "--start",
-            metavar="TIME",
-            help="for a file with no time column; rows are spaced by the type's cadence",
+            "file", type=Path, help="CSV, xlsx, Parquet, JSON or JSON Lines; - is standard input"
         )
+        for name, text in file_options.HELP.items():
+            parser.add_argument(
+                f"--{name.replace('_', '-')}",
+                action="append" if name in file_options.PAIRS else "store",
+                choices=[str(choice) for choice in file_options.CHOICES.get(name, ())] or None,
+                help=text,
+            )
+
+    @contextmanager
+    def opened(self, options: dict[str, Any], vocabulary: Vocabulary) -> Iterator[DataFile]:
+        with _seekable(options["file"]) as stream:
+            yield DataFile(stream, vocabulary, file_options.parse_options(options))
+
+    def note_skipped(self, table: Table) -> None:
+        for place, what in table.skipped.items():
+            self.note(f"Skipped {table.place_name} {place}: {what}.")
+
+
+class ImportCommand(FileCommand):
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--dry-run", action="store_true", help="report, but store nothing")
         parser.add_argument(
-            "--date-order",
-            type=DateOrder,
-            choices=list(DateOrder),
-            help="for dates such as 03/04/2025",
+            "--rejected", type=Path, metavar="FILE", help="write the rejected rows here, as CSV"
         )
 
-    def note_columns(self, ignored: list[str], absent: list[str]) -> None:
-        if ignored:
-            self.note(f"Ignored columns: {', '.join(map(quoted, ignored))}.")
-        if absent:
-            self.note(f"The file has no column for: {', '.join(absent)}.")
+    def run_import(self, importer: Importer[Any], options: dict[str, Any]) -> None:
+        target = options["rejected"]
+        if target and target.resolve() == options["file"].resolve():
+            raise InputError("--rejected would overwrite the file that is being imported.")
+        self._counts = Counts()
+        with self.opened(options, importer.vocabulary) as file:
+            layout = importer.survey(file, file.options)
+            for remark in layout.remarks():
+                self.note(remark)
+            steps = importer.steps(file, layout, dry_run=options["dry_run"])
+            reported = (self._report(step, layout.rows) for step in steps)
+            rejected = (row for step in reported for row in step.rejected_rows(layout.headers))
+            if target:
+                with target.open("w", encoding="utf-8", newline="") as stream:
+                    write_csv(stream, [*layout.headers, *Step.REJECTION_HEADERS], rejected)
+            else:
+                for _ in reported:
+                    pass
+        if self._counts.rejected > MAX_REJECTIONS_NAMED and not target:
+            self.note("More rows were rejected. To get them all, give --rejected FILE.")
+        if not self._counts.usable:
+            raise InputError("The file has no usable row, so nothing was stored.")
+        self.stdout.write(f"{'Dry run: ' if options['dry_run'] else ''}{self._counts}")
+
+    def _report(self, step: Step, total: int) -> Step:
+        table = step.table
+        self.note_skipped(table)
+        for rejection in step.rejected[: max(0, MAX_REJECTIONS_NAMED - self._counts.rejected)]:
+            where = [f"{table.place_name} {table.place(rejection.row)}", rejection.field]
+            self.note(f"Rejected {', '.join(filter(None, where))}: {rejection.reason}")
+        self._counts += step.counts
+        self.note(f"{self._counts.usable + self._counts.rejected:,} of {total:,} rows done.")
+        return step
+
+
+@contextmanager
+def _seekable(path: Path) -> Iterator[IO[bytes]]:
+    """A file is read twice, so what comes from a pipe is kept on disk."""
+    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+        if stream.seekable():
+            yield stream
+            return
+        with TemporaryFile() as copy:
+            copyfileobj(stream, copy)
+            yield copy

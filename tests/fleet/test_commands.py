@@ -41,7 +41,7 @@ def test_a_file_without_device_or_time_asks_for_them(tmp_path, capsys):
 def test_a_file_with_no_usable_row_is_an_error(tmp_path):
     path = tmp_path / "misnamed.csv"
     path.write_text("device,time,moment\nm,2024-01-01,40\n")
-    with pytest.raises(InputError, match="no usable reading"):
+    with pytest.raises(InputError, match="no usable row"):
         import_readings(path)
 
 

@@ -1,13 +1,16 @@
 from datetime import UTC, datetime
+from io import BytesIO
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.errors import InputError
-from fleet.ingest.formats import read_csv
-from fleet.ingest.rows import Failure, Options, check_for_storing
-from fleet.ingest.times import DateOrder
+from fleet.ingest.cells import Failure
+from fleet.ingest.formats import DataFile
+from fleet.ingest.options import DateOrder
+from fleet.ingest.rows import Options, check_for_storing
+from fleet.ingest.vocabulary import readings_vocabulary
 from tests.plant import MILL, table
 
 CLEAN = (
@@ -20,7 +23,8 @@ NOON = datetime(2024, 3, 4, 12, tzinfo=UTC)
 
 def check(content, **options):
     content = content.encode() if isinstance(content, str) else content
-    return check_for_storing(read_csv(content, MILL), MILL, Options(**options))
+    file = DataFile(BytesIO(content), readings_vocabulary(MILL), Options(**options))
+    return check_for_storing(file.whole(), MILL, file.options)
 
 
 def check_cells(field, *cells, **options):
@@ -62,10 +66,10 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no CSV header"),
-        ("a,b\n1,2\n", "no CSV header.*torque_nm"),
-        (CLEAN.replace("torque_nm", "Torque [lbf ft]"), "is in lbf ft, but its channel is in Nm"),
-        (CLEAN.replace("torque_nm", "Torque [%]"), "is in %"),
+        ("", "no header"),
+        ("1,2\n3,4\n", "no header.*torque_nm"),
+        (CLEAN.replace("torque_nm", "Torque [kg]"), "is in 'kg'.*converted to Nm.*--unit"),
+        (CLEAN.replace("torque_nm", "Torque [%]"), "is in '%'"),
         (CLEAN.replace("speed_rpm", "Torque"), "both mean torque_nm"),
         (CLEAN.replace(",L,", ',"L,'), "line 2"),
         (CLEAN.replace("2024-03-13", "05/03/2024"), "day or the month.*--date-order"),

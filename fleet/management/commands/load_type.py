@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.ingest.formats import decode
+from fleet.ingest.formats.text import decode
 from fleet.machine_types import load_type
 from fleet.management.base import ProductCommand
 

@@ -1,25 +1,35 @@
 from typing import Any
 
-from fleet.ingest.formats import read_file
-from fleet.ingest.rows import Options, check_for_scoring
+from django.core.management.base import CommandParser
+
+from fleet.errors import InputError
+from fleet.ingest.rows import check_for_scoring
+from fleet.ingest.vocabulary import readings_vocabulary
 from fleet.machine_types import find_type
-from fleet.management.base import ReadingsFileCommand
+from fleet.management.base import FileCommand
 from fleet.spreadsheet import write_csv
 from scoring.trial import COLUMNS, score_batch
 
 
-class Command(ReadingsFileCommand):
+class Command(FileCommand):
     help = "Print an assessment for each reading of a file, as CSV. Nothing is stored."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--type", required=True, metavar="KEY", help="the machine type")
+        super().add_arguments(parser)
 
     def handle(self, *args: str, **options: Any) -> None:
         machine_type = find_type(options["type"])
-        batch = check_for_scoring(
-            read_file(options["file"], machine_type.definition),
-            machine_type.definition,
-            Options(options["device"], options["start"], options["date_order"]),
-        )
+        definition = machine_type.definition
+        with self.opened(options, readings_vocabulary(definition)) as file:
+            table = file.whole()  # Any row may be part of another's history.
+        batch = check_for_scoring(table, definition, file.options)
+        if table.headers and len(batch.layout.absent) == len(definition.channels):
+            raise InputError(f"No column is a channel. {file.vocabulary.expectation}")
         assessments = score_batch(machine_type, batch)
-        self.note_columns(batch.ignored_columns, batch.absent_channels)
+        for remark in batch.layout.remarks():
+            self.note(remark)
+        self.note_skipped(table)
         if batch.rejected:
             self.note(f"{len(batch.rejected):,} rows are bad; their `reason` says why.")
         write_csv(self.stdout, COLUMNS, assessments)

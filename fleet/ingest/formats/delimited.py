@@ -1,0 +1,59 @@
+"""Reads CSV, whatever its separator."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TextIO
+
+from fleet.errors import InputError
+from fleet.ingest.formats import grid, text
+from fleet.ingest.table import Table
+from fleet.limits import MAX_LINE_LENGTH
+from fleet.spreadsheet import unescaped
+
+SEPARATORS = ",;\t|"
+SEARCHED_LENGTH = 2**17  # Of each line. A waveform's samples say nothing about the separator.
+
+csv.field_size_limit(MAX_LINE_LENGTH)  # A waveform is one cell.
+
+
+def tables(characters: TextIO, finder: grid.HeaderFinder) -> Iterator[Table]:
+    top = [line[:SEARCHED_LENGTH] for line in islice(text.lines(characters), grid.SEARCHED_ROWS)]
+    found = {separator: finder.find(list(_loosely(top, separator))) for separator in SEPARATORS}
+    separator = max(found, key=lambda separator: found[separator].merit)
+    skip = finder.checked(found[separator]).place - 1
+    lines = islice(text.lines(characters), skip, None)
+    return grid.tables(_rows(lines, separator, skip), finder, "line")
+
+
+def _loosely(lines: list[str], separator: str) -> Iterator[grid.Line]:
+    # A title may hold a stray quote and a header a line break, so each line gets a fresh start.
+    for start, line in enumerate(lines):
+        following = lines[start : start + 20] if line.count('"') % 2 else [line]
+        with suppress(csv.Error):
+            cells = next(csv.reader(following, delimiter=separator, skipinitialspace=True), [])
+            yield start + 1, cells, 0
+
+
+def _rows(lines: Iterable[str], separator: str, skip: int) -> Iterator[grid.Line]:
+    # Strict, because an unclosed quote would otherwise swallow the rest of the file in silence.
+    reader = csv.reader(
+        _without_padding(lines, separator), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    place = skip + 1
+    try:
+        for cells in reader:
+            content = "".join(cells)
+            if content.strip(" \t\r\n\xa0\x1a"):
+                yield place, list(map(unescaped, cells)) if "'" in content else cells, len(content)
+            place = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"Cannot read line {place} as CSV: {error}. Check its quotes.") from None
+
+
+def _without_padding(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """Strict reading refuses spaces after a closing quote."""
+    padding = re.compile(rf'(?<=[^"])((?:"")*") +(?=[{separator}\r\n]|$)')
+    return (padding.sub(r"\1", line) if '" ' in line else line for line in lines)

@@ -1,0 +1,105 @@
+"""Reads a JSON array of objects, or JSON Lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, TextIO
+
+import msgspec
+
+from fleet.errors import InputError
+from fleet.ingest.formats import text
+from fleet.ingest.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_length
+from fleet.limits import MAX_LINE_LENGTH
+
+_JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
+_PUNCTUATION = re.compile(r"\s*([,\]]?)\s*")
+_BLOCK = 2**20
+
+
+def is_json(characters: TextIO) -> bool:
+    return bool(_JSON_START.match(characters.read(1_000)))
+
+
+def read_array(content: bytes, max_rows: int) -> Table:
+    """All at once, which is quickest for a request's body."""
+    try:
+        records = _loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"This is not valid JSON: {error}.") from None
+    if not isinstance(records, list):
+        raise InputError("Send a JSON array of readings, even for just one: [{...}].")
+    check_length(len(records), max_rows)
+    return _table(records, None, "row")
+
+
+def tables(characters: TextIO) -> Iterator[Table]:
+    characters.seek(0)
+    start = characters.read(_BLOCK).lstrip()
+    is_array = start.startswith("[")
+    items = _array_items(start[1:], characters) if is_array else _lines(text.lines(characters))
+    place_name = "row" if is_array else "line"
+    records, places, size = [], [], 0  # type: ignore[var-annotated]
+    for place, record, length in items:
+        if len(records) >= ROWS_PER_TABLE or size > BYTES_PER_TABLE:
+            yield _table(records, places, place_name)
+            records, places, size = [], [], 0
+        records.append(record)
+        places.append(place)
+        size += length
+    yield _table(records, places, place_name)
+
+
+def _loads(content: bytes | str) -> object:
+    try:
+        return msgspec.json.decode(content)
+    except ValueError:
+        return json.loads(content)  # Slower, but it takes the NaN that Python's gateways send.
+
+
+def _table(records: list[Any], places: Sequence[int] | None, place_name: str) -> Table:
+    malformed = {
+        row: "It is not a JSON object."
+        for row, record in enumerate(records)
+        if type(record) is not dict
+    }
+    for row in malformed:
+        records[row] = {}
+    headers = list(dict.fromkeys(chain.from_iterable(records)))
+    return Table(headers, records, places, malformed, place_name=place_name)
+
+
+def _lines(lines: Iterable[str]) -> Iterator[tuple[int, object, int]]:
+    for place, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                yield place, _loads(line), len(line)
+            except (ValueError, RecursionError):
+                if line.strip() == "{":
+                    raise InputError("JSON must be an array of objects, or one a line.") from None
+                yield place, None, 0
+
+
+def _array_items(buffer: str, characters: TextIO) -> Iterator[tuple[int, object, int]]:
+    """The items that follow an array's opening bracket, without holding them all."""
+    decode = json.JSONDecoder().raw_decode
+    buffer, at, row = buffer.lstrip(), 0, 0
+    sign = "]" if buffer.startswith("]") else ","
+    at += sign == "]"
+    while sign == ",":
+        try:
+            record, end = decode(buffer, at)
+            after = _PUNCTUATION.match(buffer, end)
+            if not (after and after[1]):
+                raise ValueError
+        except (ValueError, RecursionError):
+            more = characters.read(max(_BLOCK, len(buffer) - at))
+            if not more or len(buffer) - at > MAX_LINE_LENGTH:
+                raise InputError(f"This is not valid JSON, from row {row} on.") from None
+            buffer, at = (buffer[at:] + more).lstrip(), 0
+            continue
+        yield row, record, end - at
+        sign, at, row = after[1], after.end(), row + 1
+    if (buffer[at:] + characters.read(_BLOCK)).strip():
+        raise InputError("This is not valid JSON: something follows the array.")

@@ -1,0 +1,119 @@
+"""Converts between units, as plants write them. Pint does the arithmetic."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from functools import cache, lru_cache
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from pint import UnitRegistry
+
+# Spellings that Pint lacks or takes for something else: to it, C is a coulomb and Nm a yarn count.
+_PLANT_SPELLINGS = {
+    spelling: meaning
+    for meaning, spellings in {
+        "degC": "c °c oc degc degreec degreesc celsius",
+        "degF": "f °f of degf degreef degreesf fahrenheit",
+        "kelvin": "k °k degk kelvin",
+        "N*m": "nm",
+        "kN*m": "knm",
+        "N*cm": "ncm",
+        "kgf*m": "kgm kgfm",
+        "lbf*ft": "lbft ftlb lbfft ftlbf ftlbs lbsft",
+        "lbf*inch": "lbin inlb lbfin inlbf inlbs",
+        "rpm": "rpm r/min rev/min u/min tr/min min1 /min",
+        "rps": "rps r/s rev/s",
+        "Hz": "hz",
+        "hour": "h hr hrs hours",
+        "minute": "min mins minutes",
+        "second": "sec secs seconds",
+        "standard_gravity": "g",
+        "inch/s": "ips",
+        "gallon/minute": "gpm",
+        "ft**3/minute": "cfm",
+        "psi": "psi",
+        "bar": "bar",
+        "kPa": "kpa",
+        "kW": "kw",
+    }.items()
+    for spelling in spellings.split()
+}
+# Pint evaluates arithmetic, so only names with small powers may reach it.
+_FACTOR = r"(?:°?[^\W\d_]+(?:_[^\W\d_]+)*|%)(?:\*\*-?\d)?"
+_EXPRESSION = re.compile(rf"(?:1/)?{_FACTOR}(?:[*/ ]{_FACTOR}){{0,4}}")
+
+
+class Conversion(NamedTuple):
+    scale: float = 1
+    offset: float = 0
+
+    def __call__(self, number: float) -> float:
+        # Rounded, so that 24.95 °C is 298.1 K and not 298.09999999999997.
+        return float(f"{number * self.scale + self.offset:.12g}")
+
+
+SAME = Conversion()
+
+
+@lru_cache(maxsize=4096)
+def conversion(given: str, wanted: str) -> Conversion | None:
+    """None if the two do not measure the same thing."""
+    if not given or not wanted or _bare(given) == _bare(wanted):
+        return SAME
+    for source, target in product(_meanings(given), _meanings(wanted)):
+        if found := _between(source, target):
+            return found
+    return SAME if _bare(given).casefold() == _bare(wanted).casefold() else None
+
+
+def is_unit(text: str) -> bool:
+    return bool(_meanings(text))
+
+
+def _bare(unit: str) -> str:
+    return re.sub(r"[\s.·⋅*_^−-]", "", unicodedata.normalize("NFKC", unit))
+
+
+@lru_cache(maxsize=4096)
+def _meanings(unit: str) -> tuple[Any, ...]:
+    text = unicodedata.normalize("NFKC", unit).strip().replace("−", "-")
+    text = re.sub(r"(?<=[^\W\d])\^?(-?\d)", r"**\1", text)
+    text = re.sub(r"\s*/\s*", "/", re.sub(r"[.·⋅-](?=[^\W\d])", "*", text))
+    meanings = []
+    for spelling in text, _PLANT_SPELLINGS.get(_bare(unit).casefold(), ""):
+        if len(spelling) < 50 and _EXPRESSION.fullmatch(spelling):
+            with suppress(Exception):  # Pint's parser raises many kinds.
+                meanings.append(_registry().parse_units(spelling))
+    return tuple(meanings)
+
+
+def _between(source: Any, target: Any) -> Conversion | None:
+    registry = _registry()
+
+    def root(unit: Any) -> Any:
+        return registry.get_root_units(unit, check_nonmult=False)[1]
+
+    # Beside rpm, a rate in Hz or 1/min counts turns. Pint would count radians.
+    if source.dimensionality and root(source) * registry.radian == root(target):
+        source *= registry.turn
+    elif source.dimensionality and root(target) * registry.radian == root(source):
+        target *= registry.turn
+    if root(source) != root(target):
+        return None
+    try:
+        zero, one, many = (registry.convert(x, source, target) for x in (0.0, 1.0, 1e6))
+    except (TypeError, ValueError, ArithmeticError):
+        return None
+    scale = (many - zero) / 1e6
+    if not abs(one - zero - scale) <= 1e-6 * abs(scale):  # Decibels are not linear.
+        return None
+    return SAME if (float(f"{scale:.12g}"), zero) == SAME else Conversion(scale, zero)
+
+
+@cache
+def _registry() -> "UnitRegistry[Any]":
+    from pint import UnitRegistry  # A third of a second, which most files need not pay.
+
+    return UnitRegistry()
