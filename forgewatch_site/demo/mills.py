@@ -1,0 +1,59 @@
+"""The demo's mills, built through the product's own import, training, scoring and triage."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from fleet import jobs
+from fleet.ingest.intake import import_history
+from fleet.ingest.rows import Options
+from fleet.ingest.table import Table
+from fleet.machine_types import find_type
+from fleet.models import Device
+from forgewatch_site.demo import mill, routine
+from forgewatch_site.demo.crew import replay_triage
+from scoring.worker import Scored, drain_backlog
+
+LINES = {
+    "Line 1": ["Alder", "Aspen", "Birch", "Cedar"],
+    "Line 2": ["Elm", "Hazel", "Juniper", "Larch"],
+    "Line 3": ["Maple", "Oak", "Rowan", "Willow"],
+}
+# Where some histories end, so that the queue has something to show from the first minute.
+OPENING_SCENES: dict[str, Callable[[mill.Moment], bool]] = {
+    "Cedar": lambda now: now.failure_mode == "overstrain" and now.mill.tool_wear_min < 185,
+    "Maple": lambda now: now.failure_mode == "power" and now.mill.torque_nm > 60,
+    "Oak": lambda now: now.mill.tool_wear_min > 208 and not now.ends_tool,
+}
+HISTORY = timedelta(weeks=3)
+
+
+def build(report: Callable[[str], None]) -> None:
+    machine_type = find_type(mill.TYPE_KEY)
+    machine_type.devices.all().delete()
+    machine_type.model_versions.all().delete()
+
+    report("Simulating twelve mills")
+    now = timezone.now().replace(microsecond=0)
+    readings = []
+    tool_ends: dict[Device, list[datetime]] = {}
+    for line, names in LINES.items():
+        for name in names:
+            device = machine_type.devices.create(name=name, line=line, gateway_seen_at=now)
+            moments = mill.simulate(
+                name, now, HISTORY // mill.CADENCE, OPENING_SCENES.get(name, bool)
+            )
+            readings += [moment.reading(name, time) for time, moment in moments]
+            tool_ends[device] = [time for time, moment in moments[:-1] if moment.ends_tool]
+    import_history(machine_type, Table(list(readings[0]), readings), Options())
+    jobs.run_here("training", machine_type, report)
+
+    report("Scoring their history")
+    scored: list[Scored] = []
+    drain_backlog(on_scored=scored.extend)
+    with transaction.atomic():
+        for device, times in tool_ends.items():
+            replay_triage(device, [item for item in scored if item.device_id == device.pk], times)
+        routine.furnish()
