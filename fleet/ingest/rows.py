@@ -38,6 +38,14 @@ class Batch:
     rejected: dict[int, Rejection]
     layout: Layout
 
+    @property
+    def ignored_columns(self) -> list[str]:
+        return self.layout.columns.ignored
+
+    @property
+    def absent_channels(self) -> list[str]:
+        return self.layout.absent
+
     def good_rows(self) -> Iterator[Row]:
         return (row for row in self.rows if row.index not in self.rejected)
 

@@ -24,7 +24,7 @@ class Command(FileCommand):
         with self.opened(options, readings_vocabulary(definition)) as file:
             table = file.whole()  # Any row may be part of another's history.
         batch = check_for_scoring(table, definition, file.options)
-        if table.headers and len(batch.layout.absent) == len(definition.channels):
+        if table.headers and len(batch.absent_channels) == len(definition.channels):
             raise InputError(f"No column is a channel. {file.vocabulary.expectation}")
         assessments = score_batch(machine_type, batch)
         for remark in batch.layout.remarks():
