@@ -13,7 +13,7 @@ from benchmarks import anomaly_sets as sets
 from benchmarks.anomaly_sets import NORMAL, Labelled
 from benchmarks.measuring import print_table, side_by_side
 from fleet.definitions import parse_definition
-from scoring.ml.anomaly.audit import scores_by_rule
+from scoring.ml.anomaly.audit import RULES, scores_by_rule
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.fitting import fit_anomaly
 from scoring.ml.anomaly.head import AnomalyHead, Choice
@@ -111,4 +111,4 @@ def _rules(data: Labelled, head: AnomalyHead) -> Iterator[list[str]]:
         healthy = np.sort(score[~faulty])[::-1]
         at_budgets = (f"{f1_score(faulty, score > healthy[budget]):.3f}" for budget in BUDGETS)
         ranking = f"{average_precision_score(faulty, score):.3f}"
-        yield [head.choice.detector.label, rule, ranking, *at_budgets]
+        yield [head.choice.detector.label, RULES[rule], ranking, *at_budgets]

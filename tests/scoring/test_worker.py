@@ -75,7 +75,19 @@ def test_one_types_trouble_holds_up_no_other_and_loses_nothing(pump_type, mill_t
     drain_backlog(fail_for_mills)
     assert [str(a.device) for a in Assessment.objects.all()] == ["pump"]
     assert str(Backlog.objects.get().device) == "mill-1"
-    assert "Scoring failed for the type cnc-mill" in caplog.text
+    assert "Scoring failed for mill-1" in caplog.text
+
+
+def test_one_devices_trouble_holds_up_no_other_of_its_type(pump_type):
+    store(pump_type, *(reading({"heat": heat}, device=f"pump-{heat}") for heat in range(10, 17)))
+
+    def fail_for_one(scored):
+        if any(item.values["heat"] == 13 for item in scored):
+            raise RuntimeError
+
+    drain_backlog(fail_for_one)
+    assert Assessment.objects.count() == 6
+    assert str(Backlog.objects.get().device) == "pump-13"
 
 
 @pytest.mark.django_db(transaction=True)

@@ -10,6 +10,7 @@ from scoring.ml.anomaly.signals import Layout, Rows, Signals
 from scoring.ml.anomaly.zones import MARGIN, Place, Zones
 from scoring.ml.arrays import Floats, Ints, Mask
 
+SEVERE_SIGMAS = 10
 MAX_SIGMAS = 1e6
 STRANGE = 1.15  # In a yardstick's units.
 BORNE_OUT = 0.25  # The share of a strange reading's deviation that a later one must repeat.
@@ -56,11 +57,11 @@ class Yardstick(Struct):
     doubt: Floats  # The variance that each axis gains, a whole range beyond the zones.
     unit: float = 1  # What healthy readings that it was not fitted to seldom pass.
 
-    def project(self, sigmas: Floats, beyond: Floats) -> Floats:
-        return sigmas @ self.axes / (self.unit * np.sqrt(1 + beyond[:, None] ** 2 * self.doubt))
+    def project(self, sigmas: Floats, strain: Floats) -> Floats:
+        return sigmas @ self.axes / (self.unit * np.sqrt(1 + strain[:, None] * self.doubt))
 
-    def distance(self, sigmas: Floats, beyond: Floats) -> Floats:
-        return np.linalg.norm(self.project(sigmas, beyond), axis=1)
+    def distance(self, sigmas: Floats, strain: Floats) -> Floats:
+        return np.linalg.norm(self.project(sigmas, strain), axis=1)
 
     def complete(self, sigmas: Floats) -> Floats:
         """Fill each gap with what the other features imply, so that it adds no distance."""
@@ -87,8 +88,8 @@ class Gauge(Struct):
     doubt: Floats
     unit: float = 1
 
-    def distance(self, sigmas: Floats, beyond: Floats) -> Floats:
-        spread = np.sqrt(self.variances + beyond[:, None] ** 2 * self.doubt)
+    def distance(self, sigmas: Floats, strain: Floats) -> Floats:
+        spread = np.sqrt(self.variances + strain[:, None] * self.doubt)
         return np.abs(sigmas / spread).max(axis=1) / self.unit
 
 
@@ -114,6 +115,10 @@ class Deviations(Rows):
     @property
     def is_outside(self) -> Mask:
         return self.beyond > MARGIN
+
+    @property
+    def is_severe(self) -> Mask:
+        return (np.abs(self.tempered(self.plain)) >= SEVERE_SIGMAS).any(axis=1)
 
     def tempered(self, sigmas: Floats) -> Floats:
         """Smaller outside the calibrated range, where less is known."""
@@ -143,10 +148,10 @@ class Baseline(Struct):
         place = expectation.zones.locate(layout, signals.operating)
         expected, plain = expectation.in_units(place, signals)
         sigmas = self.sudden.complete(expectation.sigmas(place, signals))
-        projected = self.sudden.project(sigmas, place.beyond)
+        projected = self.sudden.project(sigmas, place.strain)
         lasting = average_alike(sigmas, projected, earlier)
         distances = [np.linalg.norm(projected, axis=1)]
-        distances += [measure.distance(lasting, place.beyond) for measure in self.measures[1:]]
+        distances += [measure.distance(lasting, place.strain) for measure in self.measures[1:]]
         return Deviations(
             expected, plain, sigmas, lasting, place.beyond, np.column_stack(distances)
         )

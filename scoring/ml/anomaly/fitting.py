@@ -12,7 +12,13 @@ from scoring.ml.anomaly.baseline import Baseline, Deviations
 from scoring.ml.anomaly.detector_fitting import fit_detector
 from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Kind, inputs_of
 from scoring.ml.anomaly.head import AnomalyHead, Choice, Setup
-from scoring.ml.anomaly.learning import MIN_OWN_READINGS, Learned, learn_baseline, running
+from scoring.ml.anomaly.learning import (
+    MIN_OWN_READINGS,
+    Learned,
+    before_fault,
+    learn_baseline,
+    running,
+)
 from scoring.ml.anomaly.signals import Layout, Signals, read_signals, sample_runs, usual_lengths
 from scoring.ml.anomaly.thresholds import Calibration
 from scoring.ml.errors import CannotLearnError
@@ -41,6 +47,8 @@ def fit_anomaly(
     """`healthy` gives the readings a part at a time, since waveforms may not all fit in memory."""
     layout = Layout(definition)
     setup, signals = _read(layout, healthy)
+    runs = (signals[rows] for rows in signals.by_device().values())
+    signals = Signals.join([before_fault(layout, run, setup.window) for run in runs])
     shared = learn_baseline(
         layout, signals[sample_runs(len(signals), MAX_SHARED_READINGS)], setup.window
     )

@@ -17,7 +17,6 @@ from scoring.ml.anomaly.thresholds import DEFAULT_RATE, Calibration, Rule, Thres
 from scoring.ml.arrays import Floats, Ints, Mask
 from scoring.ml.findings import Band, Finding
 
-SEVERE_SIGMAS = 10
 PERSISTENCE = 3  # Severe readings in a row that make a stop.
 MAX_NAMED = 4
 
@@ -112,8 +111,7 @@ class AnomalyHead(Struct, kw_only=True):
         anomalous = score > 1
         # What is present can be enough to flag a reading, but not to clear it.
         score[found.lacking.any(axis=1) & ~anomalous & ~found.is_stopped] = np.nan
-        furthest = np.abs(np.nan_to_num(deviations.tempered(deviations.plain))).max(axis=1)
-        severe = anomalous & (furthest >= SEVERE_SIGMAS)
+        severe = anomalous & deviations.is_severe
         earlier = causes.signals.earlier(PERSISTENCE - 1)
         stop = severe & (severe[earlier] & (earlier >= 0)).all(axis=0)
         is_outside = deviations.is_outside

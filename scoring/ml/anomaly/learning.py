@@ -22,6 +22,7 @@ from scoring.ml.arrays import Floats, Mask
 
 MIN_OWN_READINGS = 300  # For a device to have a baseline of its own.
 FOLDS = 5
+LEVEL_DOUBT = 0.25  # The variance of a level, in squared sigmas, learned from just one window.
 UNIT_QUANTILE = 0.95
 ZONE_PRIOR = 20  # Readings' worth of belief that a zone is like the rest.
 SHRINKAGE = 0.02  # Features that repeat each other must not make their rounding errors count.
@@ -48,6 +49,23 @@ def running(layout: Layout, setup: Setup, signals: Signals) -> Signals:
     return signals[np.lexsort((signals.seconds, signals.device))]
 
 
+def before_fault(layout: Layout, run: Signals, window: int) -> Signals:
+    """One device's history, without its end if a severe fault was growing there.
+
+    Nobody has vouched for a first import, and it may well end in the trouble that prompted it.
+    """
+    early = run[np.arange(len(run) // 2)]
+    if len(early) < MIN_OWN_READINGS // 2:
+        return run
+    traits, usual = screen(early, Zones.of(layout, early.operating).locate(layout, early.operating))
+    found = _fit(layout, early[usual], traits, window).compare(layout, run, run.earlier(window - 1))
+    is_severe = found.is_severe & ~found.is_outside
+    if not is_severe[-window:].all():
+        return run
+    is_normal = found.distances[:, 1] <= 1
+    return run[np.arange(max(len(early), np.flatnonzero(is_normal).max(initial=0) + 1))]
+
+
 def learn_baseline(layout: Layout, healthy: Signals, window: int) -> Learned:
     """`healthy` is as `running` gives it."""
     traits, usual = screen(
@@ -66,6 +84,9 @@ def learn_baseline(layout: Layout, healthy: Signals, window: int) -> Learned:
     for measure, unit in zip(baseline.measures, units.tolist(), strict=True):
         measure.unit *= unit
     held_out.distances[:] /= units
+    # A short period has not shown how still the levels stay, and no fold of it can tell.
+    for measure in baseline.lasting, baseline.worst:
+        measure.unit *= float(np.sqrt(1 + LEVEL_DOUBT * window**2 / len(healthy)))
     return Learned(baseline, healthy, held_out)
 
 
@@ -86,7 +107,7 @@ def _fit(layout: Layout, healthy: Signals, traits: Traits, window: int) -> Basel
     error = _extrapolation_error(expectation, noise, unevenness)
     sudden = _yardstick(noise, error, sigmas)
     sigmas = sudden.complete(sigmas)
-    projected = sudden.project(sigmas, place.beyond)
+    projected = sudden.project(sigmas, place.strain)
     averages = average_alike(sigmas, projected, healthy.earlier(window - 1))
     averaged = _covariance(averages, steady, len(sigmas) / window, noise)
     lasting, worst = _yardstick(averaged, error, averages), Gauge(np.diag(averaged), np.diag(error))

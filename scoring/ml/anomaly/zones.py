@@ -12,8 +12,10 @@ MAX_ZONES = 8
 MIN_ROWS = 30
 MIN_WIDTH = 0.15  # Of the range seen. A narrower zone is not divided.
 MIN_SPAN = 0.1  # Of a channel's size. Jitter around one set point is no range to scale by.
-OFFSET_PENALTY = 1.0
+OFFSET_PENALTY = 1.0  # In readings.
 SLOPE_PENALTY = 1e-3
+EDGE_ROWS = 50  # At each end of a range, too few to be sure of what happens there.
+NEAR_DOUBT = 0.1  # Curves part from their trend soon, before an error in its slope tells.
 MARGIN = 0.05  # Fresh readings pass the ends of a range by a little without leaving it.
 
 
@@ -22,6 +24,7 @@ class Place(NamedTuple):
 
     weights: Floats  # A column for each zone; a row sums to 1.
     beyond: Floats  # The distance to the nearest zone, where the range seen is 1 across.
+    strain: Floats  # How much of a baseline's doubt applies: it starts where readings thin out.
     basis: Floats  # What expected values are linear in: the weights, then the coordinates.
 
     def regress(self, levels: Floats) -> Floats:
@@ -42,6 +45,7 @@ class Zones(Struct):
     span: Floats
     low: Floats  # A row for each zone.
     high: Floats
+    core: Floats  # Two rows: the range without its sparse ends.
 
     @classmethod
     def of(cls, layout: Layout, operating: Floats) -> "Zones":
@@ -60,9 +64,10 @@ class Zones(Struct):
             else:
                 whole.append(box)
         boxes = whole + divisible
-        return cls(
-            origin, span, *(np.array([f(b, axis=0) for b in boxes]) for f in (np.min, np.max))
-        )
+        low, high = (np.array([end(box, axis=0) for box in boxes]) for end in (np.min, np.max))
+        edge = min(EDGE_ROWS / len(points), 0.1)
+        core = np.quantile((points - origin) / span, [edge, 1 - edge], axis=0)
+        return cls(origin, span, low, high, core)
 
     def locate(self, layout: Layout, operating: Floats) -> Place:
         """A missing coordinate is taken to be the usual one."""
@@ -72,7 +77,9 @@ class Zones(Struct):
         beyond = distances.min(axis=1)
         weights = np.exp(-(((distances - beyond[:, None]) / (MIN_WIDTH / 2)) ** 2))
         weights /= weights.sum(axis=1, keepdims=True)
-        return Place(weights, beyond, np.hstack([weights, scaled]))
+        past_core = np.linalg.norm(scaled - scaled.clip(*self.core), axis=1)
+        far = np.maximum(beyond, past_core)
+        return Place(weights, beyond, far * (far + NEAR_DOUBT), np.hstack([weights, scaled]))
 
 
 def _coordinates(layout: Layout, operating: Floats) -> Floats:

@@ -1,0 +1,106 @@
+import pandas as pd
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from fleet.models import Device, Reading
+from fleet.tasks import run_jobs
+from forgewatch_site.demo.shaft import Condition
+from scoring.ml.anomaly.head import Choice
+from scoring.registry import served_model
+from tests.plant import reading, send
+from tests.scoring.anomaly.rigs import fan, records, shaft
+
+AUDIT, ANALYSE = "/types/fan/audit/", "/types/fan/analyse/"
+
+
+def condition_of(name):
+    return reverse("device-condition", args=[Device.objects.get(name=name).pk])
+
+
+def upload(readings):
+    return SimpleUploadedFile("readings.csv", readings.to_csv(index=False).encode())
+
+
+def test_the_condition_page_shows_the_cause_and_the_spectra(signed_in, shaft_type):
+    send(shaft_type, *records(shaft([Condition("misalignment", 1)], day=1)))
+    page = signed_in("viewer").get(condition_of("shaft-1"), {"sensor": "upper"})
+    assert "Likely misalignment" in page.text
+    assert "81 of 1,000 readings" in page.text
+    assert page.context["sensors"][0][0].endswith("× amplitude, high")
+    newest, baseline = next(c for c in page.context["waveforms"] if c.title == "Shaft orders").lines
+    second = pd.Series(newest.x).sub(2).abs().idxmin()
+    assert newest.y[second] > 2 * baseline.y[second]
+
+
+def test_the_condition_page_shows_stored_scores_and_the_rate_by_day(signed_in, fan_type):
+    send(fan_type, *records(fan(10, seed=1, at=24 * 60, gain=2)))
+    context = signed_in().get(condition_of("fan-1")).context
+    score, threshold = context["live"].lines
+    assert (score.y[-1], threshold.y) == (Device.objects.get().state.anomaly_score, [1, 1])
+    assert context["daily"].lines[0].y[:2] == pytest.approx([0, 100], abs=2)
+
+
+def test_pages_with_nothing_to_show_say_so(signed_in, shaft_type, pump_type):
+    send(pump_type, reading({"heat": 20}, device="pump"))
+    send(shaft_type, reading({"rpm": 120}, device="bare"))
+    shaft_type.devices.create(name="silent")
+    client = signed_in()
+    assert "no active anomaly model" in client.get(condition_of("pump")).text
+    assert "no active anomaly model" in client.get("/types/pump/audit/").text
+    assert "has no waveform from this sensor" in client.get(condition_of("bare")).text
+    assert "No reading of this device" in client.get(condition_of("silent")).text
+
+
+def test_a_planner_marks_a_period_or_starts_afresh(signed_in, fan_type):
+    url, client = condition_of("fan-1"), signed_in("planner")
+    assert signed_in("lead").post(url, {"afresh": ""}).status_code == 403
+    assert "Choose a longer period" in client.post(url, {"end": "2024-03-01T01:00"}).text
+    assert "vouch for the future" in client.post(url, {"end": "2999-03-01T01:00"}).text
+    page = client.post(url, {"end": "2024-03-01T05:30"}, follow=True).text
+    assert "331 readings" in page
+    assert "as marked by planner" in page
+    assert "0 of 1,000 readings" in client.post(url, {"afresh": ""}, follow=True).text
+
+
+def test_a_rule_is_previewed_and_then_chosen(signed_in, fan_type):
+    choice, viewer = {"rule": "static", "rate": "0.05"}, signed_in("viewer")
+    usual, preview = viewer.get(AUDIT), viewer.get(AUDIT, choice)
+    assert "Preview, not in use" in preview.text
+    assert preview.context["flagged"] > usual.context["flagged"]
+    assert viewer.post(f"{AUDIT}rule/", choice).status_code == 403
+    assert signed_in().post(f"{AUDIT}rule/", choice | {"rate": "1"}).status_code == 400
+    assert served_model(fan_type).model.anomaly.choice == Choice()
+    signed_in("planner").post(f"{AUDIT}rule/", choice)
+    assert viewer.get(AUDIT).context["flagged"] == preview.context["flagged"]
+
+
+def test_a_detector_is_trained_activated_and_reported(signed_in, fan_type):
+    assert signed_in("lead").post(f"{AUDIT}detector/", {"detector": "lstm"}).status_code == 403
+    signed_in("planner").post(f"{AUDIT}detector/", {"detector": "autoencoder"})
+    run_jobs()
+    assert served_model(fan_type).model.anomaly.choice.detector == "autoencoder"
+    report = fan_type.model_versions.get(is_active=True).get_absolute_url()
+    assert "Dense autoencoder" in signed_in().get(report).text
+
+
+def test_a_file_is_shown_and_downloaded_but_not_stored(signed_in, fan_type):
+    readings, client = fan(5, seed=1, at=500, device="=<b>", gain=2), signed_in("viewer")
+    page = client.post(ANALYSE, {"file": upload(readings)})
+    assert page.context["bands"] == {"stop": 3, "review": 2, "unknown": 0, "clear": 0}
+    assert "=&lt;b&gt;" in page.text
+    lines = client.post(ANALYSE, {"file": upload(readings), "download": ""}).text.splitlines()
+    assert (len(lines), lines[-1].split(",")[0], lines[-1].split(",")[2]) == (6, "'=<b>", "stop")
+    assert (Reading.objects.count(), Device.objects.count()) == (400, 1)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.json", "a.xlsx", "a." + "x" * 200])
+def test_a_bad_file_gets_a_message(signed_in, fan_type, name):
+    page = signed_in().post(ANALYSE, {"file": SimpleUploadedFile(name, b"\x00\xff junk")})
+    assert 'class="notice error"' in page.text
+
+
+def test_a_file_needs_no_device_no_time_and_no_rows(signed_in, fan_type):
+    bare = fan(3).drop(columns=["device", "time"])
+    assert signed_in().post(ANALYSE, {"file": upload(bare)}).context["bands"]["clear"] == 3
+    assert signed_in().post(ANALYSE, {"file": upload(bare[:0])}).status_code == 200

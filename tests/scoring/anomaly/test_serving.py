@@ -1,0 +1,119 @@
+from datetime import timedelta
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from django.core.management import call_command
+
+from fleet.errors import InputError
+from fleet.models import Device
+from forgewatch_site.demo.shaft import HEALTHY, ramp
+from scoring.anomaly.learning import LEARNING_READINGS, learn_due_baselines, mark_healthy
+from scoring.anomaly.training import change_rule
+from scoring.ml.anomaly.head import Choice
+from scoring.ml.anomaly.thresholds import Rule
+from scoring.models import Assessment
+from scoring.registry import served_model
+from tests.plant import LONG_AGO, send
+from tests.scoring.anomaly.rigs import fan, records, shaft
+
+FIELDS = ["band", "anomaly_score", "anomalous", "reason"]
+
+
+def minute(number):
+    return LONG_AGO + timedelta(minutes=number)
+
+
+def flagged(machine_type, readings):
+    send(machine_type, *records(readings))
+    stored = Assessment.objects.filter(
+        device__name=readings["device"].iloc[0], time__gte=readings["time"].min()
+    )
+    return np.mean(stored.values_list("anomalous", flat=True))
+
+
+def assert_any_order_gives_what_score_does(client, machine_type, readings):
+    rows = records(readings)
+    scored = client.post(f"/api/v1/types/{machine_type.key}/score/", rows, format="json").json()
+    for part in np.array_split(np.random.default_rng(0).permutation(len(rows)), 8):
+        send(machine_type, *(rows[n] for n in part))
+    stored = Assessment.objects.filter(time__gte=readings["time"].min()).order_by("time")
+    assert list(stored.values(*FIELDS)) == [{k: row[k] for k in FIELDS} for row in scored]
+    assert {row["band"] for row in scored} == {"clear", "review", "stop"}
+
+
+def test_numbers_in_any_order_end_as_score_says(api, fan_type):
+    readings = fan(80, seed=1, at=400)
+    readings["shake"] *= np.linspace(1, 1.4, 80)
+    assert_any_order_gives_what_score_does(api(), fan_type, readings)
+
+
+def test_waveforms_in_any_order_end_as_score_says(api, shaft_type):
+    readings = shaft([HEALTHY] * 10 + ramp("bearing", 20), seed=1, day=1)
+    assert_any_order_gives_what_score_does(api(), shaft_type, readings)
+
+
+@pytest.mark.parametrize(
+    "samples", [[0.0] * 255, [0.0] * (2**20 + 1), [1e39] * 256, "text"], ids=len
+)
+def test_a_bad_waveform_is_a_named_reject(api, shaft_type, samples):
+    row = records(shaft([HEALTHY], day=1))[0] | {"upper": samples}
+    answer = api().post("/api/v1/types/shaft/readings/", [row], format="json").json()
+    assert (answer["stored"], answer["rejected"][0]["field"]) == (0, "upper")
+
+
+def test_training_again_does_not_learn_a_fault_that_came_since(fan_type):
+    assert flagged(fan_type, fan(2_000, seed=1, at=400, gain=1.15)) > 0.99
+    call_command("train", "--type", "fan", "--activate")
+    assert flagged(fan_type, fan(50, seed=2, at=2_400, gain=1.15)) > 0.99
+
+
+def test_a_new_device_learns_its_baseline_unless_it_is_unlike_its_type(fan_type):
+    for name, gain in ("alike", 1), ("unlike", 2):
+        send(fan_type, *records(fan(LEARNING_READINGS - 1, seed=1, device=name, gain=gain)))
+    learn_due_baselines()
+    assert Device.objects.filter(baselines__isnull=False).count() == 1
+    for name, gain in ("alike", 1), ("unlike", 2):
+        send(fan_type, *records(fan(1, at=LEARNING_READINGS, device=name, gain=gain)))
+    learn_due_baselines()
+    call_command("train", "--type", "fan", "--activate")
+    assert set(Device.objects.filter(baselines=None).values_list("name", flat=True)) == {"unlike"}
+
+    mark_healthy(Device.objects.get(name="unlike"), None, minute(500), "planner")
+    assert flagged(fan_type, fan(100, seed=2, at=1_001, device="unlike", gain=2)) < 0.05
+
+
+def test_after_a_repair_the_new_normal_is_learned(fan_type):
+    mark_healthy(Device.objects.get(), minute(400), None, "planner")
+    assert flagged(fan_type, fan(LEARNING_READINGS, seed=1, at=400, gain=0.5)) > 0.99
+    learn_due_baselines()
+    send(fan_type)
+    assert Device.objects.get().state.band == "clear"
+    assert flagged(fan_type, fan(50, seed=2, at=2_000)) > 0.99
+
+
+def test_too_short_a_period_is_refused_and_the_baseline_stays(fan_type):
+    with pytest.raises(InputError, match="needs 300 readings"):
+        mark_healthy(Device.objects.get(), minute(0), minute(99), "planner")
+    assert Device.objects.get().baselines.exists()
+
+
+def test_the_chosen_detector_and_rule_outlast_training(fan_type):
+    call_command("train", "--type", "fan", "--detector", "isolation-forest", "--activate")
+    change_rule(fan_type, Rule.STATIC, 0.05)
+    call_command("train", "--type", "fan", "--activate")
+    assert served_model(fan_type).model.anomaly.choice == Choice(
+        "isolation-forest", Rule.STATIC, 0.05
+    )
+
+
+def test_the_audit_command_prints_each_rules_rate(fan_type, pump_type):
+    send(fan_type, *records(fan(100, seed=1, at=400, gain=2)))
+    call_command("audit", "--type", "fan", "--readings", "200", stdout=(out := StringIO()))
+    table = pd.read_csv(StringIO(out.getvalue()))
+    assert table["readings"].tolist() == [200, 50, 50, 50, 50]
+    rates = table.loc[0, ["nominal", "static", "tail", "conditional"]].tolist()
+    assert rates == pytest.approx([0.005, 0.5, 0.5, 0.5], abs=0.02)
+    with pytest.raises(InputError, match="no active anomaly model"):
+        call_command("audit", "--type", "pump")
