@@ -45,7 +45,7 @@ def build(report: Callable[[str], None]) -> None:
     import_history(machine_type, _table(healthy), Options())
     jobs.run_here("training", machine_type, report)
     # The feed is fast, so the usual rate would fill the queue with odd windows.
-    change_rule(machine_type, Rule.CONDITIONAL, min(RATES))
+    change_rule(machine_type, Rule.CONDITIONAL, min(RATES), actor="the demo")
     lately = [shaft.readings(_story(name), recent, step=STEP) for name, shaft in shafts.items()]
     import_history(machine_type, _table(lately), Options())
 

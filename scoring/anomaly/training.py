@@ -42,13 +42,21 @@ def store_baselines(model: Model) -> Model:
     return replace(model, anomaly=replace(model.anomaly, own={}))
 
 
-def change_rule(machine_type: MachineType, rule: Rule, rate: float) -> ModelVersion:
+def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: str) -> ModelVersion:
     """Activate a copy of the active model that has another threshold. It needs no training."""
     active = machine_type.model_versions.filter(is_active=True).first()
     if not (active and (model := registry.load(active)).anomaly):
         raise ConflictError("The active model has no anomaly head, so it has no threshold.")
     head = replace(model.anomaly, threshold=model.anomaly.calibration.threshold(rule, rate))
-    version = registry.add_version(machine_type, replace(model, anomaly=head), active.report)
+    version = registry.add_version(
+        machine_type,
+        replace(model, anomaly=head),
+        active.report,
+        origin=f"Model {active.number} with a threshold rule that {actor} chose.",
+        seed=active.seed,
+        data_digest=active.data_digest,
+        data_until=active.data_until,
+    )
     registry.activate(version)
     return version
 

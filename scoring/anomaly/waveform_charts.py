@@ -2,17 +2,17 @@
 
 import numpy as np
 import pandas as pd
-from django.db.models import Value
+from django.db.models import Exists, OuterRef, Value
 from django.db.models.functions import Abs
+from django.utils import timezone
 
 from fleet import bulk
-from fleet.models import Device
+from fleet.models import Device, Reading
 from scoring.anomaly import periods
 from scoring.charts import Chart, Line
 from scoring.ml.anomaly.signals import Layout
 from scoring.ml.anomaly.waveforms import spectra
 from scoring.ml.arrays import Floats
-from scoring.models import HealthyPeriod
 from scoring.series import thin
 
 HEALTHY_WINDOWS = 8  # Their spectra are averaged.
@@ -59,12 +59,16 @@ def waveform_charts(layout: Layout, device: Device, key: bulk.Key, name: str) ->
 
 
 def _healthy_windows(layout: Layout, device: Device, name: str, rpm: float) -> list[Floats]:
-    """From the device's healthy period, or until it has one, from another's of its type."""
-    closed = HealthyPeriod.objects.filter(device__machine_type=device.machine_type_id).exclude(
-        end=None
-    )
-    if not (period := closed.filter(device=device).first() or closed.first()):
-        return []
+    """From the device's healthy period, or until it has one, from what its type was trained on."""
+    period = periods.period_of(device)
+    if not period.end:
+        until = device.machine_type.model_versions.get(is_active=True).data_until
+        trained = device.machine_type.devices.exclude(healthy_period__is_doubted=True)
+        readings = Reading.objects.filter(device=OuterRef("pk"), time__lte=until or timezone.now())
+        if not (example := trained.filter(Exists(readings)).order_by("pk").first()):
+            return []
+        period = periods.period_of(example)
+        period.end = period.end or until
     readings = periods.running_in(period, layout, 0)
     if (speed := periods.speed_of(layout)) is not None and rpm > 0:
         readings = readings.order_by(Abs(speed - Value(float(rpm))), "time")

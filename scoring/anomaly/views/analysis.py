@@ -1,8 +1,6 @@
 """Batch analysis: the assessments of an uploaded file, of which nothing is stored."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,8 +13,10 @@ from django.utils import timezone
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.errors import InputError
-from fleet.ingest.formats import read_file
-from fleet.ingest.rows import Batch, Options, check_for_scoring
+from fleet.ingest.formats import DataFile
+from fleet.ingest.options import Options
+from fleet.ingest.rows import Batch, check_for_scoring
+from fleet.ingest.vocabulary import readings_vocabulary
 from fleet.limits import MAX_BODY_BYTES, MAX_NAME_LENGTH, MAX_ROWS_PER_CALL
 from fleet.models import MachineType
 from fleet.pages import render_live
@@ -27,7 +27,7 @@ from scoring.registry import served_model
 from scoring.trial import COLUMNS, score_batch
 
 ROWS_SHOWN = 50
-TOO_LARGE = "Use `forgewatch score` for a larger one."
+MAX_UNPACKED_BYTES = 8 * MAX_BODY_BYTES
 
 
 class FileForm(forms.Form):
@@ -58,16 +58,19 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
 
 def _read(machine_type: MachineType, file: "UploadedFile[bytes]", device: str) -> Batch:
     if (file.size or 0) > MAX_BODY_BYTES:
-        raise InputError(f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. {TOO_LARGE}")
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "upload" + Path(file.name or "").suffix[:10])
-        path.write_bytes(file.read())
-        table = read_file(path, machine_type.definition)
-        if len(table) > MAX_ROWS_PER_CALL:
-            raise InputError(
-                f"This page takes a file of up to {MAX_ROWS_PER_CALL:,} rows. {TOO_LARGE}"
-            )
-        return check_for_scoring(table, machine_type.definition, Options(device or None))
+        raise InputError(
+            f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. "
+            "Use `forgewatch score` for a larger one."
+        )
+    definition, options = machine_type.definition, Options(device=device or None)
+    source = DataFile(
+        cast(IO[bytes], file.file), readings_vocabulary(definition), options, MAX_UNPACKED_BYTES
+    )
+    table = source.whole(MAX_ROWS_PER_CALL)
+    batch = check_for_scoring(table, definition, options)
+    if table.headers and len(batch.absent_channels) == len(definition.channels):
+        raise InputError(f"No column is a channel. {source.vocabulary.expectation}")
+    return batch
 
 
 def _download(key: str, rows: list[tuple[object, ...]]) -> HttpResponse:

@@ -73,7 +73,7 @@ def choose_rule(request: PageRequest, key: str) -> HttpResponse:
     if not form.is_valid():
         return HttpResponseBadRequest("Choose a rule and a rate from the lists.")
     try:
-        version = change_rule(machine_type, **form.cleaned_data)
+        version = change_rule(machine_type, actor=str(request.user), **form.cleaned_data)
         messages.success(request, f"{version} is active, with this rule.")
     except InputError as error:
         messages.warning(request, str(error))

@@ -36,7 +36,8 @@ def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
     is_judged = ((values.count() >= MIN_VALUES) & (values.nunique() > 1)).to_numpy()
     # What keeps its sign is a size, such as an amplitude, whose noise and trends go by ratio.
     is_size = is_judged & ((values.min() >= 0) | (values.max() <= 0)).to_numpy()
-    noise = values.diff().abs().mean().fillna(0).to_numpy()
+    scatter = pd.DataFrame(healthy.values - place.basis @ place.regress(healthy.values))
+    noise = scatter.diff().abs().mean().fillna(0).to_numpy()
     knee = KNEE_SIGMAS * noise * is_size
     levels = compress(healthy.values, knee)
     steps = pd.DataFrame(np.diff(np.sort(levels, axis=0), axis=0))

@@ -101,7 +101,7 @@ def test_too_short_a_period_is_refused_and_the_baseline_stays(fan_type):
 
 def test_the_chosen_detector_and_rule_outlast_training(fan_type):
     call_command("train", "--type", "fan", "--detector", "isolation-forest", "--activate")
-    change_rule(fan_type, Rule.STATIC, 0.05)
+    change_rule(fan_type, Rule.STATIC, 0.05, "planner")
     call_command("train", "--type", "fan", "--activate")
     assert served_model(fan_type).model.anomaly.choice == Choice(
         "isolation-forest", Rule.STATIC, 0.05
