@@ -1,5 +1,6 @@
 """Timing and tables."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 from time import perf_counter
@@ -22,3 +23,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print("|", " | ".join(row), "|")
     for cells in rows:
         print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def scaled(full_size: int) -> int:
+    """FORGEWATCH_BENCH_SCALE=0.1 makes a quick trial of a benchmark, at a tenth of its size."""
+    return max(1, round(full_size * float(os.environ.get("FORGEWATCH_BENCH_SCALE", 1))))

@@ -1,0 +1,68 @@
+"""Every page and list in a large plant, beside itself in a small one."""
+
+from contextlib import ExitStack
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks import rig
+from benchmarks.measuring import print_table, scaled, side_by_side
+
+SMALL, LARGE = 100, 10_000  # Devices.
+READINGS_EACH = scaled(1_000)
+PATHS = [
+    "/",
+    "/?state=resolved",
+    "/fleet/",
+    "/fleet/?sort=name",
+    "/devices/{device}/",
+    "/alerts/{alert}/",
+    "/handover/",
+    "/breakdowns/",
+    "/work/",
+    "/work/week/",
+    "/interventions/",
+    "/next-stop/",
+    "/reliability/",
+    "/notifications/",
+    "/models/",
+    "/types/cnc-mill/models/",
+    "/api/v1/devices/",
+    "/api/v1/devices/mill-0/",
+    "/api/v1/alerts/",
+    "/api/v1/alerts/queue/",
+    "/api/v1/actions/",
+    "/api/v1/breakdowns/",
+    "/api/v1/work-orders/",
+]
+
+
+class Plant(NamedTuple):
+    browser: rig.Caller
+    paths: list[str]
+    queries: list[int]
+
+
+def main() -> None:
+    with ExitStack() as stack:
+        large, small = _plant(stack, LARGE), _plant(stack, SMALL)
+        header = ["Page", f"{SMALL} devices, ms", f"{LARGE:,} devices, ms", "Ratio", "Queries"]
+        print_table(header, (_compare(page, small, large) for page in range(len(PATHS))))
+
+
+def _plant(stack: ExitStack, devices: int) -> Plant:
+    product = stack.enter_context(rig.installation(trained=True))
+    ids = rig.inside(product, "seeding.seed_plant", devices, READINGS_EACH)
+    for name, size in rig.inside(product, "probes.bytes_per_row").items():
+        print(f"Of {devices * READINGS_EACH:,} {name}s, each takes {size:.0f} bytes.")
+    paths = [path.format(**ids) for path in PATHS]
+    server = stack.enter_context(product.serve("--only=web"))
+    queries = rig.inside(product, "probes.count_queries", paths)
+    return Plant(rig.browser(product, server), paths, queries)
+
+
+def _compare(page: int, *plants: Plant) -> list[str]:
+    visits = (partial(plant.browser.call, plant.paths[page]) for plant in plants)
+    small, large = side_by_side(*visits, rounds=9)
+    queries = " and ".join(str(plant.queries[page]) for plant in plants)
+    times = f"{small * 1e3:,.1f}", f"{large * 1e3:,.1f}"
+    return [f"`{PATHS[page]}`", *times, f"{large / small:.1f}", queries]

@@ -1,0 +1,43 @@
+"""What only a process inside an installation can tell. `rig.inside` calls these."""
+
+from django.conf import settings
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from fleet.models import Reading, User
+from scoring.models import Assessment
+
+
+def session_cookie() -> tuple[str, str]:
+    return settings.SESSION_COOKIE_NAME, _signed_in().cookies[settings.SESSION_COOKIE_NAME].value
+
+
+def count_queries(paths: list[str]) -> list[int]:
+    client, counts = _signed_in(), []
+    for path in paths:
+        client.get(path)  # Loads the model, which only a process's first request does.
+        with CaptureQueriesContext(connection) as queries:
+            client.get(path)
+        counts.append(len(queries))
+    return counts
+
+
+def bytes_per_row() -> dict[str, float]:
+    """On disk, with the indexes."""
+    query = "SELECT pg_total_relation_size(%s)"
+    if connection.vendor == "sqlite":
+        query = "SELECT sum(pgsize) FROM dbstat JOIN sqlite_schema USING (name) WHERE tbl_name = %s"
+    sizes = {}
+    with connection.cursor() as cursor:
+        for model in Reading, Assessment:
+            cursor.execute(query, [model._meta.db_table])
+            sizes[model.__name__.lower()] = cursor.fetchone()[0] / model.objects.count()
+    return sizes
+
+
+def _signed_in() -> Client:
+    user, _ = User.objects.get_or_create(username="benchmark", role="admin")
+    client = Client()
+    client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")
+    return client

@@ -1,0 +1,103 @@
+"""Fills a database with a large simulated plant, by having the database copy one scored mill."""
+
+from datetime import datetime, timedelta
+
+from django.db import connection
+from django.db.models import Model
+from django.utils import timezone
+from fleet.ingest.options import Options
+
+from benchmarks import mills
+from fleet.ingest.intake import receive
+from fleet.ingest.table import Table
+from fleet.machine_types import find_type
+from fleet.models import Device, LifeEvent, Reading
+from maintenance import lifecycle
+from maintenance.models import Action, Alert, Breakdown, PlannedStop, WorkOrder
+from scoring.models import Assessment, DeviceState
+from scoring.worker import drain_backlog
+
+ROWS_PER_PAGE = 50
+DEVICES_PER_LINE = 50
+TROUBLED_SHARE = 0.05
+
+
+def seed_plant(devices: int, each: int) -> dict[str, int]:
+    """Gives the ids of a device and of its alert. Every list has at least a full page."""
+    Device.objects.all().delete()
+    readings = mills.readings(1, each)
+    receive(find_type("cnc-mill"), Table(list(readings[0]), readings), Options())
+    drain_backlog(on_scored=lambda _: None)
+    LifeEvent.objects.all().delete()
+    first = Device.objects.get()
+    Device.objects.update(site="North", line="0")
+    Device.objects.bulk_create(
+        Device(
+            name=f"mill-{number}",
+            machine_type=first.machine_type,
+            site="North",
+            line=str(number // DEVICES_PER_LINE),
+            newest_reading_time=first.newest_reading_time,
+            gateway_seen_at=first.gateway_seen_at,
+        )
+        for number in range(1, devices)
+    )
+    for model in Reading, Assessment, DeviceState:
+        _copy_to_all(model, first)
+    fleet = list(Device.objects.order_by("pk"))
+    alerts = _add_troubles(fleet, live=max(ROWS_PER_PAGE, int(TROUBLED_SHARE * devices)))
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":  # As its autovacuum would have done in time.
+            cursor.execute("VACUUM ANALYZE")
+    return {"device": first.pk, "alert": alerts[0].pk}
+
+
+def _copy_to_all(model: type[Model], source: Device) -> None:
+    table = model._meta.db_table
+    columns = [f'"{f.column}"' for f in model._meta.concrete_fields if f.column != "device_id"]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} (device_id, {', '.join(columns)}) "
+            f"SELECT device.id, {', '.join(f'source.{column}' for column in columns)} "
+            f"FROM fleet_device AS device CROSS JOIN {table} AS source "
+            "WHERE source.device_id = %s AND device.id <> %s",
+            [source.pk, source.pk],
+        )
+
+
+def _add_troubles(fleet: list[Device], live: int) -> list[Alert]:
+    """Each device had an alert and a repair last week. Some have an alert and planned work now."""
+    now = timezone.now()
+    then = now - timedelta(days=7)
+    troubled = fleet[:live]
+    past = [_alert(device, then, state=Alert.State.RESOLVED, resolved_at=then) for device in fleet]
+    present = [_alert(device, now) for device in troubled]
+    lifecycle.begin(past + present)
+    Action.objects.bulk_create(
+        Action(device=alert.device, alert=alert, kind=Action.Kind.REPAIR, time=then)
+        for alert in past
+    )
+    failures = LifeEvent.objects.bulk_create(
+        LifeEvent(device=device, time=then, kind=LifeEvent.Kind.FAILURE) for device in troubled
+    )
+    Breakdown.objects.bulk_create(Breakdown(event=failure) for failure in failures)
+    WorkOrder.objects.bulk_create(
+        WorkOrder(device=device, kind=Action.Kind.REPAIR, due=now.date()) for device in troubled
+    )
+    PlannedStop.objects.create(day=now.date() + timedelta(days=3))
+    return present
+
+
+def _alert(device: Device, time: datetime, **state: object) -> Alert:
+    return Alert(
+        device=device,
+        kind=Alert.Kind.HEALTH,
+        band="stop",
+        first_seen=time,
+        last_seen=time,
+        evidence_time=time,
+        raised_at=time,
+        evidence={"reason": "The risk of failure is 90%.", "risk": 0.9, "reading": {}},
+        expected_loss=device.pk,
+        **state,
+    )
