@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from threading import Event
 from types import TracebackType
 
+from forgewatch_site import lifeline
+
 logger = logging.getLogger(__name__)
 
-GRACE_SECONDS = 8  # Docker kills after 10. Work that is cut short is picked up by the sweep.
 STOP_SIGNALS = [s for s in signal.Signals if s.name in {"SIGINT", "SIGTERM", "SIGHUP"}]
 
 
@@ -47,7 +48,7 @@ class Supervisor:
     ) -> None:
         for child in self._children.values():
             child.terminate()
-        deadline = time.monotonic() + GRACE_SECONDS
+        deadline = time.monotonic() + lifeline.GRACE_SECONDS
         for child in self._children.values():
             try:
                 child.wait(max(0, deadline - time.monotonic()))
@@ -58,7 +59,7 @@ class Supervisor:
     def _start(self, name: str) -> None:
         # -P keeps a folder named `fleet` in the user's working directory from being imported.
         self._children[name] = subprocess.Popen(
-            [sys.executable, "-P", "-m", *self._commands[name]],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-P", "-m", lifeline.__name__, *self._commands[name]],
+            stdin=subprocess.PIPE,
             stdout=sys.stderr,
         )

@@ -1,40 +1,89 @@
 """Stores model versions, and knows which one serves each machine type."""
 
+import logging
 import zlib
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef
 
 from fleet.backlog import mark_newest_unscored, mark_unscored
+from fleet.definitions import parse_definition
+from fleet.errors import ConflictError, InputError
 from fleet.models import MachineType
+from scoring.ml.assess import Verdict
+from scoring.ml.findings import Band
 from scoring.ml.model import Model
 from scoring.models import Assessment, ModelVersion
+
+logger = logging.getLogger(__name__)
+
+UNREADABLE = (zlib.error, msgspec.DecodeError, TypeError, ValueError, InputError)
+NO_VERDICT = Verdict(Band.UNKNOWN, reason="The model is damaged, so a new one has to be trained.")
+
+
+class DamagedModelError(ConflictError):
+    def __init__(self, version: ModelVersion) -> None:
+        super().__init__(f"{version} cannot be loaded. Train a new one, or activate another.")
+        self.version = version
 
 
 class Served(NamedTuple):
     version_id: int | None
     model: Model | None
 
+    def vouched(self, verdicts: list[Verdict]) -> list[Verdict]:
+        """Of the verdicts that were made with this, what may be given out."""
+        return verdicts
+
+
+class Damaged(Served):
+    """Stands in for a model that cannot be loaded. Fixed limits still warn, but cannot clear."""
+
+    def vouched(self, verdicts: list[Verdict]) -> list[Verdict]:
+        return [v if v.band in {Band.REVIEW, Band.STOP} else NO_VERDICT for v in verdicts]
+
 
 def served_model(machine_type: MachineType) -> Served:
     active = machine_type.model_versions.filter(is_active=True).values_list("pk", "created_at")
-    return next(
-        (Served(pk, _load(pk, created_at)) for pk, created_at in active), Served(None, None)
-    )
+    for pk, created_at in active:
+        model = _cached(pk, created_at)
+        # Verdicts that name no version are given again once there is a model.
+        return Served(pk, model) if model else Damaged(None, None)
+    return Served(None, None)
 
 
 def load(version: ModelVersion) -> Model:
-    return _load(version.pk, version.created_at)
+    if model := load_if_sound(version):
+        return model
+    raise DamagedModelError(version)
+
+
+def load_if_sound(version: ModelVersion) -> Model | None:
+    return _cached(version.pk, version.created_at)
+
+
+def read(version_id: int) -> Model | None:
+    """None if it is damaged, which zlib's checksum shows, or is not for this version to read."""
+    content = ModelVersion.objects.values_list("content", flat=True).get(pk=version_id)
+    try:
+        model = Model.from_json(zlib.decompress(content))
+        parse_definition(model.type_source)
+        if model.format > Model(type_source="").format:
+            raise InputError("A later version of forgewatch wrote it.")
+    except UNREADABLE as error:
+        logger.error("Cannot load the model with the id %s: %s", version_id, error)
+        return None
+    return model
 
 
 @lru_cache(maxsize=32)
-def _load(version_id: int, _created_at: datetime) -> Model:
+def _cached(version_id: int, _created_at: datetime) -> Model | None:
     """The time is in the key because a restored database may use an id again."""
-    content = ModelVersion.objects.values_list("content", flat=True).get(pk=version_id)
-    return Model.from_json(zlib.decompress(content))
+    return read(version_id)
 
 
 def add_version(
@@ -54,9 +103,10 @@ def add_version(
 
 def activate(version: ModelVersion) -> None:
     machine_type = version.machine_type
+    load(version)  # A damaged one must not displace one that works.
     with transaction.atomic():
         _lock(machine_type)
-        machine_type.model_versions.update(is_active=False)
+        machine_type.model_versions.exclude(pk=version.pk).update(is_active=False)
         version.is_active = True
         version.save(update_fields=["is_active"])
         # Only after the commit can no worker still pick up the old model.

@@ -6,6 +6,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+import fleet.models.areas
 import maintenance.models.actions
 import maintenance.models.notifications
 import maintenance.models.planning
@@ -88,9 +89,7 @@ class Migration(migrations.Migration):
                 ("signed_by", models.TextField(editable=False)),
                 ("signed_at", models.DateTimeField(auto_now_add=True)),
             ],
-            options={
-                "abstract": False,
-            },
+            bases=(fleet.models.areas.ForArea, models.Model),
         ),
         migrations.CreateModel(
             name="PlannedStop",
@@ -108,6 +107,7 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["day", "pk"],
             },
+            bases=(fleet.models.areas.ForArea, models.Model),
         ),
         migrations.CreateModel(
             name="Receiver",
@@ -118,8 +118,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("site", models.CharField(blank=True, help_text="Empty for all.", max_length=100)),
-                ("line", models.CharField(blank=True, help_text="Empty for all.", max_length=100)),
                 ("name", models.CharField(max_length=100, unique=True)),
                 (
                     "kind",
@@ -148,6 +146,8 @@ class Migration(migrations.Migration):
                         help_text="Signs webhooks.",
                     ),
                 ),
+                ("site", models.CharField(blank=True, help_text="Empty for all.", max_length=100)),
+                ("line", models.CharField(blank=True, help_text="Empty for all.", max_length=100)),
                 (
                     "stops",
                     models.CharField(
@@ -214,6 +214,7 @@ class Migration(migrations.Migration):
             options={
                 "ordering": ["name"],
             },
+            bases=(fleet.models.areas.ForArea, models.Model),
         ),
         migrations.CreateModel(
             name="Action",

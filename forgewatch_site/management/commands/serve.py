@@ -10,6 +10,7 @@ from django.db import connection
 from fleet.errors import InputError
 from fleet.management.base import ProductCommand
 from forgewatch_site import first_start, processes
+from forgewatch_site.operations import heartbeat
 from forgewatch_site.supervisor import Supervisor
 
 LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
@@ -35,6 +36,8 @@ class Command(ProductCommand):
             host = _free_address(host, port)
         greeting = self._prepare_demo() if options["demo"] else []
         commands = processes.commands(host, port, max(1, options["web_workers"]))
+        for name in names:
+            heartbeat.beat(name)  # No banner should miss a worker that is only just starting.
 
         with Supervisor({name: commands[name] for name in names}) as supervisor:
             if "web" in names:

@@ -1,0 +1,18 @@
+from django.contrib import admin
+from django.template.defaultfilters import linebreaksbr
+
+from fleet.admin import RecordAdmin
+from forgewatch_site.models import Change
+
+
+@admin.register(Change)
+class ChangeAdmin(RecordAdmin):
+    list_display = fields = ("time", "who", "kind", "topic", "subject", "what")
+    list_filter = ["topic", "kind"]
+    search_fields = ["actor", "subject"]
+
+    def who(self, change: Change) -> str:
+        return change.actor or "A command or a job"
+
+    def what(self, change: Change) -> str:
+        return linebreaksbr(change.details)

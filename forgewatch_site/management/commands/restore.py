@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from fleet.management.base import ProductCommand
+from forgewatch_site.operations.backup import restore
+
+
+class Command(ProductCommand):
+    help = "Load a backup of this or an earlier version, from SQLite or PostgreSQL into either."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, help="what `backup` wrote")
+        parser.add_argument("--replace", action="store_true", help="lose the present data")
+
+    def handle(self, *args: str, **options: Any) -> None:
+        restore(options["file"], self.note, replace=options["replace"])
+        self.stdout.write(f"Restored {options['file']}.")

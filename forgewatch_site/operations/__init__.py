@@ -1,0 +1,1 @@
+"""What keeps an installation sound: its vital signs, backups, retention and audit trail."""

@@ -1,0 +1,85 @@
+"""A backup is one SQLite file with every table, whichever database it came from."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.db import connection, connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.sqlite3.base import DatabaseWrapper
+from django.db.migrations.executor import MigrationExecutor
+
+from fleet.errors import InputError
+from fleet.models import Device, Token, User
+from forgewatch_site import home
+from forgewatch_site.operations.copying import copy_tables
+
+ALIAS = "backup"
+Report = Callable[[str], None]
+
+
+def back_up(path: Path, report: Report) -> None:
+    """Write the database as it was at one moment. Nobody has to wait meanwhile."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose a new name.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}.")
+    with _scratch_file(path.parent) as draft:
+        if connection.vendor == "sqlite":
+            _snapshot(Path(connection.settings_dict["NAME"]), draft)
+        else:
+            with _opened(draft) as target, transaction.atomic(), connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                copy_tables(connection, target, report)
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)  # A backup that was cut short never has the name of a whole one.
+
+
+def restore(path: Path, report: Report, *, replace: bool = False) -> None:
+    """All of it or none. The backup itself is only read."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if not replace and any(model.objects.exists() for model in (Device, User, Token)):
+        raise InputError("This installation has data. Give --replace to lose it for the backup's.")
+    with _scratch_file(settings.HOME) as copy:
+        _snapshot(path, copy)
+        with _opened(copy) as source:
+            copy_tables(source, connection, report)
+
+
+def _snapshot(source: Path, target: Path) -> None:
+    try:
+        with closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            database.execute("SELECT key FROM fleet_machinetype")  # Or it is somebody else's.
+            database.execute("VACUUM INTO ?", [str(target)])
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot copy {source} as a forgewatch database: {error}.") from None
+
+
+@contextmanager
+def _scratch_file(folder: Path) -> Iterator[Path]:
+    with TemporaryDirectory(prefix=".forgewatch-", dir=folder) as scratch:
+        yield home.private_file(Path(scratch) / "copy.sqlite3")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BaseDatabaseWrapper]:
+    """A connection to a SQLite file, which is first given this version's schema."""
+    options = {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": {}}
+    database = connections[ALIAS] = DatabaseWrapper(connection.settings_dict | options, ALIAS)
+    try:
+        executor = MigrationExecutor(database)
+        loader = executor.loader
+        ours = {key for key in loader.applied_migrations if key[0] in loader.migrated_apps}
+        if ours - loader.disk_migrations.keys():
+            raise InputError("A later version of forgewatch wrote this backup. Upgrade first.")
+        executor.migrate(loader.graph.leaf_nodes())
+        yield database
+    finally:
+        database.close()
+        del connections[ALIAS]

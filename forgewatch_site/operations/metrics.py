@@ -1,0 +1,56 @@
+"""Prometheus metrics. They come from the database, so any web process speaks for all."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.db.models import Count, QuerySet, Sum
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from fleet.models import Backlog, Job
+from forgewatch_site.operations.heartbeat import PATIENCE
+from forgewatch_site.operations.vitals import Vitals
+from maintenance.models import Alert, Delivery
+from scoring.ml.findings import Band
+from scoring.status import devices_with_status
+
+
+class PlantCollector(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        vitals = Vitals.now()
+        yield _gauge(
+            "scoring_lag_seconds",
+            "How long the oldest unscored reading from a gateway has waited.",
+            vitals.lag.total_seconds(),
+        )
+        waiting = Backlog.objects.aggregate(size=Sum("size", default=0))["size"]
+        yield _gauge("unscored_readings", "Readings that wait to be scored.", waiting)
+        yield _gauge("damaged_models", "Active models that cannot load.", len(vitals.damaged_types))
+        at_work = {queue: queue not in vitals.absent_workers for queue in PATIENCE}
+        yield _gauges("worker_up", "Whether a worker takes tasks.", "queue", at_work)
+
+        devices = _counts(devices_with_status(), "status", Band)
+        yield _gauges("devices", "Devices, by the band that they show.", "band", devices)
+        alerts = _counts(Alert.objects.live(), "band", sorted(set(Band) - {Band.CLEAR}))
+        yield _gauges("live_alerts", "Alerts that are not resolved.", "band", alerts)
+        deliveries = _counts(Delivery.objects.all(), "state", Delivery.State)
+        yield _gauges("deliveries", "Notifications on record.", "state", deliveries)
+        jobs = _counts(Job.objects.all(), "state", Job.State)
+        yield _gauges("jobs", "Jobs on record.", "state", jobs)
+
+
+def _counts(rows: QuerySet[Any], field: str, values: Iterable[str]) -> dict[str, int]:
+    """With zeros, because a rule in Prometheus cannot compare a series that is absent."""
+    found = dict(rows.order_by().values_list(field).annotate(Count("pk")))
+    return {str(value): found.get(value, 0) for value in values}
+
+
+def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"forgewatch_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: dict[str, Any]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"forgewatch_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,72 @@
+"""Deletes old readings and their assessments, but none that still explain or teach something."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from fleet.definitions import Definition
+from fleet.models import Device, LifeEvent, Reading
+from scoring.models import HealthyPeriod
+
+MAX_DAYS = 36_500
+ROWS_PER_TRANSACTION = 5_000
+RUN_UP_READINGS = 100
+BEGINNING = datetime.min.replace(tzinfo=UTC)
+
+Span = tuple[datetime, datetime]  # Both ends belong to it.
+
+
+def prune(days: int, *, dry_run: bool = False) -> int:
+    """Gives the number of readings that went."""
+    cutoff, count = timezone.now() - timedelta(days), 0
+    # A device with readings still to score has its turn the next time.
+    devices = Device.objects.filter(backlog=None).exclude(newest_reading_time=None)
+    for device in devices.select_related("machine_type"):
+        old = device.readings.filter(time__lt=cutoff)
+        if not old.exists():
+            continue
+        for after, before in _between(_kept(device), cutoff):
+            doomed = old.filter(time__gt=after, time__lt=before)
+            count += doomed.count() if dry_run else _delete(device, doomed)
+    return count
+
+
+def run_up(definition: Definition) -> timedelta:
+    """What is kept before a failure, an alert and a device's newest reading."""
+    needed = (definition.horizon or timedelta(0)) + (definition.history or timedelta(0))
+    return max(needed, RUN_UP_READINGS * definition.cadence, timedelta(days=1))
+
+
+def _kept(device: Device) -> list[Span]:
+    failures = device.life_events.filter(kind__in=[LifeEvent.Kind.FAILURE, LifeEvent.Kind.AVERTED])
+    moments = [device.newest_reading_time, *failures.values_list("time", flat=True)]
+    spans = [(time, time) for time in moments if time]
+    spans += device.alerts.values_list("first_seen", "last_seen")
+    lead = run_up(device.machine_type.definition)
+    healthy = HealthyPeriod.objects.filter(device=device).values_list("start", "end")
+    return [
+        *((start - min(lead, start - BEGINNING), end) for start, end in spans),
+        *((start or BEGINNING, end) for start, end in healthy if end),
+    ]
+
+
+def _between(spans: list[Span], until: datetime) -> Iterator[Span]:
+    """The gaps that the spans leave, without their ends."""
+    reached = BEGINNING
+    for start, end in sorted([*spans, (until, until)]):
+        if reached < start <= until:
+            yield reached, start
+        reached = max(reached, end)
+
+
+def _delete(device: Device, readings: QuerySet[Reading]) -> int:
+    count = 0
+    times = readings.order_by("time").values_list("time", flat=True)
+    while batch := list(times[:ROWS_PER_TRANSACTION]):
+        with transaction.atomic():
+            count += readings.filter(time__lte=batch[-1]).delete()[0]
+            device.assessments.filter(time__range=(batch[0], batch[-1])).delete()
+    return count

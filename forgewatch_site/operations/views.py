@@ -1,0 +1,65 @@
+from http import HTTPStatus
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from prometheus_client import generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from rest_framework import serializers, viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from forgewatch_site.models import Change
+from forgewatch_site.operations.metrics import PlantCollector
+from forgewatch_site.operations.vitals import Vitals
+
+
+@never_cache
+@requires(Ability.VIEW)
+def banner(request: PageRequest) -> HttpResponse:
+    return render(request, "operations/_troubles.html")
+
+
+class HealthSerializer(serializers.Serializer[Vitals]):
+    troubles = serializers.ListField(child=serializers.CharField())
+
+
+class HealthView(APIView):
+    @extend_schema(responses={200: HealthSerializer, 503: HealthSerializer})
+    def get(self, request: Request) -> Response:
+        """200 while every worker runs, scoring keeps up and every active model loads."""
+        health = HealthSerializer(Vitals.now()).data
+        return Response(health, HTTPStatus.SERVICE_UNAVAILABLE if health["troubles"] else None)
+
+
+class MetricsView(APIView):
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)  # Scrapers refuse JSON.
+
+    @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR})
+    def get(self, request: Request) -> HttpResponse:
+        """For Prometheus to scrape."""
+        return HttpResponse(generate_latest(PlantCollector()), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class ChangeSerializer(serializers.ModelSerializer[Change]):
+    kind = serializers.CharField(help_text="added, changed or deleted")
+
+    class Meta:
+        model = Change
+        fields = ["id", "time", "actor", "kind", "topic", "subject", "details"]
+
+
+class ChangeViewSet(viewsets.ReadOnlyModelViewSet[Change]):
+    """The audit trail: who changed settings, costs, models and people."""
+
+    queryset = Change.objects.all()
+    serializer_class = ChangeSerializer
+    filterset_fields = ["actor", "topic"]
+    read_ability = Ability.ADMINISTER
