@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from time import perf_counter
+from time import process_time
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,8 @@ FORMATS = {
     "False stops per 2,000": ".1f",
     "Failures sent to clear": ".1%",
     "Readings sent to review": ".1%",
-    "Cox concordance": ".3f",
-    "Seconds for each fit": ".1f",
+    "Cox concordance": ".4f",
+    "CPU seconds for each fit": ".1f",
 }
 
 Figures = dict[str, float]
@@ -82,9 +82,9 @@ def _published_split(history: History, seed: int) -> Split:
 
 
 def _product(history: History, split: Split, seed: int) -> Figures:
-    start = perf_counter()
+    start = process_time()
     forecaster, _ = fit_heads(history, split, seed)
-    seconds = perf_counter() - start
+    seconds = process_time() - start
     assert isinstance(forecaster.life, LifeHead)
     risk, findings = forecaster.risk.judge(history.inputs[split.test])
     label = history.label[split.test]
@@ -96,23 +96,23 @@ def _product(history: History, split: Split, seed: int) -> Figures:
         "Failures sent to clear": (~stop & ~review)[label].mean(),
         "Readings sent to review": (review & ~stop).mean(),
         "Cox concordance": report_life(forecaster.life, history, split).concordance or np.nan,
-        "Seconds for each fit": seconds,
+        "CPU seconds for each fit": seconds,
     }
 
 
 def _default_ebm(history: History, split: Split, seed: int) -> Figures:
     """With the published threshold: the cheapest in calibration, and the highest of equals."""
     values, label = history.inputs.values, history.label
-    start = perf_counter()
+    start = process_time()
     kinds = ["nominal" if f.categories else "continuous" for f in history.inputs.features]
-    booster = ExplainableBoostingClassifier(feature_types=kinds, random_state=seed)
+    booster = ExplainableBoostingClassifier(feature_types=kinds, n_jobs=1, random_state=seed)
     booster.fit(values[split.fit], label[split.fit])
-    seconds = perf_counter() - start
+    seconds = process_time() - start
     risk = booster.predict_proba(values)[:, 1]
     calibration = Sample.of(risk[split.calibrate], label[split.calibrate], split.calibrate)
     threshold = THRESHOLDS[::-1][savings_by_threshold(calibration, MILL.costs)[::-1].argmax()]
     figures = _figures(risk[split.test], label[split.test], threshold)
-    return figures | {"Seconds for each fit": seconds}
+    return figures | {"CPU seconds for each fit": seconds}
 
 
 def _ceiling(history: History, split: Split, seed: int) -> Figures:

@@ -84,7 +84,7 @@ def shape_chart(term: Term, features: list[Feature]) -> Chart:
     first = features[term.columns[0]]
     places, x = _along(term.cuts[0], first, SHAPE_POINTS)
     lines = [
-        Line(label, x, scores[places].round(3).tolist(), is_stepped=True)
+        Line(label, x, scores[places].round(3).tolist(), is_stepped=not first.categories)
         for label, scores in _slices(term, features)
     ]
     axis = ", ".join(f"{n} = {name}" for n, name in enumerate(first.categories)) or first.unit

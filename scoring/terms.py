@@ -47,7 +47,7 @@ class TermsForm(forms.Form):
             "review_budget": 100 * policy.review_budget,
             "ceiling": 100 * policy.wear_out_ceiling,
         }
-        return {name: round(value, 6) for name, value in values.items()}
+        return {name: int(v) if v == int(v) else round(v, 6) for name, v in values.items()}
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
