@@ -11,9 +11,9 @@ from scoring.summary import promise
 
 
 def risk_metrics(version: ModelVersion) -> dict[str, Any] | None:
-    """On its held-out readings. None for a model that has no risk head."""
-    model = registry.load(version)
-    if model.forecaster is None:
+    """On its held-out readings. None for a model that is damaged or has no risk head."""
+    model = registry.load_if_sound(version)
+    if not (model and model.forecaster):
         return None
     head, features = model.forecaster.risk, model.forecaster.features(model.definition)
     quality = version.report["forecaster"]["quality"] or {}
