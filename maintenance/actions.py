@@ -65,6 +65,7 @@ def correct_action(action: Action, actor: str, **details: Any) -> Action:
     action.corrected_by, action.corrected_at = actor, timezone.now()
     action.save()
     life_events.record(action)
+    life_events.review_findings(action.device)
     for alert in action.resolved_alerts.locked():
         if not action.is_fix or alert.last_seen > action.time:
             _reopen(alert, action, actor, "The work that resolved it was corrected.")
@@ -82,6 +83,7 @@ def withdraw_action(action: Action, actor: str) -> None:
     orders = WorkOrder.objects.filter(action=action)
     orders.update(state=WorkOrder.State.PLANNED, closed_by="")
     action.delete()
+    life_events.review_findings(action.device)
 
 
 def _lock(action: Action) -> Action:

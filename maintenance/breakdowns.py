@@ -8,6 +8,7 @@ from django.utils import timezone
 from fleet.errors import ConflictError
 from fleet.models import Device, LifeEvent
 from maintenance import life_events, work
+from maintenance.days import clock
 from maintenance.locks import lock_devices
 from maintenance.models import Action, Breakdown, WorkOrder
 
@@ -20,6 +21,7 @@ def report(device: Device, actor: str, time: datetime | None = None, mode: str =
     event.mode = mode
     _save(event)
     breakdown = Breakdown.objects.create(event=event, reported_by=actor)
+    life_events.review_findings(device)
     if not device.actions.filter(time__gte=event.time).exclude(kind=Action.Kind.INSPECTION):
         note = ": ".join(filter(None, ["Breakdown", mode]))
         due = timezone.localdate()
@@ -35,6 +37,7 @@ def correct(
     lock_devices([event.device_id])
     event.time, event.mode = time or event.time, event.mode if mode is None else mode
     _save(event)
+    life_events.review_findings(event.device)
     return breakdown
 
 
@@ -56,7 +59,5 @@ def _save(event: LifeEvent) -> None:
         kind=event.kind, time__gt=event.time - cadence, time__lt=event.time + cadence
     )
     if twin := near.exclude(pk=event.pk).first():
-        when = f"{timezone.localtime(twin.time):%Y-%m-%d %H:%M}"
-        raise ConflictError(f"A failure of {device} at {when} is on record already.")
+        raise ConflictError(f"A failure of {device} on {clock(twin.time)} is on record already.")
     event.save()
-    life_events.review_findings(device)

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
+from django.db.models import Q
+
 from fleet.models import Device, LifeEvent
 from maintenance.models import Action
 
@@ -34,8 +36,8 @@ def withdraw(action: Action) -> None:
 
 
 def review_findings(device: Device) -> None:
-    """For when a device's failures have changed."""
-    for action in device.actions.filter(finding=Action.Finding.CONFIRMED):
+    """For when a device's past has changed, and with it what each finding averted."""
+    for action in device.actions.filter(finding=Action.Finding.CONFIRMED).order_by("time"):
         _record_finding(action)
 
 
@@ -47,6 +49,15 @@ def _record_finding(action: Action) -> None:
     mended = before.filter(kind__in=OF_KIND.values(), time__lt=action.time).order_by("time").last()
     unmended = before.filter(time__gt=mended.time) if mended else before
     faults = unmended.filter(kind__in=[LifeEvent.Kind.FAILURE, LifeEvent.Kind.AVERTED])
+    if action.failure_mode:
+        # A machine may report a fault of another mode and run on. People report those that stop it.
+        just_before = action.time - action.device.machine_type.definition.late_after
+        faults = faults.filter(
+            Q(mode="")
+            | Q(mode__iexact=action.failure_mode)
+            | Q(breakdown__isnull=False)
+            | Q(time__gte=just_before)
+        )
     if faults.exclude(**averted).exists():
         events.filter(**averted).delete()
     else:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from fleet.errors import ConflictError, InputError, quoted
 from fleet.models import User
+from maintenance.days import clock
 from maintenance.lifecycle import Event, move
 from maintenance.models import Action, Alert
 from scoring.models import severity
@@ -57,7 +58,7 @@ def shelve(alert_id: int, actor: str, reason: str = "", until: datetime | None =
         raise InputError(f"A shelf must end within the next {LONGEST_SHELF.days} days.")
     alert = _lock(alert_id)
     alert.shelved_until, alert.shelf_reason = until, reason
-    note = f"Until {timezone.localtime(until):%Y-%m-%d %H:%M}: {reason}"
+    note = f"Until {clock(until)}: {reason}"
     return move(alert, Event.SHELVED, actor, note).alert
 
 

@@ -8,7 +8,7 @@ from fleet.ingest.intake import import_history
 from fleet.ingest.rows import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
-from fleet.models import Device, MachineType
+from fleet.models import Device, LifeEvent, MachineType
 from fleet.models.areas import Area
 from forgewatch_site.demo import mill
 from forgewatch_site.demo.crew import NAME
@@ -53,8 +53,7 @@ def _hand_over() -> None:
     now = timezone.now()
     signed = handover.sign(Area(), NAME, now - 7 * HOUR, "Line 2 is short of grade H stock.")
     Handover.objects.filter(pk=signed.pk).update(signed_at=signed.as_of)
-    *others, mildest = [None, *triage.worst_first(Alert.objects.live().filter(band=Band.REVIEW))]
-    if mildest and any(others):
+    if mildest := Alert.objects.live().exclude(device__state__band=Band.STOP).last():
         triage.shelve(mildest.pk, NAME, "It finishes this batch first.", now + 3 * HOUR)
 
 
@@ -65,7 +64,7 @@ def _plan(mills: list[Device]) -> None:
     for device, (days, kind, assignee, note) in zip(mills, CHORES, strict=False):
         work.plan(device, NAME, kind=kind, due=today + days * DAY, assignee=assignee, note=note)
     last = mills[-1]
-    failures = last.life_events.filter(kind="failure", time__gt=now - 3 * HOUR)
+    failures = last.life_events.filter(kind=LifeEvent.Kind.FAILURE, time__gt=now - 3 * HOUR)
     if not failures.exists():
         breakdowns.report(last, NAME, now - 2 * HOUR, "coolant pump")
         WorkOrder.objects.filter(device=last).update(assignee="Mechanics")

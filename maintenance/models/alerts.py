@@ -62,6 +62,13 @@ class Alert(models.Model):
                 name="one_live_alert_per_kind",
             )
         ]
+        indexes = [
+            models.Index(
+                fields=["device"],
+                condition=models.Q(kind="data", cleared_at=None),
+                name="ongoing_blind_spots",
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.title} on {self.device}"

@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -30,10 +31,6 @@ STEPS: dict[str, tuple[type[forms.Form], str, str]] = {
     "resolve": (forms.Form, "Close", "closed"),
 }
 REFUSALS_TO_SHOW = 5
-
-
-class Selection(forms.Form):
-    ids = forms.ModelMultipleChoiceField(Alert.objects.select_related("device"))
 
 
 @requires(Ability.VIEW)
@@ -107,5 +104,5 @@ def _selected(request: PageRequest) -> dict[int, Alert]:
     if "blind_spots" in request.POST:  # After an outage there are more than a page holds.
         blind = Alert.objects.filter(kind=Alert.Kind.DATA, state=Alert.State.OPEN)
         return AlertFilter(request.GET, blind.select_related("device")).qs.in_bulk()
-    selection = Selection(request.POST)
-    return selection.cleaned_data["ids"].in_bulk() if selection.is_valid() else {}
+    ids = [int(pk) for pk in request.POST.getlist("ids") if re.fullmatch("[0-9]{1,18}", pk)]
+    return Alert.objects.select_related("device").in_bulk(ids)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from fleet.definitions.wording import amount, listed
 from fleet.models import Backlog, Device, MachineType
+from maintenance.days import clock
 from maintenance.lifecycle import Event, begin, move
 from maintenance.locks import lock_devices
 from maintenance.models import Alert, AlertEvent
@@ -16,6 +17,7 @@ from maintenance.notifications.routing import announce
 from scoring.ml.findings import Band
 
 SCORING_PATIENCE = timedelta(minutes=5)
+REPEAT_AFTER = timedelta(hours=12)  # A gateway that comes and goes is announced once a shift.
 # One gateway's devices fall silent over as much as a cadence. When the first is overdue, those
 # that have used up this share of their time are raised with it, so an outage is announced once.
 NEARLY = 2 / 3
@@ -66,7 +68,9 @@ def _changes(found: dict[int, BlindSpot]) -> set[int]:
 def _renew(alert: Alert, spot: BlindSpot) -> list[AlertEvent]:
     alert.cleared_at = None
     event = move(_describe(alert, spot), Event.RETURNED, note=spot.reason)
-    return [] if alert.state == Alert.State.SHELVED else [event]
+    is_fresh = alert.announced_at and timezone.now() - alert.announced_at < REPEAT_AFTER
+    is_known = alert.state == Alert.State.SHELVED or (alert.state == Alert.State.OPEN and is_fresh)
+    return [] if is_known else [event]
 
 
 def _describe(alert: Alert, spot: BlindSpot) -> Alert:
@@ -90,7 +94,7 @@ def _silent(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
         ).exclude(service_changed_at__gt=now - patience)
         for pk, heard in quiet.values_list("pk", "gateway_seen_at"):
             if heard:
-                reason = f"Silent since {_clock(heard)}. Check its gateway and the network."
+                reason = f"Silent since {clock(heard)}. Check its gateway and the network."
                 spots[pk] = BlindSpot("silent", heard, reason, heard < now - patience)
     return spots
 
@@ -101,7 +105,7 @@ def _unscored(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
     )
     advice = "Check the scoring worker and its log."
     return {
-        pk: BlindSpot("unscored", since, f"Readings have waited since {_clock(since)}. {advice}")
+        pk: BlindSpot("unscored", since, f"Readings have waited since {clock(since)}. {advice}")
         for pk, since in stuck.values_list("device").annotate(Min("received_at"))
     }
 
@@ -119,7 +123,3 @@ def _frozen(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
             reason = f"Frozen: {listed(stuck)}. Check the sensor and its gateway."
             spots[device.pk] = BlindSpot("frozen", device.newest_reading_time, reason)
     return spots
-
-
-def _clock(time: datetime) -> str:
-    return f"{timezone.localtime(time):%Y-%m-%d %H:%M}"

@@ -10,7 +10,9 @@ from forgewatch_site import first_start
 from maintenance.models import Alert
 from tests.plant import reading, send
 
-PEOPLE = {"admin", "planner", "lead", "viewer"}
+PLANNERS = {"admin", "planner"}
+TRIAGERS = {*PLANNERS, "lead"}
+PEOPLE = {*TRIAGERS, "viewer"}
 PUBLIC = {"/healthz", "/sign-in/", "/first-start/1/", "/admin/login/"}
 PASSWORD = "a long enough pass phrase"
 
@@ -43,13 +45,26 @@ def test_no_url_is_open_to_strangers(client, db):
         ("post", "/api/v1/types/pump/score/", {*PEOPLE, "ingest"}),
         ("get", "/api/v1/devices/mill-1/", PEOPLE),
         ("get", "/api/v1/alerts/", PEOPLE),
-        ("post", "/api/v1/alerts/{alert}/acknowledge/", {"admin", "planner", "lead"}),
-        ("post", "/api/v1/actions/", {"admin", "planner"}),
+        ("post", "/api/v1/alerts/{alert}/acknowledge/", TRIAGERS),
+        ("post", "/api/v1/actions/", PLANNERS),
+        ("post", "/api/v1/alerts/bulk/", TRIAGERS),
+        ("post", "/api/v1/breakdowns/", TRIAGERS),
+        ("post", "/api/v1/work-orders/", PLANNERS),
+        ("post", "/api/v1/service-changes/", PLANNERS),
+        ("get", "/api/v1/receivers/", {"admin"}),
+        ("get", "/api/v1/deliveries/", {"admin"}),
+        ("get", "/api/v1/people/", {"admin"}),
+        ("post", "/api/v1/tokens/", {"admin"}),
+        ("post", "/alerts/selected/shelve/", TRIAGERS),
+        ("post", "/handover/", TRIAGERS),
+        ("post", "/work/new/", PLANNERS),
+        ("get", "/notifications/", {"admin"}),
+        ("post", "/receivers/new/", {"admin"}),
         ("get", "/", PEOPLE),
         ("get", "/fleet/", PEOPLE),
         ("get", "/devices/{device}/", PEOPLE),
-        ("post", "/alerts/{alert}/acknowledge/", {"admin", "planner", "lead"}),
-        ("post", "/devices/{device}/interventions/new/", {"admin", "planner"}),
+        ("post", "/alerts/{alert}/acknowledge/", TRIAGERS),
+        ("post", "/devices/{device}/interventions/new/", PLANNERS),
     ],
 )
 def test_each_role_may_do_only_its_part(api, signed_in, pump_type, role, method, path, allowed):

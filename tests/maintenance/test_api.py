@@ -7,12 +7,6 @@ from tests.plant import minutes_ago, reading, send
 ACTIONS = "/api/v1/actions/"
 
 
-@pytest.fixture
-def alert(pump_type):
-    send(pump_type, reading({"heat": 99}, device="pump", time=minutes_ago(10)))
-    return Alert.objects.get()
-
-
 def log(api, kind, age=5, **changes):
     body = {"device": "pump", "kind": kind, "time": minutes_ago(age), "note": "Done."}
     return api("planner").post(ACTIONS, body | changes)

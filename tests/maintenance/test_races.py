@@ -9,9 +9,12 @@ from django.db import connection
 
 from fleet.errors import ConflictError
 from fleet.models import Backlog, Device, Reading
-from maintenance import triage
+from maintenance import triage, work
 from maintenance.actions import log_action
-from maintenance.models import Alert
+from maintenance.models import Action, Alert, Delivery, Receiver
+from maintenance.notifications import outbox
+from maintenance.notifications.routing import escalate
+from maintenance.watch.blind_spots import track_blind_spots
 from scoring.models import Assessment
 from tests.plant import minutes_ago, reading, send
 
@@ -58,3 +61,42 @@ def test_a_repair_and_the_reading_before_it_never_miss_each_other(pump_type):
         bad = reading({"heat": 99}, device=device.name, time=minutes_ago(1))
         at_once(partial(send, pump_type, bad), partial(log_action, device, "repair", "planner"))
     assert not Alert.objects.live().exists()
+
+
+def test_of_rest_clients_acknowledging_at_once_one_gets_200(api, pump_type):
+    send(pump_type, reading({"heat": 99}))
+    url = f"/api/v1/alerts/{Alert.objects.get().pk}/acknowledge/"
+    answers = at_once(*(partial(api("lead", f"lead {n}").post, url) for n in range(4)))
+    assert sorted(answer.status_code for answer in answers) == [200, 409, 409, 409]
+
+
+def test_a_stop_is_never_lost_to_a_shelf_or_a_comment_at_the_same_moment(pump_type):
+    for name in "abcdef":
+        send(pump_type, reading({"heat": 85}, name))
+        alert = Alert.objects.get(device__name=name)
+        at_once(
+            partial(send, pump_type, reading({"heat": 99}, name)),
+            partial(triage.shelve, alert.pk, "lead", "Known.", minutes_ago(-60)),
+            partial(triage.assign, alert.pk, "lead"),
+        )
+        alert.refresh_from_db()
+        last = alert.events.filter(kind__in=["worsened", "shelved"]).last().kind
+        assert (alert.band, alert.state) == ("stop", "open" if last == "worsened" else "shelved")
+        assert alert.events.count() == 4
+
+
+def test_work_that_two_planners_close_is_logged_once(pump_type):
+    order = work.plan(pump_type.devices.create(name="pump"), "planner", kind="repair")
+    at_once(*(partial(work.close, order, f"planner {n}") for n in range(3)))
+    assert Action.objects.count() == 1
+
+
+def test_sweeps_and_senders_at_once_raise_escalate_and_send_once(pump_type, endpoint):
+    Receiver.objects.create(name="hook", kind="webhook", address=endpoint.url, stops="never")
+    send(pump_type, *(reading({"heat": 99}, f"pump-{n}") for n in range(10)))
+    Device.objects.update(gateway_seen_at=minutes_ago(90))
+    Alert.objects.update(announced_at=minutes_ago(90))
+    at_once(*[track_blind_spots, escalate] * 3)
+    at_once(*[outbox.send_waiting] * 4)
+    assert Alert.objects.count() == Delivery.objects.get().notices.count() == 20
+    assert len(endpoint.calls) == 1

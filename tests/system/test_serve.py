@@ -66,12 +66,16 @@ def test_the_demo_is_alive_and_apart_from_real_data(installation, page):
         def listed(what):
             return page.request.get(f"{server.url}/api/v1/{what}").json()["results"]
 
-        at_start = listed("devices/")
-        assert len(at_start) == 12
+        at_start = [
+            device for device in listed("devices/?limit=1000") if device["type"] == "cnc-mill"
+        ]
+        assert len(at_start) == 14
+        for what in "alerts/?kind=data", "work-orders/", "handovers/", "planned-stops/":
+            assert listed(what), what
         assert listed("alerts/?state=resolved")
         assert listed("actions/")
-        newest = at_start[0]["newest_reading_time"]
-        eventually(lambda: listed("devices/")[0]["newest_reading_time"] > newest)
+        first = at_start[-1]
+        eventually(lambda: first not in listed("devices/?limit=1000"))
     count = installation.run("shell", "-v", "0", "--command", "print(Device.objects.count())")
     assert count.stdout == "0\n"
 

@@ -1,0 +1,50 @@
+from rest_framework.test import APIClient
+
+from fleet.models import User
+
+PASSWORD = "a long enough pass phrase"
+PEOPLE = "/api/v1/people/"
+
+
+def test_an_administrator_adds_changes_and_locks_out_a_person(api):
+    admin = api()
+    body = {"username": "night", "role": "lead", "password": PASSWORD}
+    assert [*admin.post(PEOPLE, body | {"password": "night"}).json()["fields"]] == ["password"]
+    made = admin.post(PEOPLE, body).json()
+    assert "password" not in made
+    admin.patch(f"{PEOPLE}{made['id']}/", {"role": "planner", "is_active": False})
+    assert User.objects.get(role="planner", is_active=False).check_password(PASSWORD)
+
+
+def test_the_last_administrator_stays_one(api, signed_in):
+    page = signed_in("admin")
+    pk = User.objects.get().pk
+    assert api().patch(f"{PEOPLE}{pk}/", {"is_active": False}).status_code == 400
+    form = {"username": "admin", "role": "viewer", "is_active": "on"}
+    assert "last administrator" in page.post(f"/admin/fleet/user/{pk}/change/", form).text
+    signed_in("admin", "second")
+    assert api().patch(f"{PEOPLE}{pk}/", {"role": "viewer"}).status_code == 200
+
+
+def test_a_token_is_shown_once_and_dies_when_deleted(api):
+    admin = api()
+    made = admin.post("/api/v1/tokens/", {"name": "board", "role": "viewer"}).json()
+    board = APIClient(HTTP_AUTHORIZATION=f"Bearer {made['secret']}")
+    assert board.get("/api/v1/alerts/").status_code == 200
+    assert made["secret"] not in admin.get("/api/v1/tokens/").text
+    admin.delete(f"/api/v1/tokens/{made['id']}/")
+    assert board.get("/api/v1/alerts/").status_code == 401
+
+
+def test_a_new_password_needs_the_old_one_and_ends_other_sessions(api, signed_in):
+    User.objects.create_user("viewer", PASSWORD, "viewer")
+    here, elsewhere = signed_in("viewer"), signed_in("viewer")
+    body = {"old_password": "a guess", "password": "the second pass phrase"}
+    assert here.post("/api/v1/password/", body, "application/json").status_code == 400
+    body["old_password"] = PASSWORD
+    assert api().post("/api/v1/password/", body).status_code == 403
+    assert here.post("/api/v1/password/", body, "application/json").status_code == 204
+    assert (here.get("/").status_code, elsewhere.get("/").status_code) == (200, 302)
+
+    form = {"old_password": body["password"], "new_password1": PASSWORD, "new_password2": PASSWORD}
+    assert "Your password is changed" in here.post("/password/", form, follow=True).text

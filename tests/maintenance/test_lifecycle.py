@@ -1,0 +1,199 @@
+from datetime import timedelta
+from itertools import permutations
+from pathlib import Path
+
+import pytest
+from django.db import transaction
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from fleet.errors import ConflictError
+from fleet.models import Device
+from maintenance import triage
+from maintenance.actions import log_action
+from maintenance.lifecycle import TRANSITIONS
+from maintenance.models import Alert, AlertEvent, Notice, Receiver
+from maintenance.watch.sweep import end_shelves, note_recoveries
+from scoring.models import DeviceState
+from tests.plant import minutes_ago, reading, send
+
+HEAT = {"clear": 20, "review": 85, "stop": 99}
+
+
+def test_the_docs_have_the_table_of_transitions():
+    text = (Path(__file__).parents[2] / "docs" / "triage.md").read_text()
+    for kind, (sources, target) in TRANSITIONS.items():
+        assert f"| {kind} | {', '.join(sources)} | {target or 'the same'} |" in text
+
+
+class Plant(RuleBasedStateMachine):
+    """The expected state is worked out here, without the product's table."""
+
+    def __init__(self, pump_type):
+        super().__init__()
+        self.pump_type = pump_type
+        self.savepoint = transaction.savepoint()
+        self.time = minutes_ago(50)
+        self.state = self.band = None
+        self.history = []
+
+    def teardown(self):
+        transaction.savepoint_rollback(self.savepoint)
+
+    def attempt(self, step, sources, target, **details):
+        alert_id = Alert.objects.latest("pk").pk
+        if self.state in sources:
+            triage.take_step(step, alert_id, "lead", details)
+            self.state = target or self.state
+        else:
+            with pytest.raises(ConflictError):
+                triage.take_step(step, alert_id, "lead", details)
+
+    @rule(band=st.sampled_from(list(HEAT)))
+    def measure(self, band):
+        self.time += timedelta(seconds=1)
+        send(self.pump_type, reading({"heat": HEAT[band]}, time=self.time))
+        is_new = self.state in {None, "resolved"} and band != "clear"
+        if is_new or (self.band, band) == ("review", "stop"):
+            self.state, self.band = "open", band
+
+    @precondition(lambda self: self.state)
+    @rule(step=st.sampled_from(list(triage.STEPS)))
+    def act(self, step):
+        live = {"open", "acknowledged", "shelved"}
+        sources, target = {
+            "acknowledge": ({"open", "shelved"}, "acknowledged"),
+            "assign": (live, None),
+            "comment": ({*live, "resolved"}, None),
+            "shelve": (live, "shelved"),
+            "unshelve": ({"shelved"}, "open"),
+            "resolve": (live, "resolved"),
+        }[step]
+        self.attempt(step, sources, target, note="Seen.", reason="Known.", until=minutes_ago(-9))
+
+    @precondition(lambda self: self.state)
+    @rule()
+    def repair(self):
+        log_action(Device.objects.get(), "repair", "planner", self.time)
+        self.state = "resolved"
+
+    @precondition(lambda self: self.state == "shelved")
+    @rule()
+    def wait_out_the_shelf(self):
+        Alert.objects.live().update(shelved_until=minutes_ago(1))
+        end_shelves()
+        self.state = "open"
+
+    @invariant()
+    def agrees(self):
+        live = list(Alert.objects.live().values_list("state", "band"))
+        assert live == ([] if self.state in {None, "resolved"} else [(self.state, self.band)])
+        assert Alert.objects.exclude(shelved_until=None).exists() == (self.state == "shelved")
+        history = list(AlertEvent.objects.values())
+        assert history[: len(self.history)] == self.history
+        self.history = history
+
+
+def test_any_sequence_of_readings_and_people_keeps_the_rules(pump_type):
+    run_state_machine_as_test(
+        lambda: Plant(pump_type), settings=settings(max_examples=20, stateful_step_count=20)
+    )
+
+
+def test_any_order_of_arrival_gives_the_same_state(pump_type):
+    history = [(minutes_ago(9), 85), (minutes_ago(6), 99), (minutes_ago(3), 20)]
+    for number, order in enumerate(permutations(history)):
+        for time, heat in order:
+            send(pump_type, reading({"heat": heat}, f"pump-{number}", time))
+    alerts = Alert.objects.values_list("band", "state", "first_seen", "last_seen", "evidence_time")
+    first, worst = history[0][0], history[1][0]
+    assert list(alerts) == [("stop", "open", first, worst, worst)] * 6
+    assert {state.band for state in DeviceState.objects.all()} == {"clear"}
+
+
+def test_a_hovering_value_neither_clears_nor_notifies_again(pump_type):
+    Receiver.objects.create(name="leads", address="leads@example.com")
+    for age, heat in zip(range(200, 0, -25), [96, 70] * 4, strict=True):
+        send(pump_type, reading({"heat": heat}, time=minutes_ago(age)))
+        note_recoveries()
+    assert [event.kind for event in AlertEvent.objects.all()] == ["raised"]
+    assert Notice.objects.count() == 1
+
+
+def test_a_stop_that_cleared_stays_visible_and_notifies_when_it_returns(pump_type):
+    Receiver.objects.create(name="leads", address="leads@example.com")
+    for age, heat in (100, 99), (30, 20):
+        send(pump_type, reading({"heat": heat}, time=minutes_ago(age)))
+    note_recoveries()
+    alert = Alert.objects.get(state="open", cleared_at__isnull=False)
+    triage.acknowledge(alert.pk, "lead")
+    send(pump_type, reading({"heat": 99}))
+    assert Alert.objects.get(state="acknowledged").cleared_at is None
+    assert [notice.event.kind for notice in Notice.objects.order_by("pk")] == ["raised", "returned"]
+
+
+def test_a_worse_band_breaks_a_shelf_and_says_why(pump_type):
+    send(pump_type, reading({"heat": 85}))
+    triage.shelve(Alert.objects.get().pk, "lead", "Known.", minutes_ago(-60))
+    send(pump_type, reading({"heat": 99}))
+    note = Alert.objects.get(state="open").events.last().note
+    assert note.startswith("From review to stop: Heat 99 °C is above")
+
+
+@pytest.mark.parametrize(
+    ("step", "body"),
+    [
+        ("shelve", {"reason": "No end."}),
+        ("shelve", {"until": minutes_ago(-600)}),
+        ("shelve", {"reason": "Past.", "until": minutes_ago(1)}),
+        ("shelve", {"reason": "For ever.", "until": "9999-12-31T00:00Z"}),
+        ("assign", {"owner": "stranger"}),
+        ("comment", {"note": " "}),
+        ("comment", {"note": "\0"}),
+    ],
+)
+def test_a_step_without_its_details_changes_nothing(api, alert, step, body):
+    assert api("lead").post(f"/api/v1/alerts/{alert.pk}/{step}/", body).status_code == 400
+    assert alert.events.count() == 1
+
+
+def test_a_bulk_step_goes_on_past_alerts_that_refuse(api, alert, pump_type):
+    send(pump_type, reading({"heat": 85}, "other"))
+    other = Alert.objects.latest("pk")
+    triage.acknowledge(alert.pk, "early")
+    body = {"step": "acknowledge", "ids": [alert.pk, other.pk]}
+    assert api("lead").post("/api/v1/alerts/bulk/", body).json() == {
+        "done": [other.pk],
+        "refused": {str(alert.pk): "early acknowledged this alert first."},
+    }
+
+
+@pytest.mark.parametrize(
+    ("query", "names"),
+    [
+        ("", "cba"),
+        ("line=2", "ca"),
+        ("site=North&line=2", "a"),
+        ("owner=lead", "b"),
+        ("owner=(nobody)", "ca"),
+    ],
+)
+def test_the_queue_goes_by_band_then_loss_and_is_filtered(api, signed_in, pump_type, query, names):
+    for name, site, line, heat in ("a", "North", 2, 85), ("b", "North", 1, 99), ("c", "", 2, 99):
+        pump_type.devices.create(name=name, site=site, line=line)
+        send(pump_type, reading({"heat": heat}, name))
+    for name, loss in ("a", 9_000), ("c", 5_000):
+        Alert.objects.filter(device__name=name).update(expected_loss=loss)
+    page = signed_in("lead")
+    url = f"/api/v1/alerts/{Alert.objects.get(device__name='b').pk}/assign/"
+    api("lead").post(url, {"owner": "lead"})
+    results = api("viewer").get(f"/api/v1/alerts/queue/?{query}").json()["results"]
+    assert "".join(alert["device"] for alert in results) == names
+    assert "".join(str(alert.device) for alert in page.get(f"/?{query}").context["page"]) == names

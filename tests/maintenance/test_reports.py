@@ -1,0 +1,152 @@
+import csv
+import math
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from fleet.machine_types import load_type
+from fleet.models import Device, LifeEvent
+from fleet.models.areas import Area
+from maintenance import breakdowns, handover, triage, work
+from maintenance.actions import log_action
+from maintenance.days import midnight
+from maintenance.models import Alert, PlannedStop
+from maintenance.outlook import chance_of_wearing_out
+from scoring.models import DeviceState
+from tests.plant import PUMP_SOURCE, minutes_ago, reading, send
+
+BRIEFING = "/api/v1/handovers/briefing/"
+
+
+def at(hours):
+    return datetime(2024, 3, 1, tzinfo=UTC) + timedelta(hours=hours)
+
+
+def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
+    def alert_on(name, heat=85):
+        send(pump_type, reading({"heat": heat}, name))
+        return Alert.objects.get(device__name=name)
+
+    alert_on("worse"), alert_on("carried_over")
+    Alert.objects.filter(pk=alert_on("cleared_unseen").pk).update(cleared_at=minutes_ago(0))
+    triage.shelve(alert_on("shelves_ending").pk, "lead", "Known.", minutes_ago(-60))
+    triage.shelve(alert_on("shelved for long").pk, "lead", "Known.", minutes_ago(-6_000))
+    lead = api("lead")
+    as_of = lead.get(BRIEFING).json()["as_of"]
+    alert_on("new")  # It comes while the lead is still reading.
+    assert lead.post("/api/v1/handovers/", {"as_of": as_of, "note": "Calm."}).status_code == 201
+    work.plan(alert_on("worse", 99).device, "planner", kind="repair")
+    handover.sign(Area(line="Another line"), "somebody else")
+
+    briefing = lead.get(BRIEFING).json()
+    listed = {
+        name: [alert["device"] for alert in alerts] for name, alerts in briefing["alerts"].items()
+    }
+    assert listed == {name: [name] for name in handover.SECTIONS}
+    assert (briefing["previous"]["note"], len(briefing["work"])) == ("Calm.", 1)
+
+
+def test_the_chance_of_wearing_out_is_a_weibull_s():
+    def quantile(chance):
+        return 100 * (-math.log1p(-chance)) ** (1 / 3)
+
+    for chance in 0.05, 0.2, 0.5, 0.9:
+        found = chance_of_wearing_out(quantile(chance), quantile(0.05), quantile(0.5), 0.05)
+        assert found == pytest.approx(chance)
+
+
+def test_budgets_are_held_against_each_line_s_next_stop_at_each_machine_s_pace(api, db):
+    source = f'{PUMP_SOURCE}[channels.run]\nrole = "age"\nunit = "min"'
+    pump_type, now = load_type(source)[0], timezone.now()
+    for name, line, step in ("busy", "1", 1), ("slow", "1", 0.1), ("elsewhere", "2", 1):
+        pump_type.devices.create(name=name, line=line)
+        ages = [500, 0, step, 2 * step]  # With a new life in between.
+        send(
+            pump_type,
+            *(
+                reading({"heat": 20, "run": age}, name, now - timedelta(minutes=3 - n))
+                for n, age in enumerate(ages)
+            ),
+        )
+    DeviceState.objects.update(life_budget=1_440, life=4_000)
+    stop = PlannedStop.objects.create(line="1", day=timezone.localdate() + timedelta(days=3))
+
+    outlook = api("viewer").get("/api/v1/outlook/").json()
+    (short,) = outlook["shortfalls"]
+    assert (short["device"], outlook["lasting"], outlook["without_stop"]) == ("busy", 1, 1)
+    assert short["needed"] == pytest.approx((midnight(stop.day) - now) / timedelta(minutes=1))
+    assert (
+        abs(datetime.fromisoformat(short["runs_out"]) - now - timedelta(days=1)).total_seconds() < 1
+    )
+    assert short["cost_of_waiting"] == pytest.approx(short["chance"] * 12_700)
+    later = api("viewer").get(f"/api/v1/outlook/?end={stop.day + timedelta(days=30)}").json()
+    assert len(later["shortfalls"]) == 3
+
+
+def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump_type):
+    pump = pump_type.devices.create(name="=pump", added_at=at(10))
+
+    def measure(hours, heat):
+        send(pump_type, reading({"heat": heat}, pump.name, at(hours)))
+
+    measure(0, 20)
+    LifeEvent.objects.create(device=pump, kind="failure", time=at(1))  # Before it was watched.
+    log_action(pump, "repair", "planner", at(2))
+    measure(20, 85), measure(22, 99)
+    breakdowns.report(pump, "lead", at(22.5))  # Caught.
+    log_action(pump, "repair", "planner", at(26), finding="confirmed", downtime_hours=4, cost=900)
+    measure(40, 99)
+    alert = triage.acknowledge(Alert.objects.live().get().pk, "lead")
+    Alert.objects.filter(pk=alert.pk).update(
+        raised_at=alert.events.last().time - timedelta(minutes=6)
+    )
+    log_action(pump, "repair", "planner", at(41), finding="confirmed", cost=100)  # Averted.
+    measure(50, 99)
+    log_action(pump, "repair", "planner", at(50.2), finding="sensor_fault")  # False.
+    breakdowns.report(pump, "lead", at(50.5))  # Missed: that alert was over.
+    measure(200, 20)
+
+    period = "?start=2024-03-01&end=2024-03-04"
+    report = api("viewer").get(f"/api/v1/reliability/{period}").json()
+    assert report["figures"] == {
+        "failures": 3,
+        "caught": 1,
+        "missed": 1,
+        "unwatched": 1,
+        "averted": 1,
+        "alerts": 3,
+        "false_alerts": 1,
+        "unjudged": 0,
+        "warning_hours": 2.5,
+        "minutes_to_acknowledge": 6,
+        "mtbf_hours": round((96 - 4) / 3, 1),
+        "mttr_hours": (1 + 4) / 2,
+        "downtime_hours": 4,
+        "avoided_cost": 10_795,
+        "work_cost": 900 + 100 + 1_620,
+        "savings": 10_795 - 2_620,
+    }
+    assert report["assumptions"][0]["assumed"]
+    text = signed_in().get(f"/reliability/{period}&format=csv").text
+    (row,) = csv.DictReader(text.splitlines())
+    assert (row["device"], row["missed"]) == ("'=pump", "1")
+    Device.objects.update(line="1")
+    assert not api().get(f"/api/v1/reliability/{period}&line=2").json()["figures"]["failures"]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "end=soon",
+        "end=9999-12-31",
+        "start=0001-01-01",
+        "start=2024-02-02&end=2024-01-01",
+        "site=%00",
+    ],
+)
+def test_a_senseless_scope_is_refused_in_rest_and_left_out_on_pages(api, signed_in, alert, query):
+    for call in "reliability", "outlook", "handovers/briefing":
+        assert api().get(f"/api/v1/{call}/?{query}").status_code == 400
+    for page in "reliability/", "next-stop/", "handover/", "work/week/", "breakdowns/", "":
+        assert signed_in().get(f"/{page}?{query}").status_code == 200

@@ -1,0 +1,116 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from fleet.models import LifeEvent
+from maintenance import breakdowns
+from maintenance.actions import log_action, withdraw_action
+from maintenance.models import Action, Alert, WorkOrder
+from tests.plant import minutes_ago, reading, send
+
+ORDERS = "/api/v1/work-orders/"
+
+
+def events():
+    return set(LifeEvent.objects.values_list("kind", "time", "mode"))
+
+
+def test_work_is_planned_from_an_alert_changed_and_closed_once(api, alert):
+    planner, time = api("planner"), minutes_ago(2)
+    body = {"device": "pump", "kind": "repair", "alert": alert.pk, "due": "2020-01-01"}
+    url = f"{ORDERS}{planner.post(ORDERS, body).json()['id']}/"
+    assert planner.patch(url, {"assignee": "Mechanics"}).json()["assignee"] == "Mechanics"
+    assert WorkOrder.objects.get().is_overdue
+    assert not events()
+
+    closing = {"time": time, "finding": "confirmed", "failure_mode": "seal", "cost": 120.5}
+    done = planner.post(f"{url}close/", closing).json()
+    assert (done["cost"], done["alert"], done["resolved_alerts"]) == (120.5, alert.pk, [alert.pk])
+    assert events() == {("repair", time, ""), ("averted", time, "seal")}
+    assert [planner.post(f"{url}{step}/").status_code for step in ("close", "cancel")] == [409, 409]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"alert": 10**30}, {"alert": True}, {"due": "0001-01-01"}, {"device": "other"}, {"kind": ""}],
+)
+def test_a_bad_plan_is_refused(api, alert, pump_type, change):
+    pump_type.devices.create(name="other")
+    body = {"device": "pump", "kind": "repair", "alert": alert.pk} | change
+    assert api("planner").post(ORDERS, body).status_code == 400
+
+
+def test_a_correction_moves_the_events_and_the_alert_follows(api, alert):
+    action = log_action(alert.device, "repair", "planner", finding="confirmed")
+    url, early, late = f"/api/v1/actions/{action.pk}/", minutes_ago(30), minutes_ago(5)
+    api("planner").patch(url, {"time": early, "kind": "replacement"})
+    assert events() == {("renewal", early, ""), ("averted", early, "")}
+    assert Alert.objects.get().state == "open"
+    api("planner").patch(url, {"time": late, "finding": "nothing_found"})
+    assert events() == {("renewal", late, "")}
+    assert Alert.objects.get().state == "resolved"
+
+
+def test_withdrawn_work_leaves_nothing_but_history(api, alert):
+    planner = api("planner")
+    order = planner.post(ORDERS, {"device": "pump", "kind": "repair"}).json()
+    action = planner.post(f"{ORDERS}{order['id']}/close/", {"finding": "confirmed"}).json()
+    assert planner.delete(f"/api/v1/actions/{action['id']}/").status_code == 204
+    assert not events()
+    assert WorkOrder.objects.get().state == "planned"
+    assert [event.kind for event in alert.events.all()] == ["raised", "resolved", "reopened"]
+
+
+def test_withdrawing_one_of_two_equal_entries_keeps_what_the_other_did(alert):
+    time = minutes_ago(1)
+    first, _ = (log_action(alert.device, "repair", "planner", time) for _ in range(2))
+    withdraw_action(first, "planner")
+    assert events() == {("repair", time, "")}
+    assert Alert.objects.get().state == "resolved"
+
+
+def test_correcting_a_note_in_the_browser_keeps_the_seconds(signed_in, alert):
+    action = log_action(alert.device, "repair", "planner")
+    form = {"kind": "repair", "time": f"{action.time:%Y-%m-%dT%H:%M}", "note": "New seal."}
+    signed_in("planner").post(f"/interventions/{action.pk}/", form)
+    assert Action.objects.get(note="New seal.", corrected_by="planner").time == action.time
+
+
+def test_a_breakdown_is_one_failure_with_a_repair_to_do(api, pump_type):
+    pump_type.devices.create(name="pump")
+    lead, time = api("lead"), minutes_ago(60)
+    body = {"device": "pump", "time": time, "failure_mode": "seal"}
+    url = f"/api/v1/breakdowns/{lead.post('/api/v1/breakdowns/', body).json()['id']}/"
+    assert lead.post("/api/v1/breakdowns/", body).status_code == 409
+    assert WorkOrder.objects.get(state="planned").due == timezone.localdate()
+    lead.patch(url, {"time": time - timedelta(hours=1)})
+    assert events() == {("failure", time - timedelta(hours=1), "seal")}
+    lead.delete(url)
+    assert not events()
+    assert WorkOrder.objects.get().state == "cancelled"
+
+
+def test_a_fault_that_had_already_failed_was_not_averted(alert):
+    log_action(alert.device, "repair", "planner", finding="confirmed", failure_mode="seal")
+    breakdown = breakdowns.report(alert.device, "lead", minutes_ago(300), "leak")
+    assert {kind for kind, *_ in events()} == {"failure", "repair"}
+    breakdowns.withdraw(breakdown, "lead")
+    assert {kind for kind, *_ in events()} == {"averted", "repair"}
+
+
+@pytest.mark.parametrize(
+    ("readings", "outcome"),
+    [
+        ([], "unknown"),
+        ([(80, 20)], "holding"),
+        ([(80, 20), (1, 99)], "worked"),
+        ([(80, 20), (70, 85)], "did_not_work"),
+    ],
+)
+def test_the_timeline_says_whether_a_repair_worked(api, pump_type, readings, outcome):
+    log_action(pump_type.devices.create(name="pump"), "repair", "planner", minutes_ago(90))
+    for age, heat in readings:
+        send(pump_type, reading({"heat": heat}, "pump", minutes_ago(age)))
+    entries = api("viewer").get("/api/v1/timeline/?device=pump").json()["entries"]
+    assert entries[-1]["outcome"] == outcome
