@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench install constraints
+.PHONY: demo test soak lint bench install constraints
 
 demo: $(VENV)/.product
 	$(BIN)/forgewatch serve --demo
@@ -12,6 +12,9 @@ install: $(VENV)/.dev
 
 test: install
 	$(BIN)/pytest $(ARGS)
+
+soak: install
+	$(BIN)/python -m tests.durability $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from uuid import uuid4
 
@@ -106,16 +106,16 @@ class Installation:
 class Process:
     url = ""
 
-    def __init__(self, command: list[str], installation: Installation) -> None:
+    def __init__(self, command: list[str], installation: Installation, **options: Any) -> None:
         self._log = installation.folder / f"{uuid4().hex}.log"
         with self._log.open("w") as log:
             self.popen = subprocess.Popen(
                 command,
-                cwd=installation.folder,
                 env=installation.env,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                **{"cwd": installation.folder, **options},
             )
 
     def output(self) -> str:
@@ -136,9 +136,23 @@ class Process:
             os.killpg(self.popen.pid, signal.SIGINT)
         return self.popen.wait(30)
 
+    def kill(self, word: str = "") -> None:
+        """kill -9 those of its processes whose command line has the word."""
+        for pid in self.members(word):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def members(self, word: str = "") -> list[int]:
+        """The living processes of its own group, and its own children outside that group."""
+        listing = subprocess.check_output(
+            ["ps", "-A", "-ww", "-o", "pid=,ppid=,pgid=,stat=,args="], text=True
+        )
+        rows = (line.split(maxsplit=4) for line in listing.splitlines())
+        return [
+            int(pid)
+            for pid, parent, group, state, arguments in rows
+            if str(self.popen.pid) in (parent, group) and word in arguments and "Z" not in state
+        ]
+
     def has_survivors(self) -> bool:
-        try:
-            os.killpg(self.popen.pid, 0)
-        except ProcessLookupError:
-            return False
-        return True
+        return bool(self.members())

@@ -1,0 +1,100 @@
+"""What goes wrong in a drill. Each fault ends with its cause gone, and leaves the rest to `serve`."""
+
+import resource
+from random import Random
+
+from tests.durability.outsiders import START
+from tests.service import eventually
+
+IMPORTED_ROWS = 21_000  # More than one transaction's worth.
+
+
+def kill_web(drill):
+    _kill(drill, "granian")
+
+
+def kill_scoring(drill):
+    _kill(drill, "--queues=scoring")
+
+
+def kill_alerting(drill):
+    _kill(drill, "--queues=alerting")
+
+
+def kill_scheduler(drill):
+    _kill(drill, "--quiet beat")
+
+
+def kill_everything(drill):
+    drill.service.kill()
+    drill.service.start()
+
+
+def kill_import(drill):
+    """Between its first commit and its last. Then it is simply run again."""
+    device, random = f"fan-{len(drill.imported)}", Random(len(drill.imported))
+    path = drill.installation.folder / "fan.csv"
+    rows = (f"{random.gauss(50, 2):.2f},{random.gauss(70, 1):.2f}" for _ in range(IMPORTED_ROWS))
+    path.write_text("\n".join(["flow,noise", *rows]))
+    arguments = ["import_readings", str(path), "--type=fan", f"--device={device}"]
+    arguments.append(f"--start={START.isoformat()}")
+    with drill.installation.start(["forgewatch", *arguments]) as importer:
+        begun = f"SELECT 1 FROM fleet_device WHERE name = '{device}'"
+        eventually(lambda: drill.sql(begun), seconds=180, pause=0.005)
+        importer.popen.kill()
+    drill.installation.run(*arguments)
+    drill.imported[device] = IMPORTED_ROWS
+
+
+def kill_training(drill):
+    if not drill.imported:
+        kill_import(drill)
+    # A job is given up at its third death, so the one before this must have ended.
+    unfinished = "SELECT 1 FROM fleet_job WHERE state IN ('waiting', 'running')"
+    eventually(lambda: not drill.sql(unfinished), seconds=300)
+    drill.api.post("types/fan/train/", json={}).raise_for_status()
+    drill.trainings += 1
+    eventually(lambda: drill.sql("SELECT 1 FROM fleet_job WHERE state = 'running'"), 180, 0.01)
+    _kill(drill, "--queues=training")
+
+
+def fill_disk(drill):
+    """No process of the service may write to any file, as though there were no space."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    members = drill.service.process.members
+    for pid in members():
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+    _await_answers(drill, 503)
+    for pid in members():
+        resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+
+
+def kill_redis(drill):
+    drill.redis.kill()
+    _await_answers(drill, 200)
+    drill.redis.start()
+
+
+def kill_postgres(drill):
+    drill.postgres.kill()
+    _await_answers(drill, 503)
+    assert drill.api.get(drill.api.base_url.join("/healthz")).status_code == 503
+    drill.postgres.start()
+
+
+def _kill(drill, word):
+    service = drill.service.process
+    victims = set(eventually(lambda: service.members(word)))
+    service.kill(word)
+    eventually(lambda: set(service.members(word)) - victims)
+
+
+def _await_answers(drill, status):
+    answers, seen = drill.gateway.answers, len(drill.gateway.answers)
+    eventually(lambda: [given for given, _ in answers[seen:]].count(status) >= 5, seconds=120)
+
+
+KILLS = [kill_web, kill_scoring, kill_alerting, kill_scheduler, kill_everything]
+JOBS = [kill_import, kill_training]
+EMBEDDED = [*KILLS, *JOBS, fill_disk]
+ON_SERVERS = [*KILLS, *JOBS, kill_redis, kill_postgres]
