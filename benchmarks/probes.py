@@ -5,12 +5,20 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from fleet.models import Reading, User
-from scoring.models import Assessment
+from fleet.models import Backlog, Device, Reading, User
+from scoring.models import Assessment, Outline
 
 
 def session_cookie() -> tuple[str, str]:
     return settings.SESSION_COOKIE_NAME, _signed_in().cookies[settings.SESSION_COOKIE_NAME].value
+
+
+def device_id(name: str) -> int:
+    return Device.objects.get(name=name).pk
+
+
+def is_idle() -> bool:
+    return not (Backlog.objects.exists() or Outline.objects.filter(lines=None).exists())
 
 
 def count_queries(paths: list[str]) -> list[int]:

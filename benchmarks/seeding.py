@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 from django.db import connection
 from django.db.models import Model
 from django.utils import timezone
-from fleet.ingest.options import Options
 
 from benchmarks import mills
 from fleet.ingest.intake import receive
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent, Reading

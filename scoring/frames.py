@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from random import Random
 from typing import Any
 
 import msgspec
@@ -17,6 +18,8 @@ from fleet.models import LifeEvent, MachineType, Reading
 CHUNK_ROWS = 20_000  # Only this many readings exist as Python objects at a time.
 CHUNK_BYTES = 32 * 2**20  # Likewise, of waveforms.
 FIRST_WAVEFORM_ROWS = 32  # Their size is not known until some are loaded.
+MAX_READINGS_TO_LOAD = 500_000  # Bounds the memory of training and of studies.
+LONG_RUN = 5_000  # Devices are left out before any is cut shorter: lives and trends need a past.
 NO_WAVEFORMS = msgspec.msgpack.encode({})
 
 
@@ -75,8 +78,23 @@ def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.Dat
 
 
 def stored_readings(machine_type: MachineType) -> pd.DataFrame:
+    """All of them; or of a huge history, the newest readings of a sample of its devices.
+
+    The sample takes no notice of failures, so their rate in it is still the fleet's.
+    """
+    definition = machine_type.definition
     readings = Reading.objects.filter(device__machine_type=machine_type)
-    return load_readings(machine_type.definition, readings)
+    if not readings[MAX_READINGS_TO_LOAD:].exists():
+        return load_readings(definition, readings)
+    devices = list(machine_type.devices.exclude(newest_reading_time=None).order_by("name"))
+    Random(0).shuffle(devices)  # noqa: S311
+    frames, room = [], MAX_READINGS_TO_LOAD
+    while devices and room:
+        share = min(room, max(room // len(devices), LONG_RUN))
+        newest = load_readings(definition, devices.pop().readings.order_by("-time")[:share])
+        frames.append(newest[::-1])
+        room -= len(newest)
+    return pd.concat(frames, ignore_index=True)
 
 
 def stored_events(machine_type: MachineType) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from fleet import bulk
 from fleet.backlog import keys_of
 from fleet.models import Backlog, MachineType
-from scoring import leases
+from scoring import leases, outlines
 from scoring.anomaly.neighbours import followers
 from scoring.assessing import assess_in_context
 from scoring.frames import load_keys
@@ -41,11 +41,17 @@ OnScored = Callable[[list[Scored]], None]
 
 
 def drain_backlog(on_scored: OnScored) -> None:
-    while lease := leases.claim():
-        type_ids = {entry.device.machine_type_id for entry in lease.entries}
-        for machine_type in MachineType.objects.filter(pk__in=type_ids):
-            entries = [e for e in lease.entries if e.device.machine_type_id == machine_type.pk]
-            _settle(lease, machine_type, entries, on_scored)
+    """Outlines are drawn only while no reading waits, and one at a time."""
+    while (lease := leases.claim()) or outlines.draw_next():
+        if lease:
+            _settle_lease(lease, on_scored)
+
+
+def _settle_lease(lease: leases.Lease, on_scored: OnScored) -> None:
+    type_ids = {entry.device.machine_type_id for entry in lease.entries}
+    for machine_type in MachineType.objects.filter(pk__in=type_ids):
+        entries = [e for e in lease.entries if e.device.machine_type_id == machine_type.pk]
+        _settle(lease, machine_type, entries, on_scored)
 
 
 def _settle(
@@ -53,7 +59,7 @@ def _settle(
 ) -> None:
     """A device that cannot be scored waits out the lease, and holds back no other."""
     try:
-        _commit(lease, entries, _score(machine_type, entries), on_scored)
+        _commit(lease, machine_type, entries, _score(machine_type, entries), on_scored)
         return
     except OperationalError:  # No device's fault, so dividing would only repeat it.
         logger.exception("Scoring failed for the type %s; it will be retried.", machine_type.key)
@@ -116,13 +122,18 @@ def _is_news(time: datetime, entries: list[Backlog], late_after: timedelta) -> b
 
 
 def _commit(
-    lease: leases.Lease, entries: list[Backlog], scored: list[Scored], on_scored: OnScored
+    lease: leases.Lease,
+    machine_type: MachineType,
+    entries: list[Backlog],
+    scored: list[Scored],
+    on_scored: OnScored,
 ) -> None:
     with transaction.atomic():
         states = lease.lock_devices_still_held({entry.device_id for entry in entries})
         shown_times = dict(states.values_list("pk", "time"))
         scored = [item for item in scored if item.device_id in shown_times]
-        bulk.delete(Assessment, [(item.device_id, item.time) for item in scored])
+        keys = [(item.device_id, item.time) for item in scored]
+        bulk.delete(Assessment, keys)
         bulk.insert(
             Assessment,
             [*STORED_COLUMNS, "device_id"],
@@ -131,6 +142,10 @@ def _commit(
         newest = {item.device_id: item for item in scored}
         _show(item for pk, item in newest.items() if item.time >= (shown_times[pk] or item.time))
         on_scored(scored)
+        # The stretch of a device's previous verdict may have been finished by these.
+        keys += [(pk, time) for pk, time in shown_times.items() if time]
+        latest = {entry.device_id: entry.device.newest_reading_time for entry in entries}
+        outlines.mark_changed(machine_type.definition, keys, latest)
         Backlog.objects.filter(
             pk__in=[e.pk for e in entries if e.device_id in shown_times]
         ).delete()

@@ -193,6 +193,36 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Outline",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("start", models.DateTimeField()),
+                ("end", models.DateTimeField(help_text="The first moment after the stretch.")),
+                ("readings", models.PositiveIntegerField(default=0)),
+                (
+                    "lines",
+                    models.BinaryField(
+                        help_text="A MessagePack map of name to points. Null while it is still to draw.",
+                        null=True,
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="outlines",
+                        to="fleet.device",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="DeviceBaseline",
             fields=[
                 (
@@ -239,6 +269,16 @@ class Migration(migrations.Migration):
                 condition=models.Q(("is_active", True)),
                 fields=("machine_type",),
                 name="one_active_model",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="outline",
+            index=models.Index(fields=["device", "start"], name="outlines_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="outline",
+            index=models.Index(
+                condition=models.Q(("lines", None)), fields=["id"], name="outlines_to_draw"
             ),
         ),
     ]

@@ -1,8 +1,14 @@
 from datetime import timedelta
 
+import pytest
+
+from fleet.machine_types import load_type
 from fleet.models import Device
-from scoring.series import BUCKETS, device_charts
-from tests.plant import LONG_AGO, reading, send
+from scoring import outlines
+from scoring.lines import BUCKETS
+from scoring.models import Outline
+from scoring.series import device_charts
+from tests.plant import LONG_AGO, PUMP_SOURCE, reading, send
 
 
 def chart_of(pump_type, heats_by_minute):
@@ -27,3 +33,40 @@ def test_a_line_breaks_where_the_device_was_silent_and_shows_its_limits(pump_typ
     chart = chart_of(pump_type, {0: 50, 1: 51, 500: 52})
     assert chart["y"] == [50, 51, None, 52]
     assert chart["lines"] == {"Warning above": 80, "Alarm above": 95, "Alarm below": 5}
+
+
+@pytest.fixture
+def long_past(pump_type, monkeypatch):
+    """Enough for outlines, with a spike each way and one silence."""
+    monkeypatch.setattr(outlines, "MOST_READINGS_TO_READ", 1_000)
+    minutes = [*range(2_500), *range(2_600, 5_000)]
+    return chart_of(pump_type, dict.fromkeys(minutes, 50) | {1_234: 99, 3_321: 6})
+
+
+def test_a_long_chart_is_drawn_from_outlines_with_every_spike_and_silence(long_past):
+    assert [y for y in long_past["y"] if y != 50] == [99, None, 6]
+    assert long_past["x"] == sorted(long_past["x"])
+    assert long_past["x"][-1] - long_past["x"][0] == 4_999 * 60
+
+    device = Device.objects.get()
+    for outline in device.outlines.filter(start__gte=LONG_AGO):
+        device.readings.filter(time__gte=outline.start, time__lt=outline.end).delete()
+    assert device.readings.count() < 2_000
+    assert device_charts(device, LONG_AGO)[0]["y"] == long_past["y"]
+
+
+def test_outlines_follow_corrections_and_late_readings(long_past, pump_type):
+    chart = chart_of(pump_type, {1_234: 50, 2_500: 77})
+    assert {*chart["y"]} == {6, 50, 77, None}
+
+
+def test_a_stretch_is_outlined_once_a_later_reading_finishes_it(pump_type):
+    chart_of(pump_type, {0: 50})
+    assert not Outline.objects.exists()
+    chart_of(pump_type, {1_000: 50})
+    assert Outline.objects.get().readings == 1
+
+
+def test_outlines_of_another_cadence_are_not_drawn(long_past):
+    slower, _ = load_type(PUMP_SOURCE.replace('"1min"', '"2min"'))
+    assert {*chart_of(slower, {1_234: 50})["y"]} == {6, 50, None}

@@ -1,0 +1,52 @@
+"""A quantity over time, and how to thin it without losing a spike or a silence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from scoring.ml.arrays import Floats, Ints
+
+BUCKETS = 500  # About one for every two pixels.
+
+
+class Line(NamedTuple):
+    seconds: Floats
+    values: Floats
+    silences: Floats  # The longest time without a value since the point before.
+
+    @classmethod
+    def through(cls, seconds: Floats, values: Floats) -> "Line":
+        known = ~np.isnan(values)
+        return cls(seconds[known], values[known], np.diff(seconds[known], prepend=np.inf).clip(0))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Line"]) -> "Line":
+        """The parts must be in order, and none empty."""
+        seconds, values, silences = map(np.concatenate, zip(*parts, strict=True))
+        joints = np.cumsum([len(part.seconds) for part in parts[:-1]], dtype=int)
+        silences[joints] = seconds[joints] - seconds[joints - 1]
+        return cls(seconds, values, silences)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Line":
+        return cls(*np.frombuffer(content, "<f8").reshape(3, -1))
+
+    def to_bytes(self) -> bytes:
+        return np.array(self, "<f8").tobytes()
+
+    def thinned(self, buckets: int = BUCKETS) -> "Line":
+        rows = thin(self.seconds, self.values, buckets)
+        silences = np.maximum.reduceat(self.silences, np.append(0, rows[:-1] + 1))
+        return Line(self.seconds[rows], self.values[rows], silences)
+
+
+def thin(seconds: Floats, values: Floats, buckets: int = BUCKETS) -> Ints:
+    """The ends, and the rows that hold each bucket's lowest and highest value."""
+    if len(values) <= 2 * buckets:
+        return np.arange(len(values))
+    by_bucket = pd.Series(values).groupby(
+        np.digitize(seconds, np.linspace(seconds[0], seconds[-1], buckets))
+    )
+    return np.unique(np.concatenate([[0, len(values) - 1], by_bucket.idxmin(), by_bucket.idxmax()]))

@@ -1,0 +1,121 @@
+"""A device's lines over any period, at a cost that barely grows with its readings.
+
+Time is cut into stretches. When the scoring worker has nothing else to do, it stores an outline of
+each finished one. A long chart draws those, and reads only the rest from the readings.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+
+import msgspec
+import numpy as np
+import pandas as pd
+from django.db.models import F, Q
+
+from fleet import bulk
+from fleet.definitions import Definition
+from fleet.models import Device
+from scoring.frames import load_readings
+from scoring.lines import Line
+from scoring.models import Outline
+
+CADENCES_PER_STRETCH = 1_000
+LONGEST_STRETCH = timedelta(days=366)
+READINGS_PER_BUCKET = 100
+MOST_READINGS_TO_READ = 20_000  # Outlines of fewer would look coarse.
+RISK, ANOMALY_SCORE = "(risk)", "(anomaly score)"  # No channel's name has brackets.
+
+Lines = dict[str, Line]
+
+
+def lines_since(device: Device, since: datetime) -> Lines:
+    """By channel, or RISK or ANOMALY_SCORE. One that never had a value is left out."""
+    parts = defaultdict(list)
+    for lines in _parts_since(device, since):
+        for name, line in lines.items():
+            parts[name].append(line)
+    return {name: Line.joined(lines) for name, lines in parts.items()}
+
+
+def mark_changed(
+    definition: Definition, keys: Iterable[bulk.Key], newest: Mapping[int, datetime | None]
+) -> None:
+    """Have the finished stretches that hold these keys drawn afresh. `newest` is by device."""
+    span = _span(definition)
+    unfinished = {pk: _start(time or bulk.EPOCH, span) for pk, time in newest.items()}
+    places = {(pk, _start(time, span)) for pk, time in keys if time < unfinished[pk]}
+    if not places:
+        return
+    changed = [Outline(device_id=pk, start=start, end=start + span) for pk, start in sorted(places)]
+    near = Outline.objects.filter(
+        device__in=bulk.among({device_id for device_id, _ in places}),
+        end__gt=min(outline.start for outline in changed),
+        start__lt=max(outline.end for outline in changed),
+    )
+    # New rows get new ids, so a drawing that is under way cannot overwrite them with old news.
+    stale = [
+        pk
+        for pk, device_id, start, end in near.values_list("pk", "device", "start", "end")
+        if (device_id, start) in places or end - start != span
+    ]
+    Outline.objects.filter(pk__in=bulk.among(stale)).delete()
+    Outline.objects.bulk_create(changed)
+
+
+def draw_next() -> bool:
+    """Draw one outline that is waiting, and say whether there was one."""
+    outline = Outline.objects.filter(lines=None).select_related("device__machine_type").first()
+    if outline is None:
+        return False
+    lines = _read(outline.device, Q(time__gte=outline.start, time__lt=outline.end))
+    readings = max((len(line.values) for line in lines.values()), default=0)
+    buckets = 1 + readings // READINGS_PER_BUCKET
+    content = {name: line.thinned(buckets).to_bytes() for name, line in lines.items()}
+    Outline.objects.filter(pk=outline.pk).update(
+        readings=readings, lines=msgspec.msgpack.encode(content)
+    )
+    return True
+
+
+def _parts_since(device: Device, since: datetime) -> Iterator[Lines]:
+    drawn = device.outlines.filter(
+        start__gte=since, end=F("start") + _span(device.machine_type.definition)
+    ).exclude(lines=None)
+    outlines = list(drawn.order_by("start").values_list("start", "end", "readings", "lines"))
+    if sum(readings for _, _, readings, _ in outlines) > MOST_READINGS_TO_READ:
+        for start, end, _, content in outlines:
+            if since < start:
+                yield _read(device, Q(time__gte=since, time__lt=start))
+            packed = msgspec.msgpack.decode(content or b"")
+            yield {name: Line.from_bytes(points) for name, points in packed.items()}
+            since = end
+    yield _read(device, Q(time__gte=since))
+
+
+def _read(device: Device, period: Q) -> Lines:
+    definition = device.machine_type.definition
+    readings = load_readings(definition, device.readings.filter(period).order_by("time"))
+    if readings.empty:
+        return {}
+    assessments = device.assessments.filter(period).order_by("time")
+    figures = pd.DataFrame(
+        list(assessments.values_list("time", "risk", "anomaly_score")),
+        columns=["time", RISK, ANOMALY_SCORE],
+    )
+    channels = [name for name, channel in definition.channels.items() if channel.is_numeric]
+    return _lines(figures, [RISK, ANOMALY_SCORE]) | _lines(readings, channels)
+
+
+def _lines(frame: pd.DataFrame, names: list[str]) -> Lines:
+    seconds = pd.DatetimeIndex(frame["time"]).as_unit("us").astype(np.int64).to_numpy() / 1e6
+    lines = {name: Line.through(seconds, frame[name].to_numpy(float)) for name in names}
+    return {name: line for name, line in lines.items() if len(line.values)}
+
+
+def _span(definition: Definition) -> timedelta:
+    return min(definition.cadence, LONGEST_STRETCH / CADENCES_PER_STRETCH) * CADENCES_PER_STRETCH
+
+
+def _start(time: datetime, span: timedelta) -> datetime:
+    return time - (time - bulk.EPOCH) % span
