@@ -2,10 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fleet.models import Device
+from scoring.context import with_context
 from scoring.frames import readings_frame
-from scoring.ml.features import make_inputs
+from scoring.ml.features import Inputs, make_inputs
 from scoring.registry import served_model
+
+SHOWN_TRENDS = 5  # Of the many history features, those that raise the risk most.
+NOTABLE_WEIGHT = 0.01
 
 
 class Line(NamedTuple):
@@ -24,11 +30,20 @@ def explain_newest(device: Device) -> list[Line]:
     definition = device.machine_type.definition
     model = served_model(device.machine_type).model
     frame = readings_frame(definition, [device.pk], [reading.time], [reading.values])
-    inputs = make_inputs(model.definition if model else definition, frame)
-    weights = [None] * len(inputs.features)
-    if model and model.risk:
-        weights = model.risk.model.weights(inputs.values)[0].round(2).tolist()
-    return [
-        Line(feature.label, feature.show(value), weight)
-        for feature, value, weight in zip(inputs.features, inputs.values[0], weights, strict=True)
-    ]
+    if not (model and model.forecaster):
+        inputs = make_inputs(model.definition if model else definition, frame)
+        return [_line(inputs, column, None) for column in range(len(inputs.features))]
+
+    if model.look_back:
+        frame = with_context(device.machine_type, frame, model.look_back)
+    inputs = model.forecaster.inputs(model.definition, frame)
+    weights = model.forecaster.risk.model.weights(inputs.values)[0]
+    width = len(inputs.present.features)
+    trends = width + np.argsort(-weights[width:])[:SHOWN_TRENDS]
+    shown = [*range(width), *trends[weights[trends] >= NOTABLE_WEIGHT].tolist()]
+    return [_line(inputs, column, round(float(weights[column]), 2)) for column in shown]
+
+
+def _line(inputs: Inputs, column: int, weight: float | None) -> Line:
+    feature = inputs.features[column]
+    return Line(feature.label, feature.show(inputs.values[0, column]), weight)

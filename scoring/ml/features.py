@@ -1,14 +1,26 @@
 """Turns readings into a model's inputs, by the same code for training and for scoring."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition, formulas
-from fleet.definitions.wording import amount
+from fleet.definitions.wording import amount, duration, number
 from scoring.ml.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class Change:
+    """What it takes to put a difference between now and then into words."""
+
+    subject: str
+    ends_at: str | None  # The feature that holds the later value, if that is one a gauge shows.
+    span: timedelta | None  # None for a change from the device's own baseline.
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,10 @@ class Feature:
     unit: str
     channels: tuple[str, ...]  # Those that it is made from.
     categories: tuple[str, ...] = ()
+    keeps_growing: bool = False  # In healthy running too, so that training sees no upper end.
+    follows: str = ""  # For a history feature, the quantity whose past it measures.
+    change: Change | None = None
+    alarming: int = 0  # 1 if more can only be worse, -1 if less can, 0 if either may be.
 
     def show(self, value: float) -> str:
         if np.isnan(value):
@@ -33,41 +49,100 @@ class Inputs:
 
     features: list[Feature]
     values: Floats
+    # For each span of change, the seconds that it really covers in each row.
+    reaches: dict[timedelta, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Ints | Mask) -> "Inputs":
-        return Inputs(self.features, self.values[rows])
+        reaches = {span: seconds[rows] for span, seconds in self.reaches.items()}
+        return Inputs(self.features, self.values[rows], reaches)
+
+    @property
+    def present(self) -> "Inputs":
+        """Without the history features, which come last."""
+        features = [feature for feature in self.features if not feature.follows]
+        return Inputs(features, self.values[:, : len(features)])
 
     @cached_property
     def position(self) -> dict[str, int]:
         return {feature.name: column for column, feature in enumerate(self.features)}
 
+    @cached_property
+    def by_quantity(self) -> dict[str, list[int]]:
+        """The columns of each quantity: its own, and its history features."""
+        columns = defaultdict(list)
+        for column, feature in enumerate(self.features):
+            columns[feature.follows or feature.name].append(column)
+        return columns
+
+    def informative(self) -> list[int]:
+        """The columns that vary, and do not repeat an earlier one."""
+        values = pd.DataFrame(self.values)
+        varying = np.flatnonzero(values.max() > values.min()).tolist()
+        firsts = {
+            sha256(self.values[:, column].tobytes()).digest(): column
+            for column in reversed(varying)
+        }
+        return sorted(firsts.values())
+
     def describe(self, row: int, column: int) -> str:
-        """Such as "torque 62 Nm"."""
+        """Such as "torque 62 Nm", or "errors rose from 0 to 38 in 3 days"."""
         feature = self.features[column]
+        if feature.change and not np.isnan(self.values[row, column]):
+            return self._describe_change(row, column, feature.change)
         return f"{feature.label} {feature.show(self.values[row, column])}"
 
     def describe_with_sources(self, row: int, column: int) -> str:
         """As `describe`, and for a derived quantity also the channels behind it."""
         sources = [self.position[name] for name in self.features[column].channels]
-        if sources == [column]:
+        if sources == [column] or self.features[column].follows:
             return self.describe(row, column)
         behind = ", ".join(self.describe(row, source) for source in sources)
         return f"{self.describe(row, column)} ({behind})"
 
+    def _describe_change(self, row: int, column: int, change: Change) -> str:
+        feature, step = self.features[column], self.values[row, column]
+        when = "against its own baseline"
+        if change.span:
+            seconds = self.reaches[change.span][row] if self.reaches else 0
+            when = f"in {duration(timedelta(seconds=seconds) or change.span)}"
+        if not step:
+            return f"{change.subject} did not change {when}"
+        moved = f"{change.subject} {'rose' if step > 0 else 'fell'}"
+        by = f"{moved} by {feature.show(abs(step))} {when}"
+        if change.ends_at is None:
+            return f"{by} at a like load"
+        end = self.values[row, self.position[change.ends_at]]
+        was_reset = feature.alarming and end < step
+        if np.isnan(end) or was_reset or number(end) == number(end - step):
+            return by
+        return f"{moved} from {number(round(end - step, 10))} to {feature.show(end)} {when}"
+
 
 def features_of(definition: Definition) -> list[Feature]:
+    """Those of a reading on its own."""
+    growing = {name for name, channel in definition.channels.items() if channel.kind == "counter"}
+    if definition.history and definition.age_channel:
+        growing.add(definition.age_channel)
     features = {
-        name: Feature(name, channel.label, channel.unit, (name,), channel.values)
+        name: Feature(name, channel.label, channel.unit, (name,), channel.values, name in growing)
         for name, channel in definition.channels.items()
         if channel.kind != "waveform"
     }
     for name, derived in definition.derived.items():
         used = (c for source in formulas.inputs(derived.formula) for c in features[source].channels)
-        features[name] = Feature(name, derived.label, derived.unit, tuple(dict.fromkeys(used)))
+        channels = tuple(dict.fromkeys(used))
+        features[name] = Feature(
+            name, derived.label, derived.unit, channels, keeps_growing=bool(growing & {*channels})
+        )
     return list(features.values())
+
+
+def wanted_rows(readings: pd.DataFrame) -> Mask:
+    """All but those that are there only as the past of others."""
+    return ~np.asarray(readings.get("is_context", np.zeros(len(readings))), dtype=bool)
 
 
 def make_inputs(definition: Definition, readings: pd.DataFrame) -> Inputs:

@@ -7,11 +7,13 @@ import pandas as pd
 from msgspec import Struct
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Floats
-from scoring.ml.features import Feature, Inputs, features_of, make_inputs
+from scoring.ml.arrays import Floats, Mask
+from scoring.ml.features import Feature, Inputs, features_of, make_inputs, wanted_rows
 from scoring.ml.findings import Finding
 from scoring.ml.life.head import LifeHead
 from scoring.ml.risk.head import RiskHead
+from scoring.ml.trends.life import TrendLifeHead
+from scoring.ml.trends.tracking import Trends
 
 
 class Forecast(NamedTuple):
@@ -26,22 +28,41 @@ class Forecast(NamedTuple):
     def blank(cls, rows: int) -> "Forecast":
         return cls(np.full(rows, np.nan), np.full(rows, np.nan), np.full(rows, np.nan), [])
 
+    def spread_over(self, rows: Mask) -> "Forecast":
+        """The forecast for `rows` alone, as one for all the rows."""
+        place = np.cumsum(rows) - 1
+        whole = Forecast.blank(len(rows))
+        whole.risk[rows], whole.life[rows], whole.budget[rows] = self.risk, self.life, self.budget
+
+        def spread(finding: Finding) -> Finding:
+            holds = np.zeros_like(rows)
+            holds[rows] = finding.rows
+            return Finding(finding.band, holds, lambda row: finding.cause(int(place[row])))
+
+        return whole._replace(findings=list(map(spread, self.findings)))
+
 
 class Forecaster(Struct):
     risk: RiskHead
-    life: LifeHead | None
+    life: LifeHead | TrendLifeHead | None
+    trends: Trends | None = None
 
     def features(self, trained_on: Definition) -> list[Feature]:
         """What each column of `inputs` is."""
-        return features_of(trained_on)
+        return self.trends.features(trained_on) if self.trends else features_of(trained_on)
 
     def inputs(self, trained_on: Definition, readings: pd.DataFrame) -> Inputs:
-        return make_inputs(trained_on, readings)
+        """A row for each reading that is not just context."""
+        if self.trends:
+            return self.trends.inputs(trained_on, readings)
+        return make_inputs(trained_on, readings)[wanted_rows(readings)]
 
     def judge(self, trained_on: Definition, readings: pd.DataFrame, cap: float | None) -> Forecast:
         inputs = self.inputs(trained_on, readings)
         risk, findings = self.risk.judge(inputs)
-        if self.life is None:
-            return Forecast.blank(len(inputs))._replace(risk=risk, findings=findings)
-        life, budget, more = self.life.judge(trained_on, inputs, cap)
-        return Forecast(risk, life, budget, findings + more)
+        forecast = Forecast.blank(len(inputs))._replace(risk=risk, findings=findings)
+        if self.life:
+            seen = inputs.present if isinstance(self.life, LifeHead) else inputs
+            life, budget, more = self.life.judge(trained_on, seen, cap)
+            forecast = Forecast(risk, life, budget, findings + more)
+        return forecast.spread_over(wanted_rows(readings))

@@ -1,16 +1,19 @@
 """Lines readings up with life events: which ended in a failure, and which share a life."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Ints, Mask
-from scoring.ml.events import next_event, note_renewals
+from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.events import last_event, next_event, note_renewals, number_lives
 from scoring.ml.features import Inputs, make_inputs
+from scoring.ml.trends.choosing import choose_trends
+from scoring.ml.trends.tracking import Trends
 
-AGE_RESET_SHARE = 0.9  # An age below this share of the one before is a reset, not jitter.
+SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,18 @@ class History:
     label: Mask  # A failure follows within the horizon.
     known: Mask  # The label is an outcome that was seen, not one that was prevented or cut off.
     episode: Ints  # Rows that one alert would cover: a failure's run-up, or a healthy horizon.
+    lead: Floats  # Where the label is true, the seconds until that failure.
+    run: Ints  # Running that no failure, work or new life interrupts; -1 while broken.
+    trends: Trends | None  # How the history features among the inputs were made.
 
 
 def line_up(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame) -> History:
     readings = note_renewals(readings.sort_values(["device", "time"], ignore_index=True), events)
     device = pd.factorize(readings["device"])[0]
     inputs = make_inputs(definition, readings)
+    trends = choose_trends(definition, definition.history, inputs) if definition.history else None
+    if trends:
+        inputs = trends.inputs(definition, readings)
     life = number_lives(definition, readings)
     time = readings["time"]
     reach = definition.horizon or definition.late_after
@@ -44,26 +53,44 @@ def line_up(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
 
     failure = next_event(readings, events, "failure")
     work = next_event(readings, events, "repair", "renewal", "averted")
-    label, failed = leads_to(failure.mask(work < failure))
+    next_life = time.shift(-1).where(np.diff(device, append=-1) == 0).groupby(life)
+    label, failed = leads_to(
+        failure.mask((work < failure) | (next_life.transform("last", skipna=False) <= failure))
+    )
     before_work, last_before_work = leads_to(work)
+    run: Ints = (
+        time.groupby([life, failure, work], dropna=False, sort=False).ngroup().to_numpy(np.intp)
+    )
+    episode: Ints
     if definition.horizon is None:
         before_averted, _ = leads_to(next_event(readings, events, "averted"))
         label, hidden, episode = failed, last_before_work | before_averted, np.arange(len(failed))
     else:
-        watched_for = time.groupby(device).transform("max") - time
-        hidden = before_work | (watched_for < reach).to_numpy()
+        broken = _aftermath(readings, events, life, failed, reach)
+        label, failed, run = label & ~broken, failed & ~broken, np.where(broken, -1, run)
+        watched_for = time.groupby(life).transform("max") - time
+        hidden = before_work | broken | (watched_for < reach).to_numpy()
         stretch = failure.where(label, time.dt.floor(pd.Timedelta(reach)))
         episode = time.groupby([device, label, stretch]).ngroup().to_numpy(np.intp)
+    known, lead = label | ~hidden, (failure - time).dt.total_seconds().where(label).to_numpy()
     return History(
-        definition, readings, inputs, device, life, failed, label, label | ~hidden, episode
+        definition, readings, inputs, device, life, failed, label, known, episode, lead, run, trends
     )
 
 
-def number_lives(definition: Definition, readings: pd.DataFrame) -> Ints:
-    """Counts up at each new device, renewal or reset of age. The rows must be sorted."""
-    starts = readings["device"].ne(readings["device"].shift())
-    starts |= readings["renewed_at"] >= readings["time"].shift()
-    if definition.age_channel and definition.age_channel in readings:
-        age = readings[definition.age_channel].astype(float).ffill()
-        starts |= age < AGE_RESET_SHARE * age.shift()
-    return starts.cumsum().to_numpy() - 1
+def _aftermath(
+    readings: pd.DataFrame, events: pd.DataFrame, life: Ints, failed: Mask, horizon: timedelta
+) -> Mask:
+    """Readings of a machine that has failed and not been mended: neither healthy nor a warning.
+
+    Where most failures end a life, the odd machine that reports on is still broken. Elsewhere
+    machines evidently recover with no work logged, so only one horizon is set aside.
+    """
+    failure = last_event(readings, events, "failure")
+    mended = last_event(readings, events, "repair", "renewal") >= failure
+    life_start = readings["time"].groupby(life).transform("min")
+    broken = (failure >= life_start) & ~mended
+    ends_life = np.diff(life, append=-1) != 0
+    if 2 * np.count_nonzero(failed & ends_life) <= np.count_nonzero(failed):
+        broken &= readings["time"] - failure <= horizon
+    return broken.to_numpy()

@@ -19,8 +19,13 @@ MAX_HEALTHY_ROWS = 20_000  # Failures are what is scarce; more healthy rows only
 def fit_additive(inputs: Inputs, label: Mask, seed: int) -> AdditiveModel:
     failures = int(label.sum())
     if min(failures, len(label) - failures) < MIN_OF_EACH:  # Limits may have explained them all.
-        return AdditiveModel(float(np.log((failures + 0.5) / (len(label) - failures + 0.5))), [])
+        return base_rate(label)
     return as_tables(fit_booster(inputs, label, seed))
+
+
+def base_rate(label: Mask) -> AdditiveModel:
+    """The same risk for every reading."""
+    return AdditiveModel(float(np.log((label.sum() + 0.5) / ((~label).sum() + 0.5))), [])
 
 
 def fit_booster(inputs: Inputs, label: Mask, seed: int) -> Any:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from fleet.definitions.wording import amount, listed, number
 from scoring.ml.arrays import Floats, Mask
-from scoring.ml.features import Inputs
+from scoring.ml.features import Feature, Inputs
 from scoring.ml.findings import Band, Finding
 
 MARGIN = 0.1  # Of the range seen: fresh readings of the same machine pass its ends now and then.
@@ -63,30 +63,41 @@ class Envelope(Struct):
                 seen.append(None)
                 continue
             seen.append(Seen.of(values, is_category=bool(feature.categories)))
-            if len(values) - len(known) < max(MISSING_ROWS_TO_LEARN, 0.1 * len(values)):
+            is_rarely_missing = len(values) - len(known) < max(
+                MISSING_ROWS_TO_LEARN, len(values) / 10
+            )
+            if is_rarely_missing and not feature.follows:
                 required.append(column)
         return cls(seen, required)
 
     def lacks_inputs(self, inputs: Inputs) -> Mask:
-        missing = np.isnan(inputs.values)
+        missing = np.isnan(inputs.present.values)
         return np.logical_or(missing[:, self.required].any(axis=1), missing.all(axis=1))
 
     def check(self, inputs: Inputs) -> Iterator[Finding]:
         yield Finding(Band.UNKNOWN, self.lacks_inputs(inputs), partial(self._say_missing, inputs))
         told = np.zeros(len(inputs), dtype=bool)
         for column, seen in enumerate(self.seen):
+            if not (seen and _has_bounds(inputs.features[column], seen)):
+                continue
             # One is enough: what derives from a strange channel is usually strange too.
-            if seen and (strange := seen.is_strange(inputs.values[:, column]) & ~told).any():
+            if (strange := seen.is_strange(inputs.values[:, column]) & ~told).any():
                 told |= strange
                 yield Finding(Band.REVIEW, strange, partial(_say_strange, inputs, column, seen))
 
     def _say_missing(self, inputs: Inputs, row: int) -> str:
-        absent = [
-            f for f, x in zip(inputs.features, inputs.values[row], strict=True) if np.isnan(x)
-        ]
+        values = zip(inputs.features, inputs.values[row], strict=True)
+        absent = [feature for feature, x in values if np.isnan(x) and not feature.follows]
         if channels := [f.label for f in absent if f.channels == (f.name,)]:
             return f"{listed(channels)} {'is' if len(channels) == 1 else 'are'} missing"
         return f"{listed([f.label for f in absent])} cannot be computed"
+
+
+def _has_bounds(feature: Feature, seen: Seen) -> bool:
+    """A total outgrows any training, so a counter that has ever moved is judged by its rises."""
+    if feature.follows:
+        return bool(feature.change and feature.alarming)
+    return not feature.keeps_growing or seen.lowest == seen.highest
 
 
 def _shares(values: Floats, cuts: list[float]) -> Floats:

@@ -87,13 +87,26 @@ class RiskHead(Struct):
 
 
 def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[str]:
+    """A quantity and its history features are one driver."""
     drivers = []
     named: set[str] = set()
-    strongest = np.argsort(-weights)[:MAX_DRIVERS].tolist()
-    enough = max(0, DRIVER_SHARE * weights[strongest[0]])
-    for column in strongest:
-        channels = set(inputs.features[column].channels)
-        if weights[column] > enough and not channels <= named:
+    totals = {name: weights[columns].sum() for name, columns in inputs.by_quantity.items()}
+    strongest = sorted(totals, key=totals.__getitem__, reverse=True)[:MAX_DRIVERS]
+    enough = max(0, DRIVER_SHARE * totals[strongest[0]])
+    for name in strongest:
+        column = _most_telling(inputs, row, weights, inputs.by_quantity[name])
+        channels = set(inputs.features[column].channels) or {name}
+        if totals[name] > enough and not channels <= named:
             drivers.append(inputs.describe_with_sources(row, column))
             named |= channels
     return drivers
+
+
+def _most_telling(inputs: Inputs, row: int, weights: Floats, columns: list[int]) -> int:
+    """The change that raises the risk most; if none does, the feature that does."""
+    changes = [
+        column
+        for column in columns
+        if inputs.features[column].change and weights[column] > 0 < abs(inputs.values[row, column])
+    ]
+    return max(changes or columns, key=weights.__getitem__)

@@ -1,0 +1,66 @@
+"""What training measures of a fleet, as the model report keeps it."""
+
+from msgspec import Struct
+
+from fleet.definitions import Costs
+from scoring.ml.risk.costs import Outcome
+
+CUTS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+class CutOff(Struct):
+    risk: float
+    outcome: Outcome
+
+    @property
+    def precision(self) -> float | None:
+        return self.outcome.caught / self.outcome.alerts if self.outcome.alerts else None
+
+    @property
+    def recall(self) -> float | None:
+        return self.outcome.caught / self.outcome.failures if self.outcome.failures else None
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.outcome.caught / max(1, self.outcome.alerts + self.outcome.failures)
+
+    def cost(self, costs: Costs) -> float:
+        """Of the interventions, and of the failures that still happen."""
+        return self.outcome.failures * costs.failure - self.outcome.saving(costs)
+
+
+class Warnings(CutOff):
+    warned: int  # Failures that were flagged at least one reading ahead.
+    days_of_warning: float | None  # Their median, which cannot pass the horizon.
+    false_devices: int  # Those that were flagged and never failed.
+    false_alert_rate: float  # For each 1,000 days of healthy running.
+
+
+class Backtest(Struct):
+    devices: int
+    device_days: float
+    cut_offs: list[Warnings]
+
+
+class Method(Struct):
+    name: str
+    auc: float
+    cut_offs: list[CutOff]
+
+
+class LookBack(Struct):
+    devices: int
+    methods: list[Method]
+    importance: list[tuple[str, float]]  # In the forest, in percent.
+
+
+class TrendLifeReport(Struct):
+    """Over the readings of held-out machines, with lives capped at `longest`."""
+
+    failures: int
+    longest: float
+    ceiling: float
+    error: float  # Root mean square.
+    explained: float
+    covered: float  # The share of budgets that were no longer than the true life.
+    used: float  # The median share of the true life that a budget gave.
