@@ -161,11 +161,15 @@ def _derived(tables: dict[str, Any], channels: dict[str, Channel]) -> dict[str, 
     return derived
 
 
+def is_reserved(name: str) -> bool:
+    return name in RESERVED_NAMES or keyword.iskeyword(name)
+
+
 def _check_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z]\w{0,49}", name, re.ASCII):
         raise ValueError(
             "a name is a letter and up to 49 more letters, digits or underscores; "
             "put other spellings in `aliases`"
         )
-    if name in RESERVED_NAMES or keyword.iskeyword(name):
+    if is_reserved(name):
         raise ValueError("this name is reserved; choose another")

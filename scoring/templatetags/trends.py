@@ -3,10 +3,11 @@ from typing import Any
 import msgspec
 from django import template
 
-from fleet.definitions import Costs
+from fleet.definitions import Costs, wording
 from scoring.ml.trends.results import Backtest, CutOff, LookBack, TrendLifeReport
 
 register = template.Library()
+register.filter("duration", wording.duration)
 
 
 class _Found(msgspec.Struct):

@@ -1,0 +1,88 @@
+"""Writing and changing a machine type in the browser."""
+
+import re
+from copy import copy
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from fleet.access.pages import PageRequest, requires
+from fleet.access.roles import Ability
+from fleet.admin import MachineTypeForm
+from fleet.definitions import parse_definition
+from fleet.definitions.drafting import draft_type
+from fleet.limits import MAX_DEFINITION_LENGTH, MAX_NAME_LENGTH
+from fleet.machine_types import load_type
+from fleet.models import MachineType
+
+
+class OutlineForm(forms.Form):
+    name = forms.CharField(label="What kind of machine is it?", max_length=MAX_NAME_LENGTH)
+    columns = forms.CharField(
+        label="What does it report?",
+        max_length=MAX_DEFINITION_LENGTH,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="Paste the header row of its file, or name one channel on each line.",
+    )
+    cadence = forms.CharField(
+        label="How often?", initial="1d", help_text="Such as 1s, 5min, 1h or 1d."
+    )
+    horizon = forms.CharField(
+        label="How far ahead should it warn?",
+        required=False,
+        initial="14d",
+        help_text="Leave empty for the risk of each reading itself.",
+    )
+    history = forms.CharField(
+        label="How far back do trends matter?",
+        required=False,
+        initial="90d",
+        help_text="Leave empty if each reading stands alone.",
+    )
+
+    def draft(self) -> str:
+        answers = self.cleaned_data
+        columns = [column.strip(' "\r') for column in re.split(r"[,;\t\n]", answers["columns"])]
+        durations = {key: answers[key] for key in ("cadence", "horizon", "history")}
+        return draft_type(answers["name"], durations, columns)
+
+
+@requires(Ability.ADMINISTER)
+def new_type(request: PageRequest) -> HttpResponse:
+    if "source" in request.POST or "paste" in request.GET:
+        return _editor(request, None, request.POST.get("source"))
+    outline = OutlineForm(request.POST or None, label_suffix="")
+    if outline.is_valid():
+        return _editor(request, None, outline.draft())
+    return render(request, "types/new.html", {"form": outline})
+
+
+@requires(Ability.ADMINISTER)
+def edit_type(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    return _editor(request, machine_type, request.POST.get("source", machine_type.source))
+
+
+def _editor(
+    request: PageRequest, machine_type: MachineType | None, source: str | None
+) -> HttpResponse:
+    """Shows the file with its fault or its meaning, and saves it if that was asked."""
+    data = None if source is None else {"source": source.replace("\r\n", "\n")}
+    form = MachineTypeForm(data, instance=copy(machine_type), label_suffix="")
+    context: dict[str, object] = {"machine_type": machine_type, "form": form}
+    if form.is_valid():
+        if "save" in request.POST:
+            saved, is_new = load_type(form.cleaned_data["source"] + "\n")
+            next_step = "Import its history next." if is_new else "Train again to use new channels."
+            messages.success(request, f"{saved} is saved. {next_step}")
+            return redirect("type-models", saved.key)
+        definition = parse_definition(form.cleaned_data["source"])
+        context |= {
+            "definition": definition,
+            # In a template, `.values` would find a channel of that name first.
+            "channels": definition.channels.values(),
+            "derived": definition.derived.values(),
+        }
+    return render(request, "types/edit.html", context)
