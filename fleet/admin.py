@@ -133,8 +133,8 @@ class PersonAdmin(UserAdmin[Any]):
 
 @admin.register(Token)
 class TokenAdmin(admin.ModelAdmin[Token]):
-    fields = ["name", "role"]
-    list_display = ["name", "role", "created_at"]
+    fields = ["name", "role", "expires_at"]
+    list_display = ["name", "role", "created_at", "expires_at"]
 
     def save_model(
         self, request: HttpRequest, obj: Token, form: forms.ModelForm[Token], change: bool

@@ -37,6 +37,8 @@ def _configuration() -> dict[str, Any]:
     schedule = {bell.value: _every(SWEEP_SECONDS, bell.value) for bell in Bell}
     schedule["learn_baselines"] = _every(60, "learn_baselines")
     schedule["schedule_retraining"] = _every(600, "schedule_retraining")
+    schedule["mend_models"] = _every(30, "mend_models")
+    schedule["prune_readings"] = _every(3_600, "prune_readings")
     if settings.DEMO:
         schedule["feed_demo"] = _every(DEMO_FEED_SECONDS, "feed_demo")
     return {
@@ -48,6 +50,8 @@ def _configuration() -> dict[str, Any]:
         "task_routes": {
             Bell.JOBS.value: {"queue": "training"},
             "learn_baselines": {"queue": "training"},
+            "prune_readings": {"queue": "training"},
+            "mend_models": {"queue": "alerting"},
             Bell.WATCH.value: {"queue": "alerting"},
             Bell.NOTIFICATIONS.value: {"queue": "alerting"},
         },
@@ -61,6 +65,7 @@ app = Celery("forgewatch")
 app.add_defaults(_configuration)
 app.set_default()
 app.autodiscover_tasks()
+app.autodiscover_tasks(["forgewatch_site.operations"])
 
 
 @signals.beat_init.connect

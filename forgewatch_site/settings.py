@@ -43,6 +43,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -51,6 +52,8 @@ MIDDLEWARE = [
     "forgewatch_site.middleware.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "forgewatch_site.operations.audit.middleware",
+    "forgewatch_site.operations.errors.DamagedModelMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -100,6 +103,11 @@ DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS":
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", default="")
 
+_keep_days = env.str("FORGEWATCH_KEEP_DAYS", default="") or "0"
+if not (_keep_days.isdecimal() and int(_keep_days) <= 36_500):
+    raise ImproperlyConfigured("FORGEWATCH_KEEP_DAYS must be a number of days, such as 730.")
+KEEP_DAYS = int(_keep_days)  # With 0, for ever.
+
 # Time
 
 USE_I18N = False
@@ -125,6 +133,19 @@ if env.bool("FORGEWATCH_BEHIND_TLS", default=False):
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and its preload list, would bind other servers of the plant.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "form-action": ["'self'"],
+        "base-uri": ["'none'"],
+        "frame-ancestors": ["'none'"],
+        "object-src": ["'none'"],
+    }
+}
 
 # Browsers share cookies between ports, so the demo must not sign anyone out of the real site.
 SESSION_COOKIE_NAME = "forgewatch_demo_session" if DEMO else "forgewatch_session"
@@ -212,7 +233,12 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "forgewatch_site.operations.logs.Formatter",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
 }

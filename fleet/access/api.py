@@ -67,7 +67,7 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
     class Meta:
         model = Token
-        fields = ["id", "name", "role", "created_at", "secret"]
+        fields = ["id", "name", "role", "created_at", "expires_at", "secret"]
 
     def get_secret(self, token: Token) -> str | None:
         """Given once, when the token is made."""

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from django.utils import timezone
 from drf_spectacular.authentication import TokenScheme
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
@@ -22,6 +23,8 @@ class BearerAuthentication(TokenAuthentication):
         token = Token.objects.filter(digest=Token.digest_of(key)).first()
         if token is None:
             raise AuthenticationFailed("This token is unknown or has been revoked.")
+        if token.expires_at and token.expires_at <= timezone.now():
+            raise AuthenticationFailed("This token has expired.")
         return token, None
 
 

@@ -70,6 +70,7 @@ class Token(Actor):
     name = models.CharField(max_length=MAX_NAME_LENGTH)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Empty for never.")
 
     is_authenticated = True
 
