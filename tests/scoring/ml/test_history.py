@@ -1,10 +1,13 @@
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
+import pytest
 from msgspec.structs import replace
 
 from scoring.ml.history import line_up
 from scoring.ml.splits import group_rows, three_way
+from tests.fleets import DRIVE, FAN, daily, events
 from tests.plant import LONG_AGO, MILL, simulated_history
 
 
@@ -48,3 +51,46 @@ def test_no_life_stands_in_two_parts_of_a_split():
     assert grouping.unit == "life"
     assert sum(len({*history.life[part]}) for part in split) == len({*history.life})
     assert sum(map(len, split)) == len(history.life)
+
+
+def drive_labels(days, *happenings, others=()):
+    """Of device a: F for a run-up to failure, h for healthy, and ? for unknown."""
+    frames = [daily(name, attribute1=range(days)) for name in ("a", *others)]
+    ends = [events((days - 1, "failure"), device=name) for name in others]
+    definition = replace(DRIVE, horizon=timedelta(days=2), history=None)
+    history = line_up(definition, pd.concat(frames), pd.concat([events(*happenings), *ends]))
+    return "".join(np.where(history.label, "F", np.where(history.known, "h", "?"))[:days])
+
+
+@pytest.mark.parametrize(
+    ("happenings", "expected"),
+    [
+        ([], "hhhhhhhh??"),
+        ([(9, "failure")], "hhhhhhhFFF"),
+        ([(10.5, "failure")], "hhhhhhhh?F"),
+        ([(2.5, "failure")], "hFF??hhh??"),
+        ([(2, "failure"), (3, "failure")], "FFF???hh??"),
+        ([(2, "failure"), (2.5, "repair")], "FFFhhhhh??"),
+        ([(4.5, "renewal"), (6, "failure")], "hhh??FF???"),
+    ],
+)
+def test_a_label_is_an_outcome_that_was_seen(happenings, expected):
+    assert drive_labels(10, *happenings) == expected
+
+
+def test_where_failures_are_final_a_device_that_reports_on_is_not_healthy():
+    assert drive_labels(10, (2, "failure"), others="bcd") == "FFF???????"
+
+
+def test_a_failure_after_a_reset_of_age_is_not_blamed_on_the_life_before():
+    history = line_up(
+        FAN, daily(heat=[1, 2, 3, 4]).assign(days=[70, 71, 1, 2]), events((3, "failure"))
+    )
+    assert history.label.tolist() == history.known.tolist() == [False, False, True, True]
+
+
+def test_an_age_is_never_compared_with_another_devices():
+    readings = pd.concat(
+        [daily("a", heat=[1]).assign(days=90), daily("b", heat=[1, 2]).assign(days=[None, 3])]
+    )
+    assert line_up(FAN, readings, events()).life.tolist() == [0, 1, 1]

@@ -1,0 +1,78 @@
+"""The demo's storage racks, whose drives report once a day and are replaced when they fail."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from itertools import islice
+from random import Random
+
+from django.utils import timezone
+
+from fleet import jobs
+from fleet.ingest.intake import import_history, receive
+from fleet.ingest.rows import Options
+from fleet.ingest.table import Table
+from fleet.machine_types import find_type
+from fleet.models import Device, LifeEvent
+from forgewatch_site.demo import drive
+
+LINE = "Server room"
+BAYS = [f"Rack {rack} bay {bay:02}" for rack in "ABC" for bay in range(1, 13)]
+AILING = {"Rack A bay 07", "Rack C bay 02"}  # Their histories end a few days before a failure.
+DAYS = 200
+TIME_TO_REPLACE = timedelta(hours=6)
+
+
+def build(report: Callable[[str], None]) -> None:
+    """Import and train. The readings are left for the caller to have scored."""
+    report(f"Simulating {len(BAYS)} disk drives")
+    machine_type = find_type(drive.TYPE_KEY)
+    machine_type.devices.all().delete()
+    machine_type.model_versions.all().delete()
+    now = timezone.now().replace(microsecond=0)
+    readings, replacements = [], []
+    for bay in BAYS:
+        device = machine_type.devices.create(name=bay, line=LINE, gateway_seen_at=now)
+        for days_ago, day in enumerate(reversed(_history(bay))):
+            time = now - days_ago * drive.CADENCE
+            readings.append(day.reading(bay, time))
+            if not day.days_left:
+                replacements.append(_replacement(device, time + TIME_TO_REPLACE))
+    import_history(machine_type, Table(list(readings[0]), readings), Options())
+    LifeEvent.objects.bulk_create(replacements)
+    jobs.run_here("training", machine_type, report)
+
+
+def send_readings(_random: Random) -> None:
+    """The next day of every drive whose day has passed. A drive that has failed is replaced."""
+    machine_type, now = find_type(drive.TYPE_KEY), timezone.now()
+    due = machine_type.devices.filter(line=LINE, newest_reading_time__lte=now - drive.CADENCE)
+    if readings := [_next_day(device, now).reading(device.name, now) for device in due]:
+        receive(machine_type, Table(list(readings[0]), readings), Options())
+
+
+def _history(bay: str) -> list[drive.Day]:
+    def is_the_end(day: drive.Day) -> bool:
+        if bay in AILING:
+            return day.is_failing and day.days_left == 2 and day.counts["attribute4"] > 10
+        return not day.is_failing and day.days_left > 0
+
+    run = drive.run(bay)
+    days = list(islice(run, DAYS))
+    while not is_the_end(days[-1]):
+        days.append(next(run))
+    return days
+
+
+def _next_day(device: Device, now: datetime) -> drive.Day:
+    renewals = device.life_events.filter(kind=LifeEvent.Kind.RENEWAL).order_by("time")
+    times = list(renewals.values_list("time", flat=True))
+    lived = (device.readings.filter(time__gt=times[-1]) if times else device.readings).count()
+    days = drive.life(device.name, len(times))
+    if lived < len(days):
+        return days[lived]
+    _replacement(device, now - TIME_TO_REPLACE).save()
+    return drive.life(device.name, len(times) + 1)[0]
+
+
+def _replacement(device: Device, time: datetime) -> LifeEvent:
+    return LifeEvent(device=device, time=time, kind=LifeEvent.Kind.RENEWAL)

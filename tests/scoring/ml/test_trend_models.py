@@ -1,0 +1,132 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from msgspec.structs import replace
+
+from scoring.ml.assess import assess
+from scoring.ml.history import line_up
+from scoring.ml.life.fitting import NoWearError
+from scoring.ml.model import Model
+from scoring.ml.risk import fitting
+from scoring.ml.splits import three_way
+from scoring.ml.trends.backtest import backtest
+from scoring.ml.trends.life_fitting import fit_trend_life
+from tests.fleets import DRIVE, FAN, daily, drive_training, drives, events, fan_training, fans
+
+QUIET = {f"attribute{number}": 0 for number in range(2, 10)} | {"attribute1": 1e8, "attribute5": 9}
+
+
+def drive_verdicts(days=1, **changes):
+    readings = daily(**{name: [value] * days for name, value in QUIET.items()} | changes)
+    return assess(DRIVE, drive_training()[0], readings)
+
+
+def test_a_new_drive_is_judged_on_its_first_day_however_long_it_has_run():
+    assert drive_verdicts(attribute6=[1e9])[0].band == "clear"
+
+
+def test_a_missing_counter_leaves_clear_unproven_for_that_day_alone():
+    verdicts = drive_verdicts(3, attribute4=[0, np.nan, 0])
+    assert [verdict.band for verdict in verdicts] == ["clear", "unknown", "clear"]
+    assert verdicts[1].reason == "Attribute4 is missing."
+
+
+def test_the_reason_for_a_stop_speaks_of_change():
+    rising = {"attribute4": [0] * 6 + [9, 20, 38], "attribute2": [0] * 6 + [40, 80, 160]}
+    verdict = drive_verdicts(9, **rising)[-1]
+    assert verdict.band == "stop"
+    assert re.search(r"attribute4 rose from \d+ to 38 in \d days?", verdict.reason)
+
+
+def test_a_rise_larger_than_any_in_training_is_not_cleared():
+    verdict = drive_verdicts(2, attribute3=[0, 5_000])[-1]
+    assert verdict.band in {"review", "stop"}
+    assert "attribute3 rose from 0 to 5,000 in 1 day, more than training" in verdict.reason.lower()
+
+
+@pytest.mark.parametrize("fleet", ["drives", "fans"])
+def test_removing_later_rows_changes_no_verdict_and_nor_does_storing_the_model(fleet):
+    model, _ = drive_training() if fleet == "drives" else fan_training()
+    readings, _ = drives(6, prefix="new") if fleet == "drives" else fans(4, seed=1)
+    whole = assess(model.definition, Model.from_json(model.to_json()), readings)
+    for cut in readings["time"].sample(5, random_state=0):
+        earlier = readings[readings["time"] <= cut]
+        assert assess(model.definition, model, earlier) == [whole[row] for row in earlier.index]
+
+
+def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monkeypatch):
+    history = line_up(DRIVE, *drives())
+    fitted = []
+
+    class Witness:
+        """Gives a risk of 1 to any device that it was fitted to."""
+
+        def __init__(self, _history, rows, _seed):
+            self.seen = {*history.device[rows]}
+            fitted.append(self)
+
+        def risk(self, values):
+            return np.isin(values[:, 0], list(self.seen)).astype(float)
+
+    history.inputs.values[:, 0] = history.device
+    monkeypatch.setattr(fitting, "fit_risk_model", Witness)
+    split = three_way(history, seed=0)
+    head, risk = fitting.cross_fit_risk(history, split, seed=0)
+    assert not risk.any()
+    assert not {*history.device[split.test]} & set().union(*(each.seen for each in fitted))
+    calibration_failures = history.failed.sum() - history.failed[split.test].sum()
+    assert head.bands.calibration_failures == calibration_failures
+
+
+def test_the_backtest_counts_failures_and_alerts_not_days():
+    definition = replace(DRIVE, history=None)
+    readings = pd.concat([daily(device, attribute1=range(21)) for device in "abc"])
+    failures = pd.concat([events((20, "failure")), events((20, "failure"), device="b")])
+    history = line_up(definition, readings, failures)
+    risk = np.zeros(63)
+    risk[16:21] = risk[41] = risk[44] = 0.55  # Four days ahead, on the day, and for nothing.
+    rows = np.flatnonzero(history.known)
+    by_cut = {each.risk: each for each in backtest(history, rows, risk[rows], []).cut_offs}
+    half = by_cut[0.5]
+    assert (half.warned, half.days_of_warning, half.false_devices) == (1, 4, 1)
+    assert (half.precision, half.recall, half.f1) == (2 / 3, 1, 0.8)
+    assert half.false_alert_rate == 1_000 / (13 + 13 + 14)
+    assert half.cost(DRIVE.costs) == pytest.approx(3 * 1_620 + 2 * 0.15 * 12_700)
+    assert by_cut[0.6].cost(DRIVE.costs) == 2 * 12_700
+
+
+def test_drives_that_mostly_live_on_get_no_life_estimate():
+    model, report = drive_training()
+    assert drive_verdicts()[0].life is None
+    assert "most machines were not seen to fail" in report.forecaster.notes[0]
+    assert model.forecaster.life is None
+    assert all(method.auc > 0.9 for method in report.forecaster.look_back.methods)
+
+
+def test_life_is_estimated_and_its_budget_holds_on_new_fans():
+    model, report = fan_training()
+    readings, _ = fans(40, seed=1)
+    verdicts = assess(FAN, model, readings)
+    life, budget = np.array([(verdict.life, verdict.life_budget) for verdict in verdicts]).T
+    truth = np.minimum(readings["left"], FAN.life_cap)
+    assert np.sqrt(np.mean((life - truth) ** 2)) < 3
+    assert (budget <= life).all()
+    assert life.max() <= FAN.life_cap
+    assert np.mean(budget <= truth) > 0.93
+    assert np.mean(budget <= truth) == pytest.approx(report.forecaster.trend_life.covered, abs=0.04)
+    assert np.median(budget[truth > 0] / truth[truth > 0]) > 0.7
+    assert "no life is left in the budget" in verdicts[-1].reason
+
+
+def test_a_stricter_ceiling_shortens_the_budget():
+    shortfalls = fan_training()[0].forecaster.life.shortfalls
+    assert shortfalls.budget(np.array([25]), 0.05) < shortfalls.budget(np.array([25]), 0.3)
+
+
+def test_sensors_that_show_no_wear_give_no_life():
+    readings, failures = fans(wear=0)
+    unaged = replace(FAN, channels={"heat": FAN.channels["heat"]}, history=3 * FAN.cadence)
+    with pytest.raises(NoWearError, match="say too little"):
+        fit_trend_life(line_up(unaged, readings, failures), seed=0)
