@@ -44,7 +44,11 @@ class Measures:
         earlier_starts = np.array([self._start(2 * span) for span in self.spans[:-1]], dtype=int)
         levels = means(x, starts, np.broadcast_to(now, starts.shape))
         for span, level in zip(self.spans, levels, strict=True):
-            label = what if span == self.cadence else f"mean {what} over {duration(span)}"
+            label = (
+                what
+                if span == self.cadence < self.history
+                else f"mean {what} over {duration(span)}"
+            )
             yield _of(source, f"mean {span}", label), level
 
         def change(level: Floats, earlier: Floats) -> Floats:
