@@ -9,6 +9,7 @@ class Line(Struct):
     y: list[float]
     is_reference: bool = False  # Drawn dashed and quiet.
     is_stepped: bool = False
+    is_events: bool = False  # Drawn as marks alone, in the colour of a stop.
 
 
 class Chart(Struct):

@@ -4,10 +4,12 @@ from rest_framework.routers import SimpleRouter
 from scoring.anomaly import urls as anomaly
 from scoring.api import DeviceViewSet, ScoreView
 from scoring.models_api import ModelViewSet, StudyView, TrainView
+from scoring.trends import urls as trends
 from scoring.views import costs, report, studies, versions, what_if
 
 pages = [
     *anomaly.pages,
+    *trends.pages,
     path("models/", versions.overview, name="models"),
     path("models/<int:pk>/", report.report, name="model"),
     path("models/<int:pk>/activate/", versions.activate, name="activate"),

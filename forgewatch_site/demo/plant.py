@@ -9,7 +9,7 @@ from django.db import transaction
 
 from fleet.access.roles import Role
 from fleet.models import Device, User
-from forgewatch_site.demo import feed, mills, shafts
+from forgewatch_site.demo import drives, feed, mills, shafts
 from maintenance.tasks import score_backlog
 
 ROLES = [Role.LEAD, Role.PLANNER, Role.ADMIN]
@@ -22,6 +22,7 @@ def prepare(report: Callable[[str], None]) -> None:
     Device.objects.all().delete()  # Whatever an interrupted build has left.
     mills.build(report)
     shafts.build(report)
+    drives.build(report)
     score_backlog()
     with transaction.atomic():
         for role in ROLES:
@@ -31,6 +32,7 @@ def prepare(report: Callable[[str], None]) -> None:
 def send_readings(random: Random) -> None:
     feed.send_readings(random)
     shafts.send_readings(random)
+    drives.send_readings(random)
 
 
 def new_password() -> str:

@@ -67,6 +67,11 @@ customElements.define(
             dash: line.is_reference ? [5, 5] : [],
             points: { show: !line.is_reference && line.x.length <= 25 },
             ...(line.is_stepped && { paths: uPlot.paths.stepped({ align: 1 }) }),
+            ...(line.is_events && {
+              stroke: this.colour("--stop"),
+              paths: () => null,
+              points: { show: true, size: 6, fill: this.colour("--stop") },
+            }),
           })),
         ],
         hooks: { draw: [(plot) => this.drawMarks(plot, chart.marks)] },
