@@ -1,5 +1,6 @@
 """Stores devices' baselines, and hands them to the head that judges those devices."""
 
+import logging
 import zlib
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -11,6 +12,9 @@ from scoring.ml.anomaly.baseline import Baseline
 from scoring.ml.anomaly.head import AnomalyHead
 from scoring.ml.model import decode, encode
 from scoring.models.baselines import DeviceBaseline, HealthyPeriod
+from scoring.registry import UNREADABLE
+
+logger = logging.getLogger(__name__)
 
 ROUNDING = timedelta(milliseconds=1)  # A baseline holds its times as floats.
 
@@ -39,4 +43,9 @@ def store(device_id: int, lineage: str, baseline: Baseline) -> None:
 def _load(device_id: int, lineage: str, _learned_at: datetime) -> Baseline | None:
     rows = DeviceBaseline.objects.filter(device=device_id, lineage=lineage)
     content = rows.values_list("content", flat=True).first()
-    return decode(zlib.decompress(content), Baseline) if content else None
+    try:
+        return decode(zlib.decompress(content), Baseline) if content else None
+    except UNREADABLE as error:
+        logger.error("Device %s's baseline is damaged; it is learned again: %s", device_id, error)
+        rows.delete()
+        return None

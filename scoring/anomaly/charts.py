@@ -16,7 +16,7 @@ from scoring.series import thin
 SCORE = "Score"
 BINS = 40
 HIGHEST_BIN = 4  # Gross faults would squeeze the healthy scores into one bin.
-TOP_SENSORS = 8
+TOP_SENSORS = 6
 
 
 def score_line(x: Floats, scores: Floats, x_label: str = "") -> Chart:

@@ -44,8 +44,10 @@ def audit_page(request: PageRequest, key: str) -> HttpResponse:
     try:
         layout, head = active_head(machine_type)
         found = examine(layout, head, recent_keys(machine_type, READINGS))
-    except InputError as lack:
-        return render(request, "anomaly/no_model.html", {"title": machine_type, "reason": lack})
+    except InputError:
+        return render(
+            request, "anomaly/no_model.html", {"title": machine_type, "machine_type": machine_type}
+        )
     active: dict[str, Any] = {"rule": head.choice.rule, "rate": head.choice.rate}
     asked = RuleForm(request.GET)
     shown = asked.cleaned_data if asked.is_valid() else active

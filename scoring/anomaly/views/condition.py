@@ -26,6 +26,7 @@ from scoring.anomaly.waveform_charts import waveform_charts
 from scoring.charts import Chart
 from scoring.ml.anomaly.head import AnomalyHead
 from scoring.ml.anomaly.signals import Layout
+from scoring.status import DOUBTS, devices_with_status
 
 LIVE_READINGS = 1_000
 DAYS = 30
@@ -59,15 +60,18 @@ class PeriodForm(forms.Form):
 
 @requires(Ability.VIEW)
 def condition_page(request: PageRequest, pk: int) -> HttpResponse:
-    device = get_object_or_404(Device.objects.select_related("machine_type"), pk=pk)
+    device: Any = get_object_or_404(devices_with_status(), pk=pk)
     try:
         layout, head = active_head(device.machine_type)
-    except InputError as lack:
-        return render(request, "anomaly/no_model.html", {"title": device, "reason": lack})
+    except InputError:
+        return render(
+            request, "anomaly/no_model.html", {"title": device, "machine_type": device.machine_type}
+        )
     form = PeriodForm(request.POST if request.method == "POST" else None, label_suffix="")
     if form.is_bound and _mark(request, device, form):
         return redirect("device-condition", pk)
-    context = {"device": device, "form": form, **_now(device, layout, head)}
+    context = {"device": device, "form": form, "doubt": DOUBTS.get(device.doubt)}
+    context |= _now(device, layout, head)
     if not request.htmx:
         context |= {
             "daily": _daily(device, head),

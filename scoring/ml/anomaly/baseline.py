@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from msgspec import Struct
 
-from scoring.ml.anomaly.signals import Layout, Rows, Signals
+from scoring.ml.anomaly.signals import Layout, Rows, Signals, by_pattern
 from scoring.ml.anomaly.zones import MARGIN, Place, Zones
 from scoring.ml.arrays import Floats, Ints, Mask
 
@@ -70,14 +69,10 @@ class Yardstick(Struct):
         rows = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
         if len(rows):
             precision = self.axes @ self.axes.T
-            patterns = pd.Series([pattern.tobytes() for pattern in missing[rows]])
-            for members in patterns.groupby(patterns).indices.values():
-                alike = rows[members]
-                gaps = np.flatnonzero(missing[alike[0]])
-                pull = precision[gaps] @ filled[alike].T
-                filled[np.ix_(alike, gaps)] = -np.linalg.solve(
-                    precision[np.ix_(gaps, gaps)], pull
-                ).T
+            for gaps, members in by_pattern(missing[rows]):
+                pull = precision[gaps] @ filled[rows[members]].T
+                implied = -np.linalg.solve(precision[gaps][:, gaps], pull)
+                filled[rows[members, None], np.flatnonzero(gaps)] = implied.T
         return filled
 
 
@@ -118,7 +113,7 @@ class Deviations(Rows):
 
     @property
     def is_severe(self) -> Mask:
-        return (np.abs(self.tempered(self.plain)) >= SEVERE_SIGMAS).any(axis=1)
+        return np.nan_to_num(np.abs(self.tempered(self.plain))).max(axis=1) >= SEVERE_SIGMAS
 
     def tempered(self, sigmas: Floats) -> Floats:
         """Smaller outside the calibrated range, where less is known."""

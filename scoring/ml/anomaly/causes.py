@@ -13,6 +13,7 @@ from scoring.ml.arrays import Floats, Ints
 MAX_SENSORS = 3
 SENSOR_SHARE = 0.5  # Of the strongest one's evidence; weaker ones would only pad the sentence.
 TELLING_SIGMAS = 4
+OUTWEIGHED = 5
 # A loose part rattles too, so impacts mean a bearing only if they far outweigh the shaft's orders.
 BEARING_LEAD = 4
 FAULT_WORDS = {"bearing": "bearing wear"}
@@ -31,9 +32,12 @@ class Causes:
         plain, lasting = self.deviations.plain, self.deviations.lasting * np.sqrt(self.window)
         return np.nan_to_num(np.where(np.abs(lasting) > np.abs(plain), lasting, plain))
 
-    def culprits(self, row: int) -> list[int]:
-        """The most telling feature of each of the most telling sensors."""
+    def culprits(self, row: int, fault: str | None) -> list[int]:
+        """The most telling feature of each of the most telling sensors; of a fault, its signs."""
         strength = np.abs(self.evidence[row])
+        if fault:
+            strength = np.zeros_like(strength)
+            strength[self._signs[fault]] = self.evidence[row, self._signs[fault]]
         found: dict[str, int] = {}
         for column in np.argsort(-strength).tolist():
             if len(found) == MAX_SENSORS or strength[column] < SENSOR_SHARE * strength.max():
@@ -45,13 +49,15 @@ class Causes:
         signs = {name: self.evidence[row, columns].max() for name, columns in self._signs.items()}
         impacts = signs.pop("bearing", 0)
         strongest = max(signs, key=signs.__getitem__, default=None)
-        if strongest and signs[strongest] >= max(TELLING_SIGMAS, impacts / BEARING_LEAD):
+        # A slight sign must not explain away something far stranger, such as a sensor's offset.
+        enough = max(TELLING_SIGMAS, np.abs(self.evidence[row]).max() / OUTWEIGHED)
+        if strongest and signs[strongest] >= max(enough, impacts / BEARING_LEAD):
             return strongest
-        return "bearing" if impacts >= TELLING_SIGMAS else None
+        return "bearing" if impacts >= enough else None
 
     def describe(self, row: int) -> str:
-        text = listed([self._deviation(row, column) for column in self.culprits(row)])
         fault = self.fault(row)
+        text = listed([self._deviation(row, column) for column in self.culprits(row, fault)])
         return f"likely {FAULT_WORDS.get(fault, fault)}: {text}" if fault else text
 
     def operating_point(self, row: int) -> str:

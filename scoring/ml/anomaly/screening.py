@@ -1,5 +1,6 @@
 """Looks over healthy running for what would mislead a baseline: outliers, constants and drift."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from scoring.ml.anomaly.baseline import compress
 from scoring.ml.anomaly.signals import Signals
 from scoring.ml.anomaly.zones import Place
-from scoring.ml.arrays import Floats, Mask
+from scoring.ml.arrays import Floats, Ints, Mask
 
 MIN_VALUES = 30
 OUTLIER_SIGMAS = 7
@@ -52,15 +53,16 @@ def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
         usual = oddness <= max(OUTLIER_SIGMAS, np.quantile(oddness, 1 - MAX_OUTLIER_SHARE))
 
     required = np.flatnonzero(is_judged & (values.notna().mean() > 0.9).to_numpy()).tolist()
-    drift = _drift(pd.DataFrame(residuals[usual]), healthy[usual]) * is_judged
+    drift = _drift(levels[usual], place[usual], healthy[usual].by_device().values()) * is_judged
     return Traits(knee, floor, is_judged, drift, required), usual
 
 
-def _drift(residuals: pd.DataFrame, healthy: Signals) -> Floats:
+def _drift(levels: Floats, place: Place, devices: Iterable[Ints]) -> Floats:
     """How far each feature wandered, if it did so too slowly to show where it would stay."""
-    found = [np.zeros(residuals.shape[1])]
-    runs = [run for _, run in residuals.groupby(healthy.device) if len(run) >= 3 * STRETCHES]
-    for run in runs:
+    found = [np.zeros(levels.shape[1])]
+    for rows in (rows for rows in devices if len(rows) >= 3 * STRETCHES):
+        # Fitted to this device alone, or how devices differ would look like drift.
+        run = pd.DataFrame(levels[rows] - place.basis[rows] @ place[rows].regress(levels[rows]))
         means = run.groupby(np.arange(len(run)) * STRETCHES // len(run)).mean()
         slow_share = means.var() / run.var()
         is_trend = means.assign(time=means.index).corr()["time"].drop("time") ** 2 > 0.5

@@ -165,3 +165,11 @@ def sample_runs(count: int, limit: int) -> Ints:
     """About `limit` of `count` rows, in evenly spaced runs."""
     rows = np.arange(count)
     return rows[rows // RUN % -(-count // max(limit, RUN)) == 0]
+
+
+def by_pattern(mask: Mask) -> list[tuple[Mask, Ints]]:
+    """Each distinct row of a mask, and the rows that equal it."""
+    groups = defaultdict(list)
+    for row, pattern in enumerate(mask):
+        groups[pattern.tobytes()].append(row)
+    return [(mask[rows[0]], np.array(rows)) for rows in groups.values()]

@@ -98,7 +98,7 @@ def spectra(samples: Floats, rate_hz: float) -> tuple[Floats, Floats, Floats]:
     window = samples.astype(np.float64)[None]
     taper = np.hanning(len(samples))
     tapered = (window - window.mean()) * taper / taper.mean()
-    envelope = _envelope(fft.rfft(tapered), len(samples)) / np.maximum(taper / taper.mean(), 0.1)
+    envelope = _envelope(fft.rfft(window), len(samples))
     hertz = fft.rfftfreq(len(samples), 1 / rate_hz)
     return hertz, _amplitudes(tapered)[0], _amplitudes(envelope)[0]
 

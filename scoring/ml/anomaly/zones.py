@@ -1,11 +1,11 @@
 """The operating points that a baseline has seen, as a few boxes."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.anomaly.signals import Layout
+from scoring.ml.anomaly.signals import Layout, Rows, by_pattern
 from scoring.ml.arrays import Floats
 
 MAX_ZONES = 8
@@ -19,7 +19,8 @@ NEAR_DOUBT = 0.1  # Curves part from their trend soon, before an error in its sl
 MARGIN = 0.05  # Fresh readings pass the ends of a range by a little without leaving it.
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True)
+class Place(Rows):
     """Where some readings are among the zones."""
 
     weights: Floats  # A column for each zone; a row sums to 1.
@@ -33,11 +34,12 @@ class Place(NamedTuple):
         # Offsets are drawn towards their mean, so that the trend carries what it can.
         penalty = np.eye(terms) * SLOPE_PENALTY
         penalty[:zones, :zones] = OFFSET_PENALTY * (np.eye(zones) - 1 / zones) + 1e-12
-        known = ~np.isnan(levels)
-        products = (self.basis[:, :, None] * self.basis[:, None]).reshape(len(levels), -1)
-        normal = (known.T @ products).reshape(-1, terms, terms) + penalty
-        moments = np.nan_to_num(levels).T @ self.basis
-        return np.linalg.solve(normal, moments[:, :, None])[:, :, 0].T
+        coefficients = np.empty((terms, levels.shape[1]))
+        for known, columns in by_pattern(~np.isnan(levels).T):
+            basis = self.basis[known]
+            moments = basis.T @ levels[known][:, columns]
+            coefficients[:, columns] = np.linalg.solve(basis.T @ basis + penalty, moments)
+        return coefficients
 
 
 class Zones(Struct):

@@ -117,3 +117,10 @@ def test_the_audit_command_prints_each_rules_rate(fan_type, pump_type):
     assert rates == pytest.approx([0.005, 0.5, 0.5, 0.5], abs=0.02)
     with pytest.raises(InputError, match="no active anomaly model"):
         call_command("audit", "--type", "pump")
+
+
+def test_a_damaged_baseline_is_learned_again(fan_type):
+    Device.objects.get().baselines.update(content=b"junk", learned_at=LONG_AGO)
+    assert flagged(fan_type, fan(5, seed=1, at=400, gain=2)) == 1
+    learn_due_baselines()
+    assert bytes(Device.objects.get().baselines.get().content) != b"junk"

@@ -1,12 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal, stats
 
 from fleet.definitions import Channel
-from forgewatch_site.demo.shaft import FAULTS, HEALTHY, Condition
+from forgewatch_site.demo.shaft import FAULTS, HEALTHY, Condition, Shaft
 from scoring.ml.anomaly.waveforms import measure, measures_of, spectra, statistics
+from tests.plant import LONG_AGO
 from tests.scoring.anomaly.rigs import SHAFT_SOURCE, learn, shaft, verdicts
 
 RATE = 2_048
@@ -86,3 +88,15 @@ def test_the_shortest_waveforms_can_be_learned():
     model = learn(SHAFT_SOURCE, cut(shaft([HEALTHY] * 300)))
     found = verdicts(model, cut(shaft([HEALTHY] * 50 + [Condition("bearing", 1)] * 50, seed=1)))
     assert found["anomalous"][:50].mean() < 0.1 < 0.9 < found["anomalous"][50:].mean()
+
+
+def test_a_sensors_offset_is_not_called_a_fault_of_the_shaft(shaft_model):
+    readings = shaft([Condition("unbalance", 0.15)], seed=1, day=1)
+    reason = verdicts(shaft_model, readings.assign(upper=readings["upper"] + 50))["reason"][0]
+    assert reason.startswith("Upper ")
+
+
+def test_devices_that_differ_are_not_taken_to_drift():
+    runs = [Shaft(name, np.random.default_rng(n), gain=1 + n / 5) for n, name in enumerate("abc")]
+    healthy = pd.concat(run.readings([HEALTHY] * 200, LONG_AGO) for run in runs)
+    assert not learn(SHAFT_SOURCE, healthy).anomaly.shared.expectation.drift.any()
