@@ -16,7 +16,7 @@ def backtest(history: History, rows: Ints, risk: Floats, own_cuts: list[float]) 
     label, episode, device = history.label[rows], history.episode[rows], history.device[rows]
     sample, lead = Sample.of(risk, label, episode), history.lead[rows]
     never_fails = ~np.isin(device, history.device[history.failed])
-    healthy_days = np.count_nonzero(~label) * cadence / SECONDS_A_DAY
+    healthy_days = int((~label).sum()) * cadence / SECONDS_A_DAY
     cut_offs = []
     for cut in sorted({*CUTS, *own_cuts}):
         flagged, outcome = risk >= cut, Outcome.at(cut, sample)
