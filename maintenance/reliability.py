@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
+from operator import itemgetter
 from statistics import fmean, median
 from typing import Any
 
@@ -78,8 +79,8 @@ def report(area: Area, start: date | None = None, end: date | None = None) -> Re
     for record in tally.records.values():
         total.add(record)
     machines = [r for r in tally.records.values() if r.counts or r.sums["downtime"]]
-    ranks = "failures", "downtime_hours", "alerts"
-    machines.sort(key=lambda record: [-record.figures[name] for name in ranks])
+    rank = itemgetter("failures", "downtime_hours", "alerts")
+    machines.sort(key=lambda record: rank(record.figures), reverse=True)
     return Report(
         start, end, total, machines, list({d.key: d for d in tally.types.values()}.values())
     )

@@ -16,6 +16,7 @@ from scoring.models import severity
 
 LONGEST_SHELF = timedelta(days=30)
 MAX_ALERTS_AT_ONCE = 10_000
+ALERTS_PER_TRANSACTION = 100  # On SQLite, gateways and the scorer wait while one is open.
 
 
 def worst_first(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
@@ -93,17 +94,19 @@ def take_step(step: str, alert_id: int, actor: str, details: dict[str, object]) 
     return change(alert_id, actor, **{name: details[name] for name in takes if name in details})
 
 
-@transaction.atomic
 def take_step_on_all(
     step: str, alert_ids: Iterable[int], actor: str, details: dict[str, object]
 ) -> tuple[list[int], dict[int, str]]:
     """The alerts that took the step, and why each of the others could not."""
     done, refused = [], {}
-    for alert_id in sorted(set(alert_ids)):
-        try:
-            done.append(take_step(step, alert_id, actor, details).pk)
-        except ConflictError as conflict:
-            refused[alert_id] = str(conflict)
+    ids = sorted(set(alert_ids))
+    for start in range(0, len(ids), ALERTS_PER_TRANSACTION):
+        with transaction.atomic():
+            for alert_id in ids[start : start + ALERTS_PER_TRANSACTION]:
+                try:
+                    done.append(take_step(step, alert_id, actor, details).pk)
+                except ConflictError as conflict:
+                    refused[alert_id] = str(conflict)
     return done, refused
 
 

@@ -21,13 +21,22 @@ REPEAT_AFTER = timedelta(hours=12)  # A gateway that comes and goes is announced
 # One gateway's devices fall silent over as much as a cadence. When the first is overdue, those
 # that have used up this share of their time are raised with it, so an outage is announced once.
 NEARLY = 2 / 3
+REASONS = {
+    "silent": "Silent since {since}. Check its gateway and the network.",
+    "unscored": "Readings have waited since {since}. Check the scoring worker and its log.",
+    "frozen": "Frozen: {sensors}. Check the sensor and its gateway.",
+}
 
 
 class BlindSpot(NamedTuple):
     cause: str
     since: datetime
-    reason: str
     is_overdue: bool = True
+    sensors: str = ""
+
+    @property
+    def reason(self) -> str:
+        return REASONS[self.cause].format(since=clock(self.since), sensors=self.sensors)
 
 
 def track_blind_spots() -> None:
@@ -94,8 +103,7 @@ def _silent(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
         ).exclude(service_changed_at__gt=now - patience)
         for pk, heard in quiet.values_list("pk", "gateway_seen_at"):
             if heard:
-                reason = f"Silent since {clock(heard)}. Check its gateway and the network."
-                spots[pk] = BlindSpot("silent", heard, reason, heard < now - patience)
+                spots[pk] = BlindSpot("silent", heard, heard < now - patience)
     return spots
 
 
@@ -103,9 +111,8 @@ def _unscored(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
     stuck = Backlog.objects.filter(
         device__in=watched, is_history=False, received_at__lt=timezone.now() - SCORING_PATIENCE
     )
-    advice = "Check the scoring worker and its log."
     return {
-        pk: BlindSpot("unscored", since, f"Readings have waited since {clock(since)}. {advice}")
+        pk: BlindSpot("unscored", since)
         for pk, since in stuck.values_list("device").annotate(Min("received_at"))
     }
 
@@ -120,6 +127,7 @@ def _frozen(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
             if name in channels
         ]
         if stuck and device.newest_reading_time:
-            reason = f"Frozen: {listed(stuck)}. Check the sensor and its gateway."
-            spots[device.pk] = BlindSpot("frozen", device.newest_reading_time, reason)
+            spots[device.pk] = BlindSpot(
+                "frozen", device.newest_reading_time, sensors=listed(stuck)
+            )
     return spots

@@ -14,6 +14,7 @@ from maintenance.models import FreezeCheck
 SHORTEST_FREEZE = 12  # readings
 TIMES_THE_LONGEST_PAUSE = 3
 READINGS_TO_RECALL = 400
+STOPPED_SHARE = 0.05  # Of its top speed. A tachometer at rest seldom reads exactly zero.
 DEVICES_PER_SWEEP = 100
 
 Rows = list[tuple[datetime, dict[str, Any]]]  # Newest first.
@@ -54,14 +55,15 @@ def _examine(device: Device, definition: Definition) -> dict[str, float]:
         if all(values.get(name, value) == value for _, values in recent)
     }
     if suspects := _unmoving(definition, recent).keys() - frozen.keys():
-        past = [row for row in newest_first[:READINGS_TO_RECALL] if _runs(definition, row[1])]
-        frozen |= {name: recent[0][1][name] for name in suspects if _used_to_move(name, past)}
+        past = _while_running(definition, list(newest_first[:READINGS_TO_RECALL]))
+        if past[:SHORTEST_FREEZE] == recent:
+            frozen |= {name: recent[0][1][name] for name in suspects if _used_to_move(name, past)}
     return frozen
 
 
 def _unmoving(definition: Definition, recent: Rows) -> dict[str, float]:
     """Counters, categories, ages and set points may rest, and so may a stopped machine."""
-    if len(recent) < SHORTEST_FREEZE or not all(_runs(definition, row) for _, row in recent):
+    if len(recent) < SHORTEST_FREEZE or _while_running(definition, recent) != recent:
         return {}
     if recent[0][0] - recent[-1][0] < SHORTEST_FREEZE / 2 * definition.cadence:
         return {}  # A burst of readings says little about what happens over time.
@@ -88,5 +90,8 @@ def _speeds(definition: Definition) -> list[str]:
     return [name for name, c in channels if (c.role, c.unit) == ("operating", "rpm")]
 
 
-def _runs(definition: Definition, values: dict[str, Any]) -> bool:
-    return all(values.get(name) != 0 for name in _speeds(definition))
+def _while_running(definition: Definition, rows: Rows) -> Rows:
+    for name in _speeds(definition):
+        stopped = STOPPED_SHARE * max((abs(values.get(name, 0)) for _, values in rows), default=0)
+        rows = [row for row in rows if name not in row[1] or abs(row[1][name]) > stopped]
+    return rows

@@ -148,6 +148,7 @@ def test_a_sensor_that_stops_moving_is_frozen_until_it_moves(db):
         pytest.param([{"heat": 31, "rpm": 900}] * 50, 1, id="it never moved"),
         pytest.param([*MOVING, *[{"heat": 31, "rpm": 900}] * 11], 1, id="too short"),
         pytest.param([*MOVING, *[{"heat": 31, "rpm": 0}] * 20], 1, id="stopped"),
+        pytest.param([*MOVING, *[{"heat": 31, "rpm": 0.4}] * 20], 1, id="all but stopped"),
         pytest.param([*MOVING, *[{"heat": 31, "rpm": 900}] * 20], 0.01, id="a burst"),
         pytest.param(
             [*MOVING, *(row | {"trips": 30, "rpm": 900} for row in MOVING)],
