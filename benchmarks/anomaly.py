@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import asdict
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 from benchmarks import anomaly_sets as sets
@@ -69,7 +70,7 @@ def _fit(data: Labelled, kind: Kind) -> AnomalyHead:
 
 def _assess(data: Labelled, head: AnomalyHead) -> pd.DataFrame:
     model = Model(type_source=data.type_source, anomaly=head)
-    return pd.DataFrame(assess(model.definition, model, data.test))
+    return pd.DataFrame(map(asdict, assess(model.definition, model, data.test)))
 
 
 def _run_by_run(data: Labelled) -> pd.DataFrame:

@@ -66,19 +66,23 @@ def _copy_to_all(model: type[Model], source: Device) -> None:
 
 
 def _add_troubles(fleet: list[Device], live: int) -> list[Alert]:
-    """Each device had an alert and a repair last week. Some have an alert and planned work now."""
+    """Each device has a past alert and its repair. Some have an alert and planned work now."""
     now = timezone.now()
-    then = now - timedelta(days=7)
+    times = [now - timedelta(days=7, seconds=30 * number) for number in range(len(fleet))]
     troubled = fleet[:live]
-    past = [_alert(device, then, state=Alert.State.RESOLVED, resolved_at=then) for device in fleet]
+    past = [
+        _alert(device, time, state=Alert.State.RESOLVED, resolved_at=time)
+        for device, time in zip(fleet, times, strict=True)
+    ]
     present = [_alert(device, now) for device in troubled]
     lifecycle.begin(past + present)
     Action.objects.bulk_create(
-        Action(device=alert.device, alert=alert, kind=Action.Kind.REPAIR, time=then)
+        Action(device=alert.device, alert=alert, kind=Action.Kind.REPAIR, time=alert.last_seen)
         for alert in past
     )
     failures = LifeEvent.objects.bulk_create(
-        LifeEvent(device=device, time=then, kind=LifeEvent.Kind.FAILURE) for device in troubled
+        LifeEvent(device=alert.device, time=alert.last_seen, kind=LifeEvent.Kind.FAILURE)
+        for alert in past[:live]
     )
     Breakdown.objects.bulk_create(Breakdown(event=failure) for failure in failures)
     WorkOrder.objects.bulk_create(

@@ -44,7 +44,7 @@ def profile_channels(machine_type: MachineType, model: Model) -> list[ChannelPro
                 feature.label,
                 ", ".join(map(feature.show, seen.codes)) or span,
                 seen.missing_share,
-                seen.drift(values) if enough else None,
+                seen.drift(values) if enough and not feature.keeps_growing else None,
             )
         )
     return profiles

@@ -1,5 +1,7 @@
 """Scores readings without storing them, for the `score` command and its REST call."""
 
+from msgspec.structs import astuple
+
 from fleet.errors import InputError
 from fleet.ingest.rows import Batch
 from fleet.models import MachineType
@@ -7,16 +9,17 @@ from scoring.assessing import assess_in_context
 from scoring.frames import readings_frame
 from scoring.ml.assess import Verdict
 from scoring.ml.findings import Band
-from scoring.registry import served_model
+from scoring.registry import Damaged, served_model
 
-COLUMNS = ("device", "time", *Verdict._fields)
+COLUMNS = ("device", "time", *Verdict.__struct_fields__)
 
 
 def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, ...]]:
     """The values of COLUMNS for every row, in order. A bad row is `unknown`, and says why."""
     definition = machine_type.definition
-    model = served_model(machine_type).model
-    if model is None and not any(c.warn or c.alarm for c in definition.channels.values()):
+    served = served_model(machine_type)
+    has_limits = any(c.warn or c.alarm for c in definition.channels.values())
+    if not (served.model or has_limits or isinstance(served, Damaged)):
         raise InputError(
             f"The type {definition.key} has no model yet. "
             f"Import its history, then run `forgewatch train --type {definition.key}`."
@@ -29,12 +32,12 @@ def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, .
         [row.values for row in good],
         [row.waveforms for row in good],
     )
-    assessed = assess_in_context(machine_type, model, frame)
+    assessed = served.vouched(assess_in_context(machine_type, served.model, frame))
     verdicts = dict(zip((row.index for row in good), assessed, strict=True))
     for index, rejection in batch.rejected.items():
         place = f" in {rejection.field}" if rejection.field else ""
         verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")
-    return [(row.device, row.time, *verdicts[row.index]) for row in batch.rows]
+    return [(row.device, row.time, *astuple(verdicts[row.index])) for row in batch.rows]
 
 
 def _device_ids(machine_type: MachineType, names: list[str | None]) -> list[int]:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from django.db import OperationalError, transaction
 from django.utils import timezone
+from msgspec.structs import astuple
 
 from fleet import bulk
 from fleet.backlog import keys_of
@@ -24,7 +25,7 @@ from scoring.registry import Served, served_model
 
 logger = logging.getLogger(__name__)
 
-STORED_COLUMNS = [*Verdict._fields, "model_version_id", "time"]
+STORED_COLUMNS = [*Verdict.__struct_fields__, "model_version_id", "time"]
 
 
 class Scored(msgspec.Struct, gc=False):
@@ -87,7 +88,7 @@ def _score(machine_type: MachineType, entries: list[Backlog]) -> list[Scored]:
     late_after = definition.late_after
     scored = []
     for keys, values, frame in load_keys(definition, sorted(sources)):
-        verdicts = assess_in_context(machine_type, served.model, frame)
+        verdicts = served.vouched(assess_in_context(machine_type, served.model, frame))
         scored += [
             Scored(*key, reading, verdict, served, _is_news(key[1], sources[key], late_after))
             for key, reading, verdict in zip(keys, values, verdicts, strict=True)
@@ -159,5 +160,5 @@ def _show(newest: Iterable[Scored]) -> None:
 
 
 def _stored(item: Scored) -> tuple[object, ...]:
-    band, *rest = item.verdict
+    band, *rest = astuple(item.verdict)
     return band.value, *rest, item.served.version_id, bulk.stored_time(item.time)

@@ -10,7 +10,7 @@ from fleet.access.roles import Ability
 from fleet.models import Device, MachineType
 from fleet.pages import csv_download, render_live, wants_csv
 from maintenance.models import Alert
-from scoring.models import BAND_CHOICES, severity
+from scoring.models import BAND_CHOICES
 from scoring.status import devices_with_status
 
 DEVICES_PER_PAGE = 50
@@ -27,10 +27,9 @@ COLUMNS = {
     "last_reading": "newest_reading_time",
 }
 
-BY_RISK = F("shown_risk").desc(nulls_last=True)
 SORTS: dict[str, tuple[str, list[OrderBy]]] = {
-    "": ("Worst first", [severity("status").desc(), BY_RISK]),
-    "risk": ("Highest risk", [BY_RISK]),
+    "": ("Worst first", [F("urgency").desc()]),
+    "risk": ("Highest risk", [F("shown_risk").desc(nulls_last=True)]),
     "life": ("Least life left", [F("shown_budget").asc(nulls_last=True)]),
     "age": ("Oldest data", [F("newest_reading_time").asc(nulls_first=True)]),
     "name": ("Name", []),

@@ -1,23 +1,26 @@
 """The one way from readings to assessments. The worker, REST and commands all come through here."""
 
-import math
-from itertools import compress
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
+from msgspec.structs import asdict
+from numpy.typing import NDArray
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Floats, Mask
+from scoring.ml.arrays import Ints, Mask
 from scoring.ml.findings import Band, Finding
 from scoring.ml.fixed_limits import check_fixed_limits
 from scoring.ml.forecaster import Forecast
 from scoring.ml.model import Model
 
 NO_SOURCE = "No model has been trained for this machine type yet."
+_BANDS = np.array(list(Band), dtype=object)  # By severity.
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True, gc=False):
     band: Band
     risk: float | None = None
     life: float | None = None
@@ -25,6 +28,9 @@ class Verdict(NamedTuple):
     anomaly_score: float | None = None
     anomalous: int | None = None
     reason: str = ""
+
+    def _asdict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) -> list[Verdict]:
@@ -44,33 +50,37 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
         findings += found
     findings += check_fixed_limits(definition, readings)
     bands, reasons = _conclude(findings, wanted)
-    return [
-        Verdict(band, risk, life, budget, score, None if score is None else int(score > 1), reason)
-        for band, risk, life, budget, score, reason in zip(
-            bands,
-            _plain(risk[wanted], 6),
-            _plain(life[wanted], 2),
-            _plain(budget[wanted], 2),
-            _plain(score[wanted], 4),
-            reasons,
-            strict=True,
-        )
-    ]
+    risk, life, budget, score = risk[wanted], life[wanted], budget[wanted], score[wanted].round(4)
+    figures = risk.round(6), life.round(2), budget.round(2), score
+    anomalous = _plain((score > 1).astype(int), np.isnan(score))
+    return list(map(Verdict, bands, *(_plain(f, np.isnan(f)) for f in figures), anomalous, reasons))
 
 
 def _conclude(findings: list[Finding], wanted: Mask) -> tuple[list[Band], list[str]]:
     """Each wanted row's band and reason. The reason lists every concern, worst first."""
     severity = np.full(len(wanted), Band.UNKNOWN.severity)
-    causes: list[list[str]] = [[] for _ in range(len(wanted))]
+    reasons = np.full(len(wanted), NO_SOURCE, dtype=object)
+    causes: dict[int, list[str]] = defaultdict(list)
     unjudged = wanted.copy()
-    for band, holds, cause in sorted(findings, key=lambda finding: -finding.band.severity):
-        severity[holds & unjudged] = band.severity
-        for row in np.flatnonzero(holds & (unjudged if band is Band.CLEAR else wanted)).tolist():
-            causes[row].append(cause(row))
-        unjudged &= ~holds
-    bands = list(Band)
-    reasons = [_sentence(clauses) if clauses else NO_SOURCE for clauses in compress(causes, wanted)]
-    return [bands[level] for level in severity[wanted].tolist()], reasons
+    for finding in sorted(findings, key=lambda finding: -finding.band.severity):
+        first_told = finding.rows & unjudged
+        severity[first_told] = finding.band.severity
+        unjudged &= ~finding.rows
+        if finding.band is not Band.CLEAR:
+            for row in np.flatnonzero(finding.rows & wanted).tolist():
+                causes[row].append(finding.cause(row))
+        elif first_told.any():
+            reasons[first_told] = _sole_reasons(finding, np.flatnonzero(first_told))
+    reasons[list(causes)] = [_sentence(clauses) for clauses in causes.values()]
+    return _BANDS[severity[wanted]].tolist(), reasons[wanted].tolist()
+
+
+def _sole_reasons(finding: Finding, rows: Ints) -> NDArray[np.object_]:
+    """Most rows are clear, and say the same as many others. Each sentence is made only once."""
+    kinds, distinct = pd.factorize(rows if finding.alike is None else finding.alike[rows])
+    examples = np.empty(len(distinct), dtype=int)
+    examples[kinds] = rows
+    return np.array([_sentence([finding.cause(row)]) for row in examples.tolist()], object)[kinds]
 
 
 def _sentence(clauses: list[str]) -> str:
@@ -78,5 +88,8 @@ def _sentence(clauses: list[str]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def _plain(values: Floats, decimals: int) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.round(decimals).tolist()]
+def _plain(values: NDArray[Any], is_missing: Mask) -> list[Any]:
+    """As Python's own numbers, with None for the missing."""
+    plain = np.full(len(values), None)
+    plain[~is_missing] = values[~is_missing]
+    return plain.tolist()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from scoring.ml.arrays import Mask
+from scoring.ml.arrays import Floats, Mask
 
 
 class Band(StrEnum):
@@ -26,3 +26,4 @@ class Finding(NamedTuple):
     band: Band
     rows: Mask
     cause: Callable[[int], str]  # A clause for one of those rows, made only if it is shown.
+    alike: Floats | None = None  # Rows with the same figure here have the same clause.

@@ -10,6 +10,7 @@ from django import forms
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import capfirst
+from msgspec.structs import asdict
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
@@ -48,7 +49,7 @@ def what_if(request: PageRequest, key: str) -> HttpResponse:
         context |= {
             "verdict": verdict,
             "ways_out": ways_out(definition, model, values) if is_bad else [],
-            "as_json": json.dumps({**values, **verdict._asdict()}, indent=2, ensure_ascii=False),
+            "as_json": json.dumps({**values, **asdict(verdict)}, indent=2, ensure_ascii=False),
         }
     return render_live(request, "models/what_if.html", "models/_what_if.html", context)
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 from django.conf import settings
+from msgspec.structs import asdict
 
 from fleet.definitions import parse_definition
 from forgewatch_site.demo.shaft import Shaft
@@ -56,7 +57,7 @@ def learn(source, healthy, **choice):
 
 
 def verdicts(model, readings):
-    return pd.DataFrame(assess(model.definition, model, readings))
+    return pd.DataFrame(map(asdict, assess(model.definition, model, readings)))
 
 
 def records(readings):
