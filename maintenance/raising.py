@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from django.db.models import Max
+from msgspec.structs import asdict
 
 from fleet.limits import MAX_CLOCK_LEAD
 from fleet.models import Device
@@ -104,7 +105,7 @@ def _worst(items: list[Scored]) -> Scored:
 def _evidence(item: Scored) -> dict[str, Any]:
     version_id, model = item.served
     return {
-        **item.verdict._asdict(),
+        **asdict(item.verdict),
         "time": item.time.isoformat(),
         "reading": item.values,
         "model_version": version_id,

@@ -381,7 +381,7 @@ class Migration(migrations.Migration):
                 ("shelf_reason", models.TextField(blank=True)),
                 ("acknowledged_by", models.TextField(blank=True)),
                 ("acknowledged_at", models.DateTimeField(null=True)),
-                ("resolved_at", models.DateTimeField(null=True)),
+                ("resolved_at", models.DateTimeField(db_index=True, null=True)),
                 (
                     "device",
                     models.ForeignKey(

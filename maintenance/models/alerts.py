@@ -49,7 +49,7 @@ class Alert(models.Model):
     shelf_reason = models.TextField(blank=True)
     acknowledged_by = models.TextField(blank=True)
     acknowledged_at = models.DateTimeField(null=True)
-    resolved_at = models.DateTimeField(null=True)
+    resolved_at = models.DateTimeField(null=True, db_index=True)
     resolved_by_action = models.ForeignKey(Action, models.SET_NULL, "resolved_alerts", null=True)
 
     objects = AlertQuerySet.as_manager()
