@@ -88,21 +88,26 @@ class Inputs:
         return sorted(firsts.values())
 
     def describe(self, row: int, column: int) -> str:
-        """Such as "torque 62 Nm", or "errors rose from 0 to 38 in 3 days"."""
+        """Such as "torque 62 Nm"."""
         feature = self.features[column]
-        if feature.change and not np.isnan(self.values[row, column]):
-            return self._describe_change(row, column, feature.change)
         return f"{feature.label} {feature.show(self.values[row, column])}"
 
     def describe_with_sources(self, row: int, column: int) -> str:
         """As `describe`, and for a derived quantity also the channels behind it."""
         sources = [self.position[name] for name in self.features[column].channels]
-        if sources == [column] or self.features[column].follows:
+        if sources == [column]:
             return self.describe(row, column)
         behind = ", ".join(self.describe(row, source) for source in sources)
         return f"{self.describe(row, column)} ({behind})"
 
-    def _describe_change(self, row: int, column: int, change: Change) -> str:
+    def state(self, row: int, column: int) -> str:
+        """Such as "torque is 62 Nm", or "errors rose from 0 to 38 in 3 days"."""
+        feature, value = self.features[column], self.values[row, column]
+        if feature.change and not np.isnan(value):
+            return self._state_change(row, column, feature.change)
+        return f"{feature.label} is {feature.show(value)}"
+
+    def _state_change(self, row: int, column: int, change: Change) -> str:
         feature, step = self.features[column], self.values[row, column]
         when = "against its own baseline"
         if change.span:

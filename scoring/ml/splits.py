@@ -10,6 +10,7 @@ from scoring.ml.history import History
 
 FOLDS = 5
 ENOUGH_GROUPS = 20  # With failures in them; fewer would leave a fold to one or two.
+ENOUGH_RUN_UPS = 10  # Where readings tell of one another, a small fold beats a shared device.
 TIME_BLOCKS = 100
 
 
@@ -28,8 +29,10 @@ class Split(NamedTuple):
 
 def group_rows(history: History) -> Grouping:
     """The largest unit of which there are enough: devices, lives, or else blocks of time."""
+    is_serial = history.definition.horizon or history.definition.history
+    enough = ENOUGH_RUN_UPS if is_serial else ENOUGH_GROUPS
     for grouping in Grouping("device", history.device), Grouping("life", history.life):
-        if len(np.unique(grouping.groups[history.label])) >= ENOUGH_GROUPS:
+        if len(np.unique(grouping.groups[history.label])) >= enough:
             return grouping
     rows = len(history.label)
     _, first_row, episode = np.unique(history.episode, return_index=True, return_inverse=True)

@@ -110,5 +110,5 @@ def _say_strange(inputs: Inputs, column: int, seen: Seen, row: int) -> str:
         return f"{inputs.describe(row, column)} was never seen in training"
     span = f"{number(seen.lowest)} to {amount(seen.highest, inputs.features[column].unit)}"
     if inputs.features[column].change:
-        return f"{inputs.describe(row, column)}, more than training ever saw"
+        return f"{inputs.state(row, column)}, more than training ever saw"
     return f"{inputs.describe(row, column)} is outside what training saw ({span})"

@@ -68,7 +68,12 @@ class RiskHead(Struct):
 
         def raised(row: int) -> str:
             drivers = _drivers(inputs, row, contributions[row])
-            return f"{low(row)}, driven by {listed(drivers)}" if drivers else low(row)
+            if not drivers:
+                return low(row)
+            if inputs.reaches:  # A change takes a clause of its own, and so then do the others.
+                return f"{low(row)}, because {listed([inputs.state(row, c) for c in drivers])}"
+            named = [inputs.describe_with_sources(row, column) for column in drivers]
+            return f"{low(row)}, driven by {listed(named)}"
 
         findings = [
             Finding(band, rows & (by_limits == 0), raised) for band, rows in concerns.items()
@@ -86,7 +91,7 @@ class RiskHead(Struct):
         return risk, [*findings, clear, *self.envelope.check(inputs)]
 
 
-def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[str]:
+def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[int]:
     """A quantity and its history features are one driver."""
     drivers = []
     named: set[str] = set()
@@ -97,7 +102,7 @@ def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[str]:
         column = _most_telling(inputs, row, weights, inputs.by_quantity[name])
         channels = set(inputs.features[column].channels) or {name}
         if totals[name] > enough and not channels <= named:
-            drivers.append(inputs.describe_with_sources(row, column))
+            drivers.append(column)
             named |= channels
     return drivers
 

@@ -34,7 +34,9 @@ def look_back(history: History, seed: int) -> LookBack | None:
         cut_offs = [CutOff(cut, Outcome.at(cut, sample)) for cut in CUTS if cut >= 0.1]
         methods.append(Method(name, float(roc_auc_score(failed, score)), cut_offs))
     largest = importance.nlargest(SHOWN_FEATURES)
-    return LookBack(len(failed), methods, [(str(k), round(100 * float(v), 1)) for k, v in largest.items()])
+    return LookBack(
+        len(failed), methods, [(str(k), round(100 * float(v), 1)) for k, v in largest.items()]
+    )
 
 
 def device_records(history: History) -> tuple[pd.DataFrame, Mask]:

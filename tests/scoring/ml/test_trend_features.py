@@ -35,7 +35,7 @@ def records(draw):
 def last(readings, label):
     inputs = TRENDS.inputs(FAN, readings)
     column = [feature.label for feature in inputs.features].index(label)
-    return inputs.values[-1, column], inputs.describe(len(inputs) - 1, column)
+    return inputs.values[-1, column], inputs.state(len(inputs) - 1, column)
 
 
 @given(records(), st.data())
@@ -122,4 +122,4 @@ def test_a_change_of_operating_point_is_no_trend():
     inputs = trends.inputs(FAN, daily(speed=speed, heat=20 + speed / 15 + [0, 0, 0, 5]))
     column = [f.label for f in inputs.features].index("change in heat above its norm over 1 day")
     assert inputs.values[2:, column] == pytest.approx([0, 5], abs=0.6)
-    assert inputs.describe(3, column).endswith("°C in 1 day at a like load")
+    assert inputs.state(3, column).endswith("°C in 1 day at a like load")
