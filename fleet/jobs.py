@@ -41,7 +41,7 @@ _handlers: dict[str, Handler] = {}
 
 
 def register(kind: str, handler: Handler) -> None:
-    """Name a kind of job, from an app's `tasks` module."""
+    """Name a kind of job, from an app's `tasks` or `jobs` module."""
     _handlers[kind] = handler
 
 
@@ -104,7 +104,7 @@ def _claim() -> Job | None:
 
 
 def _run(job: Job, report: Callable[[str], None]) -> Done:
-    autodiscover_modules("tasks")
+    autodiscover_modules("tasks", "jobs")
     mine = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempts=job.attempts)
 
     def progress(share: float, step: str) -> None:

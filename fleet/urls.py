@@ -3,6 +3,7 @@ from rest_framework.routers import SimpleRouter
 
 from fleet.api.jobs import JobViewSet
 from fleet.api.readings import ReadingsView
+from fleet.api.types import TypeViewSet
 from fleet.views import jobs
 
 pages = [
@@ -12,4 +13,5 @@ pages = [
 
 router = SimpleRouter()
 router.register("jobs", JobViewSet)
+router.register("types", TypeViewSet)
 api = [path("types/<slug:key>/readings/", ReadingsView.as_view(), name="readings"), *router.urls]

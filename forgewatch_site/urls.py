@@ -1,3 +1,4 @@
+from csp.decorators import csp_update
 from django.contrib import admin
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
@@ -6,22 +7,38 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 
 import fleet.access.urls
 import fleet.urls
+import forgewatch_site.data.urls
 import maintenance.urls
 import scoring.urls
+from fleet.api.errors import no_such_call
+from fleet.api.schema import Generator
 from forgewatch_site import first_start
 from forgewatch_site.health import healthz
+from forgewatch_site.operations import errors
+from forgewatch_site.operations import urls as operations
 from forgewatch_site.pages.device import device_page
 from forgewatch_site.pages.fleet import fleet_page
+from scoring.api import AssessmentsView
 
 admin.site.site_header = admin.site.site_title = "forgewatch"
 admin.site.index_title = "Set-up"
+handler500 = errors.server_error
+
+# Swagger UI styles itself inline. Its scripts, like all others, must come from this server.
+api_docs = csp_update({"style-src": ["'self'", "'unsafe-inline'"]})(
+    login_required(SpectacularSwaggerSplitView.as_view(url_name="api:schema"))
+)
 
 api = [
     *fleet.urls.api,
     *fleet.access.urls.api,
     *scoring.urls.api,
+    path("assessments/", AssessmentsView.as_view(), name="assessments"),
     *maintenance.urls.api,
-    path("schema/", SpectacularAPIView.as_view(), name="schema"),
+    *operations.api,
+    *forgewatch_site.data.urls.api,
+    path("schema/", SpectacularAPIView.as_view(generator_class=Generator), name="schema"),
+    path("<path:call>/", no_such_call),
 ]
 
 urlpatterns = [
@@ -29,14 +46,12 @@ urlpatterns = [
     *fleet.access.urls.pages,
     *scoring.urls.pages,
     *maintenance.urls.pages,
+    *operations.pages,
+    *forgewatch_site.data.urls.pages,
     path("fleet/", fleet_page, name="fleet"),
     path("devices/<int:pk>/", device_page, name="device"),
     path("api/v1/", include((api, "api"))),
-    path(
-        "api/docs/",
-        login_required(SpectacularSwaggerSplitView.as_view(url_name="api:schema")),
-        name="api-docs",
-    ),
+    path("api/docs/", api_docs, name="api-docs"),
     path("sign-in/", auth.LoginView.as_view(), name="login"),
     path("sign-out/", auth.LogoutView.as_view(), name="logout"),
     path("first-start/<str:token>/", first_start.create_administrator, name="first-start"),

@@ -10,7 +10,9 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
 from fleet.limits import MAX_BODY_BYTES
+from forgewatch_site import lifeline
 
+lifeline.follow_parent()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forgewatch_site.settings")
 _django = get_wsgi_application()
 get_resolver().check()  # Imports every view now, so that the first request does not wait for it.

@@ -1,16 +1,26 @@
+from http import HTTPStatus
 from typing import Any
 
+import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from fleet.access.roles import Ability
+from fleet.api import history
 from fleet.api.errors import ErrorSerializer
 from fleet.api.readings import ReadingsBodyView, takes_readings
+from fleet.errors import ConflictError
+from fleet.ingest.cells import read_name
 from fleet.ingest.rows import check_for_scoring
+from fleet.limits import MAX_NAME_LENGTH
+from fleet.machine_types import find_type
 from fleet.models import Device
+from fleet.selection import Selection
+from scoring.advice import way_out_for
 from scoring.models import BAND_CHOICES, Assessment
 from scoring.status import devices_with_status
 from scoring.trial import COLUMNS, score_batch
@@ -53,16 +63,109 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
         return None
 
 
+class DeviceDetailSerializer(DeviceSerializer):
+    way_out = serializers.SerializerMethodField(help_text="Changes that would clear it.")
+
+    class Meta(DeviceSerializer.Meta):
+        fields = [*DeviceSerializer.Meta.fields, "way_out"]
+
+    def get_way_out(self, device: Device) -> list[str]:
+        return way_out_for(device)
+
+
+class DevicePlaceSerializer(serializers.ModelSerializer[Device]):
+    class Meta:
+        model = Device
+        fields = ["site", "line"]
+
+    def update(self, instance: Device, validated_data: dict[str, Any]) -> Device:
+        # Saving the whole row would undo what ingest has just written to it.
+        Device.objects.filter(pk=instance.pk).update(**validated_data)
+        return instance
+
+
+class NewDeviceSerializer(DevicePlaceSerializer):
+    name = serializers.CharField(max_length=MAX_NAME_LENGTH)
+    type = serializers.CharField(help_text="A machine type's key.")
+
+    class Meta(DevicePlaceSerializer.Meta):
+        fields = ["name", "type", "site", "line"]
+
+    def validate_name(self, name: str) -> str:
+        try:
+            return read_name(name) or self.fail("required")
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+
+    def create(self, validated_data: dict[str, Any]) -> Device:
+        name, machine_type = validated_data.pop("name"), find_type(validated_data.pop("type"))
+        defaults = {**validated_data, "machine_type": machine_type}
+        device, is_new = Device.objects.get_or_create(defaults, name=name)
+        if not is_new:
+            raise ConflictError(f"There is a device {name} already.")
+        return device
+
+
+class DeviceFilter(django_filters.FilterSet):  # type: ignore[misc]
+    type = django_filters.CharFilter("machine_type__key")
+    status = django_filters.ChoiceFilter(choices=BAND_CHOICES)
+
+    class Meta:
+        model = Device
+        fields = ["site", "line", "service"]
+
+
 class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
     """Devices, each with the assessment of its newest reading, or null until that is scored."""
 
     queryset = Device.objects.none()
-    serializer_class = DeviceSerializer
+    filterset_class = DeviceFilter
     lookup_field = "name"
     lookup_value_regex = r"[^\x00]+"
+    write_ability = Ability.RUN_JOBS
 
     def get_queryset(self) -> QuerySet[Device]:
         return devices_with_status()
+
+    def get_serializer_class(self) -> type[DeviceSerializer]:
+        return DeviceSerializer if self.action == "list" else DeviceDetailSerializer
+
+    @extend_schema(request=NewDeviceSerializer, responses={201: DeviceDetailSerializer})
+    def create(self, request: Request) -> Response:
+        """Add a device before its first reading."""
+        return self._saved(NewDeviceSerializer(data=request.data), HTTPStatus.CREATED)
+
+    @extend_schema(request=DevicePlaceSerializer)
+    def partial_update(self, request: Request, name: str) -> Response:
+        """Move a device."""
+        place = DevicePlaceSerializer(self.get_object(), request.data, partial=True)
+        return self._saved(place, HTTPStatus.OK)
+
+    def _saved(self, serializer: DevicePlaceSerializer, status: HTTPStatus) -> Response:
+        serializer.is_valid(raise_exception=True)
+        pk = serializer.save().pk
+        return Response(DeviceDetailSerializer(self.get_queryset().get(pk=pk)).data, status)
+
+
+class AssessmentQuerySerializer(history.PageSerializer):
+    type = serializers.CharField(required=False)
+    band = serializers.ChoiceField(BAND_CHOICES, required=False)
+
+
+class AssessmentsView(APIView):
+    @extend_schema(
+        parameters=[AssessmentQuerySerializer],
+        responses=history.page_schema("Assessments", AssessmentSerializer(many=True)),
+    )
+    def get(self, request: Request) -> Response:
+        """Stored assessments: device by device, newest first."""
+        query = history.validated(AssessmentQuerySerializer, request)
+        cursor, limit, band = query.pop("cursor", None), query.pop("limit"), query.pop("band", None)
+        stored = Selection(**query).of(Assessment.objects.filter(**{"band": band} if band else {}))
+        named = stored.values_list("device_id", "device__name", *COLUMNS[1:], named=True)
+        rows, following = history.page(named, request, cursor, limit)
+        results = [dict(zip(COLUMNS, row[1:], strict=True)) for row in rows]
+        return Response({"next": following, "results": results})
 
 
 class ScoreView(ReadingsBodyView):

@@ -3,12 +3,15 @@
 from http import HTTPStatus
 from typing import Any
 
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from fleet.errors import ConflictError, InputError, TooLargeError
-from fleet.ingest.options import reworded
+from fleet.ingest.options import reworded, without_arguments
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     ConflictError: HTTPStatus.CONFLICT,
@@ -20,8 +23,15 @@ class ErrorSerializer(serializers.Serializer[Any]):
     detail = serializers.CharField()
 
 
+@csrf_exempt
+@login_not_required
+def no_such_call(request: HttpRequest, call: str) -> JsonResponse:
+    detail = "There is no such call. /api/v1/schema/ lists them all."
+    return JsonResponse({"detail": detail}, status=HTTPStatus.NOT_FOUND)
+
+
 def in_rest_terms(message: str) -> str:
-    return reworded(message, lambda option: f"?{option}=")
+    return reworded(without_arguments(message), lambda option: f"?{option}=")
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.roles import Ability
+from fleet.api import history
 from fleet.api.errors import in_rest_terms
 from fleet.api.parsers import FILE_TYPES, READINGS_PARSERS
 from fleet.errors import InputError
@@ -19,7 +20,8 @@ from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.ingest.vocabulary import Vocabulary, readings_vocabulary
 from fleet.machine_types import find_type
-from fleet.models import MachineType
+from fleet.models import MachineType, Reading
+from fleet.selection import READING_COLUMNS, Selection, flat_readings
 
 READING_SCHEMA = {
     "type": "object",
@@ -83,7 +85,7 @@ class ReadingsBodyView(APIView):
     """Takes readings of the machine type that the URL names."""
 
     def get_parsers(self) -> list[BaseParser]:
-        return READINGS_PARSERS
+        return list(READINGS_PARSERS)
 
     @cached_property
     def machine_type(self) -> MachineType:
@@ -100,9 +102,7 @@ class ReadingsBodyView(APIView):
     def reading_options(self) -> Options:
         if not self.request.query_params:
             return Options()
-        query = OptionsSerializer(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        return options.parse_options(query.validated_data)
+        return options.parse_options(history.validated(OptionsSerializer, self.request))
 
     def table(self) -> Table:
         body: object = self.request.data
@@ -113,6 +113,21 @@ class ReadingsBodyView(APIView):
 
 class ReadingsView(ReadingsBodyView):
     write_ability = Ability.SEND_READINGS
+
+    @extend_schema(
+        parameters=[history.PageSerializer],
+        responses=history.page_schema(
+            "Readings", serializers.ListField(child=serializers.DictField())
+        ),
+    )
+    def get(self, request: Request, key: str) -> Response:
+        """Stored readings, in the shape that they are sent in: device by device, newest first."""
+        query = history.validated(history.PageSerializer, request)
+        cursor, limit = query.pop("cursor", None), query.pop("limit")
+        selection = Selection(self.machine_type.key, **query)
+        stored = selection.of(Reading.objects.all()).values_list(*READING_COLUMNS, named=True)
+        rows, following = history.page(stored, request, cursor, limit)
+        return Response({"next": following, "results": list(flat_readings(rows, selection))})
 
     @takes_readings
     @extend_schema(responses=ReceiptSerializer)

@@ -125,7 +125,7 @@ class NumberReader:
         convert = conversion(unit, self.unit) if unit else self.convert
         if convert is None or (unit and not self.unit and not is_unit(unit)):
             raise ValueError(f"{quoted(cell)} is not a number{self.unit and f' of {self.unit}'}.")
-        if convert != SAME:
+        if convert is not SAME:
             number = convert(number)
         if not self.low <= number <= self.high:
             span = f"{self.low:g} to {self.high:g} {self.unit}".rstrip()

@@ -13,7 +13,7 @@ from fleet.ingest.checker import Checker, Rejection
 from fleet.ingest.layout import Layout, survey
 from fleet.ingest.options import Options
 from fleet.ingest.store import Tally
-from fleet.ingest.table import Source, Table
+from fleet.ingest.table import ROWS_PER_TABLE, Source, Table
 from fleet.ingest.vocabulary import Vocabulary
 
 Item = TypeVar("Item")
@@ -61,14 +61,21 @@ class Step:
         table = self.table
         columns = [table.column(header) for header in headers] if self.rejected else []
         for rejection in self.rejected:
-            place = f"{table.place_name} {table.place(rejection.row)}"
+            place = table.where(rejection.row)
             reason = ": ".join(filter(None, [rejection.field, rejection.reason]))
             yield [*(_written(column[rejection.row]) for column in columns), place, reason]
+
+
+@dataclass(frozen=True)
+class Undone:
+    taken_back: int
+    kept: int  # Changed again since the import, by someone who knew better.
 
 
 class Importer(ABC, Generic[Item]):
     vocabulary: Vocabulary
     required: tuple[str, ...]
+    rows_per_step = ROWS_PER_TABLE
 
     @abstractmethod
     def check(self, checker: Checker) -> list[Item]:
@@ -81,6 +88,9 @@ class Importer(ABC, Generic[Item]):
     @abstractmethod
     def shown(self, item: Item) -> dict[str, object]:
         """An item by field, for a preview."""
+
+    def remarks(self, layout: Layout) -> list[str]:
+        return layout.remarks()
 
     def survey(self, source: Source, options: Options) -> Layout:
         layout = survey(source.tables(), self.vocabulary, options)
@@ -98,7 +108,8 @@ class Importer(ABC, Generic[Item]):
     ) -> Iterator[Step]:
         """Each step is a transaction of its own, which `record` is part of."""
         checker = Checker(layout)
-        for number, table in enumerate(source.tables()):
+        tables = (part for table in source.tables() for part in table.parts(self.rows_per_step))
+        for number, table in enumerate(tables):
             checker.turn_to(table)
             items = self.check(checker)  # Even of done steps: later times may count on from them.
             if number < resume_at:

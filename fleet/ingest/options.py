@@ -81,6 +81,16 @@ def parse_pairs(option: str, texts: Iterable[str]) -> dict[str, str]:
     return pairs
 
 
+def parse_codes(texts: Iterable[str]) -> dict[str, str]:
+    """Each is CODE=MEANING; or a meaning alone, which is filed under the empty code."""
+    return parse_pairs("kind", (t if "=" in t else f"={t}" for t in texts if t.strip()))
+
+
+def without_arguments(message: str) -> str:
+    """Drops what follows an option on a command line, as in `--device NAME`."""
+    return re.sub(r"(--[a-z]+) (?:[A-Z=]{4,}|'[^']*')", r"\1", message)
+
+
 def reworded(message: str, spelling: Callable[[str], str]) -> str:
     """A message that names options as another interface spells them."""
     return _MENTION.sub(lambda match: spelling(match[1].replace("-", "_")), message)

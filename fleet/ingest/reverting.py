@@ -1,18 +1,18 @@
 """Takes back what a step of an import did to readings."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import OuterRef, Subquery
 from msgspec import Struct
 
 from fleet import bulk
-from fleet.backlog import mark_unscored
+from fleet.backlog import keys_of, mark_unscored
 from fleet.doorbell import Bell, ring
 from fleet.ingest import contents
 from fleet.ingest.contents import Content
+from fleet.ingest.importing import Undone
 from fleet.ingest.store import Changes
-from fleet.models import Device, Reading
+from fleet.models import Backlog, Device, Reading
 
 
 class Journal(Struct):
@@ -20,12 +20,9 @@ class Journal(Struct):
     changes: list[tuple[int, datetime, Content | None, Content]]
     new_device_ids: list[int]
 
-
-@dataclass(frozen=True)
-class Reverted:
-    removed: list[bulk.Key]
-    restored: int
-    kept: int  # Changed again since the import, by someone who knew better.
+    @property
+    def device_ids(self) -> set[int]:
+        return {change[0] for change in self.changes}
 
 
 def journal_of(changes: Changes) -> Journal:
@@ -33,9 +30,9 @@ def journal_of(changes: Changes) -> Journal:
     return Journal(entries, changes.new_device_ids)
 
 
-def revert(journal: Journal) -> Reverted:
-    """Call this in a transaction, and for the steps of an import in reverse order."""
-    devices = Device.objects.filter(pk__in=bulk.among({entry[0] for entry in journal.changes}))
+def revert(journal: Journal) -> tuple[Undone, list[bulk.Key]]:
+    """Call this in a transaction, last step first. Also gives the readings that are gone."""
+    devices = Device.objects.filter(pk__in=bulk.among(journal.device_ids))
     list(devices.select_for_update(no_key=True).order_by("name").values_list("pk"))
     present = contents.load([entry[:2] for entry in journal.changes])
     untouched, earlier = {}, {}
@@ -46,10 +43,18 @@ def revert(journal: Journal) -> Reverted:
                 earlier[key] = before
     restored = contents.replace(untouched, earlier)
 
+    gone = untouched.keys() - earlier.keys()
+    _prune_backlog(journal.device_ids, gone)
     newest = Reading.objects.filter(device=OuterRef("pk")).order_by("-time").values("time")[:1]
     devices.update(newest_reading_time=Subquery(newest))
     shown = devices.exclude(newest_reading_time=None).values_list("pk", "newest_reading_time")
     mark_unscored(sorted({*restored, *shown}), is_history=True)  # type: ignore[arg-type]
     ring(Bell.READINGS)
-    removed = list(untouched.keys() - earlier.keys())
-    return Reverted(removed, len(restored), len(present) - len(untouched))
+    return Undone(len(untouched), len(present) - len(untouched)), list(gone)
+
+
+def _prune_backlog(device_ids: set[int], gone: set[bulk.Key]) -> None:
+    waiting = Backlog.objects.filter(device__in=bulk.among(device_ids))
+    times = {bulk.to_microseconds(time) for _, time in gone}
+    empty = {e.pk for e in waiting.iterator() if e.times[0] in times and gone >= {*keys_of(e)}}
+    Backlog.objects.filter(pk__in=bulk.among(empty)).delete()

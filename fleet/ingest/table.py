@@ -50,13 +50,22 @@ class Table:
     def place(self, row: int) -> int:
         return self.places[row] if self.places else row
 
+    def where(self, row: int) -> str:
+        return f"{self.place_name} {self.place(row)}"
+
+    def skip_notes(self) -> list[str]:
+        return [f"Skipped {self.place_name} {at}: {what}." for at, what in self.skipped.items()]
+
     def tables(self) -> Iterator["Table"]:
         """Makes a table in memory a `Source`."""
-        if len(self) <= ROWS_PER_TABLE:
+        return self.parts(ROWS_PER_TABLE)
+
+    def parts(self, length: int) -> Iterator["Table"]:
+        if len(self) <= length:
             yield self
             return
-        for start in range(0, len(self), ROWS_PER_TABLE):
-            part = slice(start, start + ROWS_PER_TABLE)
+        for start in range(0, len(self), length):
+            part = slice(start, start + length)
             rows = range(len(self))[part]
             yield replace(
                 self,

@@ -1,11 +1,13 @@
 """Converts between units, as plants write them. Pint does the arithmetic."""
 
+import math
 import re
 import unicodedata
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pint import UnitRegistry
@@ -45,13 +47,16 @@ _FACTOR = r"(?:°?[^\W\d_]+(?:_[^\W\d_]+)*|%)(?:\*\*-?\d)?"
 _EXPRESSION = re.compile(rf"(?:1/)?{_FACTOR}(?:[*/ ]{_FACTOR}){{0,4}}")
 
 
-class Conversion(NamedTuple):
+@dataclass(frozen=True)
+class Conversion:
     scale: float = 1
     offset: float = 0
 
     def __call__(self, number: float) -> float:
         # Rounded, so that 24.95 °C is 298.1 K and not 298.09999999999997.
-        return float(f"{number * self.scale + self.offset:.12g}")
+        if self.offset:
+            return round(number * self.scale + self.offset, 9) + 0.0
+        return float(f"{number * self.scale:.12g}")
 
 
 SAME = Conversion()
@@ -103,13 +108,13 @@ def _between(source: Any, target: Any) -> Conversion | None:
     if root(source) != root(target):
         return None
     try:
-        zero, one, many = (registry.convert(x, source, target) for x in (0.0, 1.0, 1e6))
+        zero, one, two = (registry.convert(x, source, target) for x in (0.0, 1.0, 2.0))
     except (TypeError, ValueError, ArithmeticError):
         return None
-    scale = (many - zero) / 1e6
-    if not abs(one - zero - scale) <= 1e-6 * abs(scale):  # Decibels are not linear.
+    if not math.isclose(two - one, one - zero, rel_tol=1e-6):  # Decibels are not linear.
         return None
-    return SAME if (float(f"{scale:.12g}"), zero) == SAME else Conversion(scale, zero)
+    scale = (registry.convert(1e6, source, target) - zero) / 1e6  # A long base keeps the digits.
+    return SAME if (float(f"{scale:.12g}"), zero) == (1, 0) else Conversion(scale, zero)
 
 
 @cache

@@ -49,8 +49,8 @@ class FileCommand(ProductCommand):
             yield DataFile(stream, vocabulary, file_options.parse_options(options))
 
     def note_skipped(self, table: Table) -> None:
-        for place, what in table.skipped.items():
-            self.note(f"Skipped {table.place_name} {place}: {what}.")
+        for note in table.skip_notes():
+            self.note(note)
 
 
 class ImportCommand(FileCommand):
@@ -68,7 +68,7 @@ class ImportCommand(FileCommand):
         self._counts = Counts()
         with self.opened(options, importer.vocabulary) as file:
             layout = importer.survey(file, file.options)
-            for remark in layout.remarks():
+            for remark in importer.remarks(layout):
                 self.note(remark)
             steps = importer.steps(file, layout, dry_run=options["dry_run"])
             reported = (self._report(step, layout.rows) for step in steps)
@@ -89,7 +89,7 @@ class ImportCommand(FileCommand):
         table = step.table
         self.note_skipped(table)
         for rejection in step.rejected[: max(0, MAX_REJECTIONS_NAMED - self._counts.rejected)]:
-            where = [f"{table.place_name} {table.place(rejection.row)}", rejection.field]
+            where = [table.where(rejection.row), rejection.field]
             self.note(f"Rejected {', '.join(filter(None, where))}: {rejection.reason}")
         self._counts += step.counts
         self.note(f"{self._counts.usable + self._counts.rejected:,} of {total:,} rows done.")

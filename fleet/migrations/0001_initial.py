@@ -164,6 +164,66 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Import",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("readings", "Readings"),
+                            ("devices", "A list of machines"),
+                            ("actions", "Past maintenance and failures"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("file_name", models.TextField()),
+                ("size", models.PositiveBigIntegerField()),
+                ("uploaded_by", models.TextField()),
+                ("uploaded_at", models.DateTimeField(auto_now_add=True)),
+                ("options", models.JSONField(default=dict)),
+                (
+                    "headers_digest",
+                    models.CharField(help_text="Equal for files of one layout.", max_length=64),
+                ),
+                ("headers", models.JSONField(default=list)),
+                ("remarks", models.JSONField(default=list)),
+                (
+                    "job",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="fleet.job",
+                    ),
+                ),
+                (
+                    "undo_job",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="fleet.job",
+                    ),
+                ),
+                (
+                    "machine_type",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="imports",
+                        to="fleet.machinetype",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Device",
             fields=[
                 (
@@ -292,6 +352,70 @@ class Migration(migrations.Migration):
             options={
                 "indexes": [
                     models.Index(fields=["is_history", "size", "id"], name="backlog_by_urgency")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ImportPart",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("content", models.BinaryField()),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="parts",
+                        to="fleet.import",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("upload", "number"), name="one_part_a_place")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ImportStep",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("counts", models.JSONField()),
+                (
+                    "rejected",
+                    models.BinaryField(help_text="The rejected rows, as compressed MessagePack."),
+                ),
+                (
+                    "journal",
+                    models.BinaryField(
+                        help_text="Likewise, what changed. Null once undone.", null=True
+                    ),
+                ),
+                (
+                    "upload",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="steps",
+                        to="fleet.import",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("upload", "number"), name="each_step_once")
                 ],
             },
         ),

@@ -1,6 +1,19 @@
 from fleet.models.access import Token, User
+from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, MachineType
 from fleet.models.telemetry import Backlog, LifeEvent, Reading
 
-__all__ = ["Backlog", "Device", "Job", "LifeEvent", "MachineType", "Reading", "Token", "User"]
+__all__ = [
+    "Backlog",
+    "Device",
+    "Import",
+    "ImportPart",
+    "ImportStep",
+    "Job",
+    "LifeEvent",
+    "MachineType",
+    "Reading",
+    "Token",
+    "User",
+]

@@ -5,17 +5,15 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from io import BytesIO
-from pathlib import Path
 from typing import IO, cast
 
-from fleet.definitions import Definition
 from fleet.errors import InputError
 from fleet.ingest.formats import delimited, json_records, text
 from fleet.ingest.formats.grid import HeaderFinder
 from fleet.ingest.formats.long_form import widened
 from fleet.ingest.options import Options
 from fleet.ingest.table import Table, joined
-from fleet.ingest.vocabulary import Vocabulary, readings_vocabulary
+from fleet.ingest.vocabulary import Vocabulary
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
@@ -70,12 +68,6 @@ class DataFile:
         content = unpacked.read(self.max_bytes + 1)
         text.check_size(len(content), self.max_bytes)
         return BytesIO(content)
-
-
-def read_file(path: Path, definition: Definition) -> Table:
-    """All of a file of readings."""
-    with path.open("rb") as stream:
-        return DataFile(stream, readings_vocabulary(definition)).whole()
 
 
 def _start_of(stream: IO[bytes]) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -45,10 +46,13 @@ class HeaderFinder:
     vocabulary: Vocabulary
     options: Options
 
+    @cached_property
+    def _told(self) -> dict[str, str]:
+        return {fold(header): field for header, field in self.options.column.items()}
+
     def field_of(self, header: str) -> str | None:
-        for name, field in self.options.column.items():
-            if fold(name) == fold(header):
-                return field or None
+        if fold(header) in self._told:
+            return self._told[fold(header)] or None
         meaning = self.vocabulary.meaning(header)
         return meaning and meaning.field
 
@@ -76,7 +80,8 @@ def tables(lines: Iterator[Line], finder: HeaderFinder, place_name: str) -> Iter
     _, titles, _ = next(lines, (0, [], 0))
     check_width(titles)
     below = list(islice(lines, 20))
-    skipped, units = {}, []
+    skipped: dict[int, str] = {}
+    units: list[Any] = []
     if below and _is_units_row(below[0][1], [cells for _, cells, _ in below[1:]]):
         place, units, _ = below.pop(0)
         skipped[place] = "units"

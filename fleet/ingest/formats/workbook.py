@@ -36,7 +36,7 @@ def _choose_sheet(
         raise InputError(f"--sheet: the sheets are {', '.join(map(quoted, names))}.")
     found = []
     for name in [wanted] if wanted else names:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         found.append((sheet, finder.find(list(islice(_lines(sheet), grid.SEARCHED_ROWS)))))
     if not found:
         raise InputError("The workbook has no sheet.")

@@ -1,12 +1,16 @@
+from datetime import timedelta
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.utils import timezone
 
 from fleet.access.roles import Role
 from fleet.errors import InputError
 from fleet.limits import MAX_NAME_LENGTH
 from fleet.management.base import ProductCommand
 from fleet.models import Token
+
+MAX_DAYS = 36_500
 
 
 class Command(ProductCommand):
@@ -15,11 +19,18 @@ class Command(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", help="who or what will use it")
         parser.add_argument("--role", required=True, choices=Role.values)
+        parser.add_argument(
+            "--days", type=int, metavar="N", help="until it expires; default: never"
+        )
 
     def handle(self, *args: str, **options: Any) -> None:
         token = Token(name=options["name"].strip(), role=options["role"])
         if not (0 < len(token.name) <= MAX_NAME_LENGTH and token.name.isprintable()):
             raise InputError(f"A token's name is 1 to {MAX_NAME_LENGTH} printable characters.")
+        if (days := options["days"]) is not None:
+            if not 1 <= days <= MAX_DAYS:
+                raise InputError(f"--days must be from 1 to {MAX_DAYS}.")
+            token.expires_at = timezone.now() + timedelta(days)
         secret = token.new_secret()
         token.save()
         self.stdout.write(secret)

@@ -1,0 +1,79 @@
+from django.db import models
+from django.urls import reverse
+
+from fleet.models.jobs import Job
+from fleet.models.machines import MachineType
+
+
+class Import(models.Model):
+    """A file that somebody uploaded, how it is to be read, and what became of it."""
+
+    class Kind(models.TextChoices):
+        READINGS = "readings", "Readings"
+        DEVICES = "devices", "A list of machines"
+        ACTIONS = "actions", "Past maintenance and failures"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    file_name = models.TextField()
+    size = models.PositiveBigIntegerField()
+    uploaded_by = models.TextField()
+    uploaded_at = models.DateTimeField(auto_now_add=True)
+
+    machine_type = models.ForeignKey(MachineType, models.SET_NULL, "imports", null=True)
+    options = models.JSONField(default=dict)
+    headers_digest = models.CharField(max_length=64, help_text="Equal for files of one layout.")
+
+    job = models.ForeignKey(Job, models.SET_NULL, "+", null=True)
+    undo_job = models.ForeignKey(Job, models.SET_NULL, "+", null=True)
+    headers = models.JSONField(default=list)
+    remarks = models.JSONField(default=list)
+
+    def __str__(self) -> str:
+        return self.file_name
+
+    def get_absolute_url(self) -> str:
+        return reverse("import", args=[self.pk])
+
+    @property
+    def latest_job(self) -> Job | None:
+        return self.undo_job or self.job
+
+    @property
+    def is_busy(self) -> bool:
+        return self.latest_job is not None and not self.latest_job.is_finished
+
+    @property
+    def is_undone(self) -> bool:
+        return self.undo_job is not None and self.undo_job.state == Job.State.DONE
+
+
+class ImportPart(models.Model):
+    """A piece of the file. It is here, and not on disk, so that any host's worker can read it."""
+
+    upload = models.ForeignKey(Import, models.CASCADE, "parts", db_index=False)
+    number = models.PositiveIntegerField()
+    content = models.BinaryField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["upload", "number"], name="one_part_a_place")
+        ]
+
+    def __str__(self) -> str:
+        return f"Part {self.number} of {self.upload}"
+
+
+class ImportStep(models.Model):
+    """Written with each batch of rows, so that an import can be resumed, and undone."""
+
+    upload = models.ForeignKey(Import, models.CASCADE, "steps", db_index=False)
+    number = models.PositiveIntegerField()
+    counts = models.JSONField()
+    rejected = models.BinaryField(help_text="The rejected rows, as compressed MessagePack.")
+    journal = models.BinaryField(null=True, help_text="Likewise, what changed. Null once undone.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upload", "number"], name="each_step_once")]
+
+    def __str__(self) -> str:
+        return f"Step {self.number} of {self.upload}"

@@ -1,0 +1,94 @@
+"""The job that takes an import back. What was changed since stays as it is."""
+
+import zlib
+from typing import TypeVar
+
+import msgspec
+from django.db import transaction
+
+from fleet import bulk, jobs
+from fleet.errors import ConflictError
+from fleet.ingest import devices, reverting
+from fleet.ingest.importing import Undone
+from fleet.jobs import Done, Progress
+from fleet.models import Device, Import, ImportStep, Job
+from forgewatch_site.data.running import is_draft
+from maintenance import importing, triage
+from maintenance.models import Alert
+from scoring.models import Assessment, DeviceState, Outline
+
+KIND = "undo_import"
+T = TypeVar("T")
+
+
+def can_undo(upload: Import) -> bool:
+    return not (upload.is_busy or upload.is_undone or is_draft(upload))
+
+
+@transaction.atomic
+def start(upload: Import, actor: str) -> None:
+    upload = Import.objects.select_for_update().get(pk=upload.pk)
+    if not can_undo(upload):
+        raise ConflictError("There is nothing to undo now.")
+    upload.undo_job = jobs.request(KIND, upload.machine_type, actor, upload=upload.pk)
+    upload.save(update_fields=["undo_job"])
+
+
+def run(job: Job, progress: Progress) -> Done:
+    upload = Import.objects.get(undo_job=job)
+    steps = list(upload.steps.exclude(journal=None).order_by("-number").values_list("pk"))
+    taken_back = kept = removed = 0
+    for done, (pk,) in enumerate(steps):
+        with transaction.atomic():
+            progress(done / len(steps), "Taking the import back")
+            step = ImportStep.objects.get(pk=pk)
+            undone, new_device_ids = _undo(upload, step, job.requested_by)
+            removed += _remove_if_unused(new_device_ids)
+            ImportStep.objects.filter(pk=pk).update(journal=None)
+        taken_back, kept = taken_back + undone.taken_back, kept + undone.kept
+    upload.parts.all().delete()
+    message = f"Rows taken back: {taken_back:,}. Machines removed: {removed:,}."
+    if kept:
+        message += f" Rows that stay, because they were changed after the import: {kept:,}."
+    return Done(message, {}, upload.get_absolute_url())
+
+
+def _undo(upload: Import, step: ImportStep, actor: str) -> tuple[Undone, list[int]]:
+    def journal(kind: type[T]) -> T:
+        return msgspec.msgpack.decode(zlib.decompress(step.journal or b""), type=kind)
+
+    if upload.kind == Import.Kind.DEVICES:
+        listed = journal(devices.Journal)
+        return devices.revert(listed), listed.new_device_ids
+    if upload.kind == Import.Kind.ACTIONS:
+        logged = journal(importing.Journal)
+        return importing.revert(logged, actor), logged.new_device_ids
+    stored = journal(reverting.Journal)
+    # This ends a scorer's lease too, so it cannot store verdicts on readings that are gone.
+    DeviceState.objects.filter(pk__in=bulk.among(stored.device_ids)).delete()
+    Outline.objects.filter(device__in=bulk.among(stored.device_ids)).update(lines=None)
+    undone, removed = reverting.revert(stored)
+    _forget_verdicts(removed, actor)
+    return undone, stored.new_device_ids
+
+
+def _forget_verdicts(keys: list[bulk.Key], actor: str) -> None:
+    bulk.delete(Assessment, keys)
+    gone = set(keys)
+    alerts = Alert.objects.live().filter(device__in=bulk.among({pk for pk, _ in keys}))
+    for alert in alerts.locked():
+        if {(alert.device_id, alert.evidence_time), (alert.device_id, alert.last_seen)} <= gone:
+            triage.resolve(alert.pk, actor, "The import of its readings was undone.")
+
+
+def _remove_if_unused(device_ids: list[int]) -> int:
+    unused = Device.objects.filter(
+        pk__in=bulk.among(device_ids),
+        newest_reading_time=None,
+        actions=None,
+        life_events=None,
+        work_orders=None,
+    )
+    locked = Device.objects.filter(pk__in=bulk.among(device_ids)).order_by("name")
+    list(locked.select_for_update().values_list("pk"))  # A gateway may be about to use one.
+    return unused.delete()[1].get(Device._meta.label, 0)

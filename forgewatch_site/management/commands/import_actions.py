@@ -1,0 +1,28 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from fleet.ingest.options import parse_codes
+from fleet.machine_types import find_type
+from fleet.management.base import ImportCommand
+from maintenance.importing import KINDS, ActionsImporter
+
+
+class Command(ImportCommand):
+    help = "Store past maintenance and failures."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--type", metavar="KEY", help="add unknown machines, as this type")
+        parser.add_argument(
+            "--kind",
+            action="append",
+            default=[],
+            metavar="[CODE=]KIND",
+            help=f"what a code of the kind column, or any other row, is: {', '.join(KINDS)}",
+        )
+        super().add_arguments(parser)
+
+    def handle(self, *args: str, **options: Any) -> None:
+        machine_type = find_type(options["type"]) if options["type"] else None
+        kinds = parse_codes(options["kind"])
+        self.run_import(ActionsImporter(machine_type, "import", kinds), options)

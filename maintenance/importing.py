@@ -1,0 +1,200 @@
+"""Imports past maintenance and failures, as a maintenance system exports them."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from django.core.exceptions import ValidationError
+from msgspec import Struct
+
+from fleet.definitions.headers import COMMON_ALIASES, DEVICE, FAILURE, FAILURE_MODE, TIME, fold
+from fleet.errors import InputError, quoted
+from fleet.ingest import cells
+from fleet.ingest.checker import Checker, Rejection
+from fleet.ingest.devices import locked_by_name
+from fleet.ingest.importing import Importer, Undone
+from fleet.ingest.layout import Layout
+from fleet.ingest.store import Tally
+from fleet.ingest.table import as_text, is_missing
+from fleet.ingest.vocabulary import Vocabulary
+from fleet.models import Device, LifeEvent, MachineType
+from maintenance import actions, breakdowns, life_events
+from maintenance.models import Action, Breakdown
+
+KINDS = [*Action.Kind.values, FAILURE]
+_KIND_WORDS = {
+    fold(word): kind
+    for kind, words in {
+        Action.Kind.TOOL_CHANGE.value: ("tool replacement", "tool changed"),
+        Action.Kind.REPAIR.value: ("repaired", "corrective", "corrective maintenance", "fix"),
+        Action.Kind.REPLACEMENT.value: ("replace", "replaced", "changeout", "renewal"),
+        Action.Kind.INSPECTION.value: ("inspect", "inspected", "check"),
+        FAILURE: ("breakdown", "failed"),
+    }.items()
+    for word in (kind, *words)
+}
+_FINDINGS = {
+    fold(word): value for value, label in Action.Finding.choices for word in (value, label)
+}
+
+
+class Entry(NamedTuple):
+    row: int
+    device: str
+    failed: bool
+    details: dict[str, Any]  # The values of `actions.DETAILS`. Its kind may also be a failure.
+
+
+class Journal(Struct):
+    action_ids: list[int]
+    breakdown_ids: list[int]
+    new_device_ids: list[int]
+
+
+class ActionsImporter(Importer[Entry]):
+    required = (DEVICE, TIME)
+    rows_per_step = 200  # Each takes several queries, and gateways wait for the devices meanwhile.
+    vocabulary = Vocabulary.of(
+        "A file of past maintenance",
+        {
+            DEVICE: COMMON_ALIASES[DEVICE],
+            TIME: (*COMMON_ALIASES[TIME], "start date", "basic start date", "bsc start date"),
+            "kind": ("action", "type", "work type", "maintenance type"),
+            "note": ("notes", "description", "comment", "short text", "original short text"),
+            "finding": (),
+            FAILURE: COMMON_ALIASES[FAILURE],
+            FAILURE_MODE: COMMON_ALIASES[FAILURE_MODE],
+            "downtime_hours": ("downtime",),
+            "cost": ("total cost", "actual cost"),
+        },
+        downtime_hours="h",
+        cost="",
+    )
+
+    def __init__(self, machine_type: MachineType | None, actor: str, kinds: Mapping[str, str]):
+        """New devices get `machine_type`. `kinds` translates the plant's codes; "" is any other."""
+        self.machine_type, self.actor = machine_type, actor
+        if unknown := set(kinds.values()) - set(KINDS):
+            raise InputError(f"--kind: {quoted(min(unknown))} is not one of {', '.join(KINDS)}.")
+        self.other_kind = kinds.get("")
+        self.kinds = _KIND_WORDS | {fold(code): kind for code, kind in kinds.items() if code}
+
+    def remarks(self, layout: Layout) -> list[str]:
+        if "kind" in layout.columns.headers or self.other_kind:
+            return layout.remarks()
+        return [*layout.remarks(), "Every row counts as a repair. To change that, give --kind."]
+
+    def check(self, checker: Checker) -> list[Entry]:
+        if checker.options.start:
+            raise InputError("Past maintenance needs a time column, not --start.")
+        devices = checker.devices()
+        times = checker.times(devices, timedelta())
+        checker.require(DEVICE, devices)
+        checker.require_past(times)
+        default = self.other_kind or (None if checker.has("kind") else Action.Kind.REPAIR.value)
+        kinds = [kind or default for kind in checker.read("kind", self._read_kind)]
+        checker.require("kind", kinds)
+        failures = checker.read(FAILURE, cells.read_failure)
+        modes = checker.read(FAILURE_MODE, cells.read_failure_mode)
+        columns: dict[str, list[Any]] = {
+            TIME: times,
+            "kind": kinds,
+            "note": [note or "" for note in checker.read("note", _read_note)],
+            "finding": [finding or "" for finding in checker.read("finding", _read_finding)],
+            FAILURE_MODE: [
+                m or (f.mode if f else "") for m, f in zip(modes, failures, strict=True)
+            ],
+            "downtime_hours": _amounts(checker, "downtime_hours"),
+            "cost": _amounts(checker, "cost"),
+        }
+        entries = []
+        for row, (device, failure) in enumerate(zip(devices, failures, strict=True)):
+            details = {name: column[row] for name, column in columns.items()}
+            _validate(checker, row, details)
+            failed = kinds[row] == FAILURE or bool(failure and failure.happened)
+            entries.append(Entry(row, device or "", failed, details))
+        return entries
+
+    def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], object]]:
+        devices = locked_by_name(entry.device for entry in items)
+        tally, journal = Tally(), Journal([], [], [])
+        for entry in items:
+            if entry.device not in devices and self.machine_type:
+                devices[entry.device] = self.machine_type.devices.create(name=entry.device)
+                journal.new_device_ids.append(devices[entry.device].pk)
+            if entry.device not in devices:
+                reason = f"There is no device {quoted(entry.device)}. To add it, give --type."
+                tally.rejected.append(Rejection(entry.row, DEVICE, reason))
+            elif self._log(devices[entry.device], entry, journal):
+                tally.stored += 1
+            else:
+                tally.duplicates += 1
+        return tally, lambda: journal
+
+    def shown(self, item: Entry) -> dict[str, object]:
+        return {DEVICE: item.device, FAILURE: int(item.failed), **item.details}
+
+    def _log(self, device: Device, entry: Entry, journal: Journal) -> bool:
+        """Whether anything was new."""
+        details, is_new = entry.details, False
+        if entry.failed and (event := _new_failure(device, details[TIME], details[FAILURE_MODE])):
+            # Unlike a report of today, a past failure calls for no work order.
+            breakdown = Breakdown.objects.create(event=event, reported_by=self.actor)
+            journal.breakdown_ids.append(breakdown.pk)
+            life_events.review_findings(device)
+            is_new = True
+        if details["kind"] != FAILURE and not device.actions.filter(**details).exists():
+            journal.action_ids.append(actions.log_action(device, actor=self.actor, **details).pk)
+            is_new = True
+        return is_new
+
+    def _read_kind(self, cell: object) -> str | None:
+        kind = self.kinds.get(fold(as_text(cell)), self.other_kind)
+        if kind is None and not is_missing(cell):
+            raise ValueError(
+                f"{quoted(cell)} is not one of {', '.join(KINDS)}. Translate it with --kind."
+            )
+        return kind
+
+
+def revert(journal: Journal, actor: str) -> Undone:
+    logged = Action.objects.filter(pk__in=journal.action_ids)
+    untouched = list(logged.filter(corrected_at=None))
+    for action in untouched:
+        actions.withdraw_action(action, actor)
+    reported = list(Breakdown.objects.filter(pk__in=journal.breakdown_ids))
+    for breakdown in reported:
+        breakdowns.withdraw(breakdown, actor)
+    return Undone(len(untouched) + len(reported), logged.count())
+
+
+def _new_failure(device: Device, time: datetime, mode: str) -> LifeEvent | None:
+    """None if readings or a person have recorded it, within one cadence."""
+    cadence = device.machine_type.definition.cadence
+    failures = device.life_events.filter(kind=LifeEvent.Kind.FAILURE)
+    if failures.filter(time__gt=time - cadence, time__lt=time + cadence).exists():
+        return None
+    return device.life_events.create(kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
+
+
+def _amounts(checker: Checker, field: str) -> list[Decimal | None]:
+    return [None if n is None else Decimal(f"{n:.2f}") for n in checker.numbers(field)]
+
+
+def _validate(checker: Checker, row: int, details: dict[str, Any]) -> None:
+    for name in "note", "downtime_hours", "cost":
+        try:
+            Action._meta.get_field(name).run_validators(details[name])  # type: ignore[union-attr]
+        except ValidationError as error:
+            checker.reject(row, name, f"{quoted(str(details[name]))}: {error.messages[0]}")
+
+
+def _read_note(cell: object) -> str:
+    return as_text(cell).replace("\0", "").encode(errors="replace").decode()
+
+
+def _read_finding(cell: object) -> str | None:
+    if not is_missing(cell) and fold(str(cell)) not in _FINDINGS:
+        raise ValueError(f"{quoted(cell)} is not one of {', '.join(Action.Finding.values)}.")
+    return _FINDINGS.get(fold(str(cell)))
