@@ -71,10 +71,11 @@ def _editor(
     """Shows the file with its fault or its meaning, and saves it if that was asked."""
     data = None if source is None else {"source": source.replace("\r\n", "\n")}
     form = MachineTypeForm(data, instance=copy(machine_type), label_suffix="")
+    form.fields["source"].strip = False  # type: ignore[attr-defined]  # Line numbers must hold.
     context: dict[str, object] = {"machine_type": machine_type, "form": form}
     if form.is_valid():
         if "save" in request.POST:
-            saved, is_new = load_type(form.cleaned_data["source"] + "\n")
+            saved, is_new = load_type(form.cleaned_data["source"])
             next_step = "Import its history next." if is_new else "Train again to use new channels."
             messages.success(request, f"{saved} is saved. {next_step}")
             return redirect("type-models", saved.key)

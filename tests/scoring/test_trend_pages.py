@@ -137,7 +137,7 @@ def test_the_profile_and_overlay_pages_draw_failed_beside_healthy(signed_in):
     send(machine_type, reading({"attribute1": 1}, device="<b>one", time=day(0)))
     assert "Constant" in client.get(page).text
 
-    send(machine_type, *records(drives(12)[0]))
+    send(machine_type, *records(drives(20)[0]))
     assert "Failed, 90th percentile" in client.get(page).text
     assert "<b>one" not in client.get(page).text
     lines = client.get(overlay, {"channel": "attribute4"}).context["overlay"].lines
