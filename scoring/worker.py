@@ -2,18 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from django.db import OperationalError, transaction
+from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 from msgspec.structs import astuple
 
 from fleet import bulk
 from fleet.backlog import keys_of
-from fleet.models import Backlog, MachineType
+from fleet.models import Backlog, Device, MachineType
 from scoring import leases, outlines
 from scoring.anomaly.neighbours import followers
 from scoring.assessing import assess_in_context
@@ -133,17 +134,12 @@ def _commit(
         states = lease.lock_devices_still_held({entry.device_id for entry in entries})
         shown_times = dict(states.values_list("pk", "time"))
         scored = [item for item in scored if item.device_id in shown_times]
-        keys = [(item.device_id, item.time) for item in scored]
-        bulk.delete(Assessment, keys)
-        bulk.insert(
-            Assessment,
-            [*STORED_COLUMNS, "device_id"],
-            ((*_stored(item), item.device_id) for item in scored),
-        )
+        _store(scored)
         newest = {item.device_id: item for item in scored}
-        _show(item for pk, item in newest.items() if item.time >= (shown_times[pk] or item.time))
+        _show([i for pk, i in newest.items() if i.time >= (shown_times[pk] or i.time)])
         on_scored(scored)
         # The stretch of a device's previous verdict may have been finished by these.
+        keys = [(item.device_id, item.time) for item in scored]
         keys += [(pk, time) for pk, time in shown_times.items() if time]
         latest = {entry.device_id: entry.device.newest_reading_time for entry in entries}
         outlines.mark_changed(machine_type.definition, keys, latest)
@@ -153,12 +149,24 @@ def _commit(
         leases.release(set(shown_times))
 
 
-def _show(newest: Iterable[Scored]) -> None:
+def _store(scored: list[Scored]) -> None:
+    """Most are later than any stored assessment, and so have none to replace."""
+    newest = Assessment.objects.filter(device=OuterRef("pk")).order_by("-time").values("time")[:1]
+    devices = Device.objects.filter(pk__in=bulk.among({item.device_id for item in scored}))
+    until = {pk: time for pk, time in devices.values_list("pk", Subquery(newest)) if time}
+    again = [i for i in scored if i.device_id in until and i.time <= until[i.device_id]]
+    bulk.delete(Assessment, [(item.device_id, item.time) for item in again])
+    bulk.insert(Assessment, [*STORED_COLUMNS, "device_id"], _rows(scored))
+
+
+def _show(newest: list[Scored]) -> None:
     now = bulk.stored_time(timezone.now())
-    rows = [(*_stored(item), now, item.device_id) for item in newest]
-    bulk.update(DeviceState, [*STORED_COLUMNS, "scored_at"], rows)
+    bulk.update(DeviceState, ["scored_at", *STORED_COLUMNS], [(now, *r) for r in _rows(newest)])
 
 
-def _stored(item: Scored) -> tuple[object, ...]:
-    band, *rest = astuple(item.verdict)
-    return band.value, *rest, item.served.version_id, bulk.stored_time(item.time)
+def _rows(scored: list[Scored]) -> Iterator[tuple[object, ...]]:
+    """The values of STORED_COLUMNS, then the device's id."""
+    times = bulk.stored_times([item.time for item in scored])
+    for item, time in zip(scored, times, strict=True):
+        band, *figures = astuple(item.verdict)
+        yield str(band), *figures, item.served.version_id, time, item.device_id
