@@ -15,13 +15,14 @@ from scoring.ml.anomaly.baseline import (
     compress,
 )
 from scoring.ml.anomaly.head import Setup
-from scoring.ml.anomaly.screening import Traits, screen
+from scoring.ml.anomaly.screening import Traits, is_learnable, screen
 from scoring.ml.anomaly.signals import Layout, Signals
 from scoring.ml.anomaly.zones import Place, Zones
 from scoring.ml.arrays import Floats, Mask
 
 MIN_OWN_READINGS = 300  # For a device to have a baseline of its own.
 FOLDS = 5
+UNHEARD_OF = 3  # In a yardstick's units.
 LEVEL_DOUBT = 0.25  # The variance of a level, in squared sigmas, learned from just one window.
 UNIT_QUANTILE = 0.95
 ZONE_PRIOR = 20  # Readings' worth of belief that a zone is like the rest.
@@ -76,10 +77,14 @@ def learn_baseline(layout: Layout, healthy: Signals, window: int) -> Learned:
 
     # Neighbours in time are alike, so only whole stretches show how fresh readings will score.
     everything, earlier = np.arange(len(healthy)), healthy.earlier(window - 1)
-    held_out = Deviations.blank(healthy)
+    held_out = baseline.compare(layout, healthy, earlier)
     for rows in np.array_split(everything, FOLDS):
-        fitted = _fit(layout, healthy[np.delete(everything, rows)], traits, window)
-        held_out.put(rows, fitted.compare(layout, healthy, earlier)[rows])
+        rest = healthy[np.delete(everything, rows)]
+        seen = traits._replace(is_judged=traits.is_judged & is_learnable(rest.values))
+        found = _fit(layout, rest, seen, window).compare(layout, healthy, earlier)[rows]
+        # A mode of running that only this stretch holds would set a threshold that nothing passes.
+        is_fair = ~found.is_outside | (found.distances[:, :2].max(axis=1) < UNHEARD_OF)
+        held_out.put(rows[is_fair], found[is_fair])
     units = np.array([_unit(distances) for distances in held_out.distances.T])
     for measure, unit in zip(baseline.measures, units.tolist(), strict=True):
         measure.unit *= unit

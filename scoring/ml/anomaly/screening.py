@@ -31,10 +31,16 @@ class Traits(NamedTuple):
     required: list[int]
 
 
+def is_learnable(values: Floats) -> Mask:
+    """Whether each feature has enough values, and more than one."""
+    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    return varies & (np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES)
+
+
 def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
     """The features' traits, and the rows that are fit to learn from."""
     values = pd.DataFrame(healthy.values)
-    is_judged = ((values.count() >= MIN_VALUES) & (values.nunique() > 1)).to_numpy()
+    is_judged = is_learnable(healthy.values)
     # What keeps its sign is a size, such as an amplitude, whose noise and trends go by ratio.
     is_size = is_judged & ((values.min() >= 0) | (values.max() <= 0)).to_numpy()
     scatter = pd.DataFrame(healthy.values - place.basis @ place.regress(healthy.values))

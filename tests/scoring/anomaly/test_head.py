@@ -153,3 +153,17 @@ def test_a_history_that_cannot_teach_says_what_each_head_lacks():
 
 def test_a_type_with_a_risk_head_gets_none(mill_model):
     assert mill_model.anomaly is None
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda h: h.assign(current=h["current"].where(h.index > 850)),
+        lambda h: h.assign(supply=h["supply"] + (h.index > 850) * h["current"]),
+        lambda h: pd.concat([h[:850], shaken(fan(150, at=850, speeds=(1_700, 1_720)), 9)]),
+    ],
+    ids=["a sensor is fitted", "a constant comes alive", "another mode of running"],
+)
+def test_something_new_late_in_the_history_does_not_blind_it(change):
+    model = learn(FAN_SOURCE, change(fan(1_000)))
+    assert verdicts(model, shaken(later(50, speeds=(950, 1_400)), 1.3))["anomalous"].all()
