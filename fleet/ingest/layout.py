@@ -1,5 +1,6 @@
 """Looks through a whole file for what no single row can tell, before anything is stored."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -105,6 +106,9 @@ def _zone(columns: Columns, options: Options) -> tzinfo:
         raise InputError(
             f"--time-zone: {quoted(options.time_zone)} is no zone such as Europe/Berlin or UTC+1."
         )
-    stated = columns.units.get(TIME)
-    zone = (find_zone(stated) if stated else None) or timezone.get_default_timezone()
+    stated = columns.units.get(TIME, "")
+    named = find_zone(stated) if stated else None
+    if named is None and re.fullmatch(r"[A-Z]{1,3}[SD]T", stated):
+        raise InputError(f"{stated}, in the time's header, is not one zone. Give --time-zone.")
+    zone = named or timezone.get_default_timezone()
     return UTC if str(zone) == "UTC" else zone

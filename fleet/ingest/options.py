@@ -11,6 +11,7 @@ from fleet.errors import InputError, quoted
 class DateOrder(StrEnum):
     DAY_FIRST = "day-first"
     MONTH_FIRST = "month-first"
+    YEAR_FIRST = "year-first"
 
 
 class DecimalMark(StrEnum):

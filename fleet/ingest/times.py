@@ -35,7 +35,9 @@ class OrderEvidence:
         texts = {cell for cell in cells if type(cell) is str and cell[4:5] + cell[7:8] != "--"}
         dates = set(_NUMERIC_DATE.findall(unicodedata.normalize("NFKC", "\n".join(texts))))
         for first, sign, second, year in sorted(dates):
-            if int(second) > 12 >= int(first):
+            if sign == "-" and len(year) == 2:  # As likely as not, 24-03-04 starts with its year.
+                self._doubtful = self._doubtful or sign.join([first, second, year])
+            elif int(second) > 12 >= int(first):
                 self._proven.add(DateOrder.MONTH_FIRST)
             elif int(second) <= 12 and (12 < int(first) <= 31 or sign == "."):
                 self._proven.add(DateOrder.DAY_FIRST)
@@ -49,7 +51,7 @@ class OrderEvidence:
         if self._doubtful:
             raise InputError(
                 f"Cannot tell whether the day or the month comes first in '{self._doubtful}'. "
-                "Give --date-order day-first or month-first."
+                "Give --date-order day-first, month-first or year-first."
             )
         return None
 
@@ -112,7 +114,9 @@ class TimeReader:
 
     def _year_first(self, date: re.Match[str]) -> str:
         day, month, year = int(date[1]), int(date[3]), int(date[4])
-        if self.order == DateOrder.MONTH_FIRST or (self.order is None and month > 12):
+        if self.order == DateOrder.YEAR_FIRST and len(date[4]) == 2:
+            day, year = year, day
+        elif self.order == DateOrder.MONTH_FIRST or (self.order is None and month > 12):
             day, month = month, day
         if len(date[4]) == 2:
             year += 2000 if year < 70 else 1900

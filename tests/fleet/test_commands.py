@@ -3,6 +3,7 @@ from django.core.management import call_command
 from rest_framework.test import APIClient
 
 from fleet.errors import InputError
+from fleet.machine_types import load_type
 from fleet.models import Device, LifeEvent, Reading, Token
 from tests.plant import PUMP_SOURCE, SAMPLE
 
@@ -68,3 +69,25 @@ def test_a_token_is_printed_alone_and_stored_only_as_a_digest(capsys):
     assert client.get("/api/v1/alerts/").status_code == 200
     Token.objects.all().delete()
     assert client.get("/api/v1/alerts/").status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "outcome"),
+    [
+        ("skab/valve1/0.csv", ["--device", "pump"], "1147 stored, 0 duplicates, 0 corrected"),
+        (
+            "nab/machine_temperature_system_failure.csv",
+            ["--device", "oven"],
+            "22683 stored, 0 duplicates, 12 corrected",
+        ),
+        ("drives/device_failure.csv", [], "124494 stored, 0 duplicates, 0 corrected"),
+        ("ai4i/AI4I-PMDI.csv", [], "9997 stored, 0 duplicates, 3 corrected"),
+    ],
+)
+def test_public_data_imports_under_the_type_proposed_for_it(
+    datasets, capsys, name, options, outcome
+):
+    call_command("propose_type", datasets / name)
+    machine_type, _ = load_type(capsys.readouterr().out)
+    call_command("import_readings", datasets / name, "--type", machine_type.key, *options)
+    assert capsys.readouterr().out == f"{outcome}, 0 rejected.\n"

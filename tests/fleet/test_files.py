@@ -70,6 +70,8 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(saved):
         ("1,2\n3,4\n", "no header.*torque_nm"),
         (CLEAN.replace("torque_nm", "Torque [kg]"), "is in 'kg'.*converted to Nm.*--unit"),
         (CLEAN.replace("torque_nm", "Torque [%]"), "is in '%'"),
+        (CLEAN.replace("2024-", "24-"), "--date-order.*year-first"),
+        (CLEAN.replace("time", "Time (PST)"), "PST.*--time-zone"),
         (CLEAN.replace("speed_rpm", "Torque"), "both mean torque_nm"),
         (CLEAN.replace(",L,", ',"L,'), "line 2"),
         (CLEAN.replace("2024-03-13", "05/03/2024"), "day or the month.*--date-order"),
@@ -104,6 +106,8 @@ def test_what_is_not_a_whole_time_is_rejected(time):
 
 def test_the_date_order_can_be_given():
     batch = check_cells("time", "03/04/2024 12:00", date_order=DateOrder.MONTH_FIRST)
+    assert batch.rows[0].time == NOON
+    batch = check_cells("time", "24-03-04 12:00", date_order=DateOrder.YEAR_FIRST)
     assert batch.rows[0].time == NOON
 
 

@@ -148,7 +148,7 @@ class _Furniture:
 
     def name(self, cells: list[Any]) -> str | None:
         """What the row is, if it is not data."""
-        if cells[-1] and (cells[0] in self._ordinary or str(cells[0])[:1].isdigit()):
+        if any(cells[1:3]) and (cells[0] in self._ordinary or str(cells[0])[:1].isdigit()):
             return None
         texts = [as_text(cell).lstrip("\ufeff") for cell in cells]
         label, *others = [*filter(None, texts)] or [""]
