@@ -41,8 +41,8 @@ class Options:
 
 NAMES = [option.name for option in fields(Options)]
 HELP = {
-    "device": "The device's name, for a file with no device column.",
-    "start": "The first time, for a file with no time column. Rows are spaced by the cadence.",
+    "device": "For a file with no device column.",
+    "start": "For a file with no time column. Rows are spaced by the cadence.",
     "date_order": "For dates such as 03/04/2025.",
     "time_zone": "For times without an offset, such as Europe/Berlin. By default, the plant's.",
     "repeated_hour": "Which is meant by a time that occurs twice when the clocks go back.",

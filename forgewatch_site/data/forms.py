@@ -121,7 +121,7 @@ def column_choices(
             ColumnChoice(
                 key,
                 header,
-                ", ".join(list(dict.fromkeys(examples))[:3]),
+                " · ".join(list(dict.fromkeys(examples))[:3]),
                 field if field in vocabulary.fields else "",
                 guess.unit if guess else "",
                 "".join(filter(str.isprintable, unit.strip()[:100])),
