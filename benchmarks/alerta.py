@@ -27,7 +27,7 @@ def serve(web_workers: int) -> Iterator[rig.Caller]:
         port = service.free_port()
         *command, _ = processes.commands("127.0.0.1", port, web_workers)["web"]
         with peer.start([str(programs / "python"), "-m", *command, "peer:app"]):
-            service.eventually(lambda: rig.is_listening(port))
+            service.eventually(lambda: rig.is_listening(port), seconds=120)
             yield rig.Caller(f"http://127.0.0.1:{port}")
 
 

@@ -1,112 +1,139 @@
-"""Batches over HTTP, committed, beside a plain ModelSerializer endpoint."""
+"""Batches over HTTP: committed, beside plain endpoints and the bare database; and also scored."""
 
-import json
+import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Any
 
-import httpx
+import msgspec
+import psycopg
 
-from benchmarks import mills
-from benchmarks.measuring import print_table, seconds, side_by_side
+from benchmarks import mills, rig
+from benchmarks.measuring import print_table, scaled, side_by_side
 from forgewatch_site import processes
 from tests import service
 
-ROUNDS = 5
-SHAPES = [(1, 1), (100, 10), (100, 100), (2_000, 5)]  # Devices, and readings of each in a batch.
-URL = "types/cnc-mill/readings/"
+ROUNDS = 3
+SHAPES = [(100, 10), (100, 100), (2_000, 5)]  # Devices, and readings of each in a batch.
+STREAM = scaled(10)  # Batches sent back to back, when they are also scored.
+STEP = timedelta(milliseconds=100)  # So recent that every bad reading is news, and alerts.
+POINTS = len(mills.HEALTHY)  # In a reading.
+
+Batch = list[dict[str, object]]
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder, service.installation(Path(folder)) as product:
-        token = product.token("admin")
-        with product.serve("--only", "web") as server, _baseline(product) as baseline:
-            clients = server.api(token), baseline.api(token)
-            header = [
-                "Batch",
-                "Devices",
-                "forgewatch, readings/s",
-                "Plain",
-                "Ratio",
-                "Flat",
-                "Ratio",
-            ]
-            print_table(header, (_compare(*clients, *shape) for shape in SHAPES))
-    with TemporaryDirectory() as folder, service.installation(Path(folder)) as product:
-        print(f"\nAlso scored and alerted: {_scored_rate(product):,.0f} readings/s.")
+    with ExitStack() as stack:
+        storing = stack.enter_context(rig.installation())
+        scoring = stack.enter_context(rig.installation(trained=True))
+        token = {"Authorization": f"Bearer {storing.token('admin')}"}
+        ours = rig.Caller(stack.enter_context(storing.serve("--only=web")).url, **token)
+        peer = rig.Caller(stack.enter_context(_baseline(storing)), **token)
+        database = stack.enter_context(_database(storing))
+        header = ["Devices × readings", "Readings/s", "Plain", "Ratio", "Flat", "Ratio", "Limit"]
+        print_table([*header, "Share"], (_stored(ours, peer, database, *s) for s in SHAPES))
+
+        server = stack.enter_context(scoring.serve("--only=web", "--only=scoring"))
+        both = rig.gateway(scoring, server), stack.enter_context(_database(scoring))
+        print()
+        header = ["Devices × readings", "Stored, readings/s", "Also scored", "Share", "Points/s"]
+        print_table(header, (_scored(ours, *both, *shape) for shape in SHAPES[1:]))
 
 
-def _compare(ours: httpx.Client, peer: httpx.Client, devices: int, each: int) -> list[str]:
+def _stored(
+    ours: rig.Caller, peer: rig.Caller, database: Any, devices: int, each: int
+) -> list[str]:
+    batches = _batches("stored", devices, each, ROUNDS + 1)
+    endpoints = (ours, rig.READINGS), (peer, "/api/v1/plain/"), (peer, "/api/v1/flat/")
+    posters = (_poster(caller, path, batches) for caller, path in endpoints)
+    own, *others = side_by_side(*posters, _bare_writer(database, batches), rounds=ROUNDS)
     size = devices * each
-    bodies = _bodies(devices, each)
-    endpoints = (ours, URL), (peer, "plain/"), (peer, "flat/")
-    own, *others = side_by_side(
-        *(_poster(client, url, bodies, size) for client, url in endpoints), rounds=ROUNDS
-    )
-    compared = (text for time in others for text in (f"{size / time:,.0f}", f"{time / own:.1f}"))
-    return [f"{size:,}", f"{devices:,}", f"{size / own:,.0f}", *compared]
+    compared = (text for time in others for text in (f"{size / time:,.0f}", f"{time / own:.2f}"))
+    return [f"{devices:,} × {each}", f"{size / own:,.0f}", *compared]
 
 
-def _scored_rate(product: service.Installation, devices: int = 100, each: int = 100) -> float:
-    product.run("import_readings", mills.DATA / "samples/simulated-mills.csv", "--type", "cnc-mill")
-    product.run("train", "--type", "cnc-mill")
-    bodies = _bodies(devices, each)
-    with product.serve() as server:
-        api = server.api(product.token("admin"))
-        post = _poster(api, URL, bodies, devices * each)
+def _scored(
+    storing: rig.Caller, scoring: rig.Caller, database: Any, devices: int, each: int
+) -> list[str]:
+    batches = _batches("scored", devices, each, STREAM * (ROUNDS + 1))
+    store, send = (_poster(api, rig.READINGS, batches, STREAM) for api in (storing, scoring))
 
-        def post_and_wait(batches: int) -> None:
-            for _ in range(batches):
-                post()
-            service.eventually(
-                lambda: all(
-                    d["assessment"] for d in api.get("devices/?limit=200").json()["results"]
-                )
-            )
+    def score() -> None:
+        send()
+        waiting = "SELECT 1 FROM fleet_backlog LIMIT 1"
+        service.eventually(lambda: not database.execute(waiting).fetchall(), 300, pause=0.02)
 
-        post_and_wait(1)
-        return ROUNDS * devices * each / seconds(lambda: post_and_wait(ROUNDS))
+    size = STREAM * devices * each
+    stored, scored = (size / time for time in side_by_side(store, score, rounds=ROUNDS))
+    rates = f"{stored:,.0f}", f"{scored:,.0f}", f"{scored / stored:.2f}", f"{scored * POINTS:,.0f}"
+    return [f"{devices:,} × {each}", *rates]
 
 
-def _bodies(devices: int, each: int) -> list[str]:
-    readings = mills.readings(devices, each * (ROUNDS + 1), prefix=f"{devices}x{each}")
+def _batches(prefix: str, devices: int, each: int, batches: int) -> list[Batch]:
+    readings = mills.readings(devices, each * batches, prefix=f"{prefix}-{devices}x{each}")
+    start = datetime.now(UTC) - each * batches * STEP
+    for number, reading in enumerate(readings):
+        reading["time"] = start + number // devices * STEP
     size = devices * each
-    return [json.dumps(readings[start : start + size]) for start in range(0, len(readings), size)]
+    return [readings[first : first + size] for first in range(0, len(readings), size)]
 
 
-def _poster(client: httpx.Client, url: str, bodies: list[str], size: int) -> Callable[[], None]:
-    waiting = iter(bodies)
+def _poster(
+    caller: rig.Caller, path: str, batches: list[Batch], at_a_time: int = 1
+) -> Callable[[], None]:
+    bodies = iter([msgspec.json.encode(batch) for batch in batches])
 
     def post() -> None:
-        answer = client.post(
-            url, content=next(waiting), headers={"Content-Type": "application/json"}
-        )
-        assert answer.json()["stored"] == size, answer.text
+        for _ in range(at_a_time):
+            answer = caller.call(path, next(bodies))
+            assert msgspec.json.decode(answer)["stored"] == len(batches[0]), answer
 
     return post
 
 
+_spare_ids = count(-1, -1)  # No device has these.
+
+
+def _bare_writer(database: Any, batches: list[Batch]) -> Callable[[], None]:
+    """The limit: rows that are ready and sorted go into the same table, with no check or HTTP."""
+    ids = {reading["device"]: next(_spare_ids) for reading in batches[0]}
+
+    def row(reading: dict[str, object]) -> tuple[int, str, str]:
+        values = msgspec.json.encode({name: reading[name] for name in mills.HEALTHY})
+        return ids[reading["device"]], str(reading["time"]), values.decode()
+
+    waiting = iter([sorted(map(row, batch)) for batch in batches])
+    target = 'fleet_reading (device_id, time, "values")'
+
+    def write() -> None:
+        if isinstance(database, sqlite3.Connection):
+            with database:
+                database.executemany(f"INSERT INTO {target} VALUES (?, ?, ?)", next(waiting))
+        else:
+            with database.cursor().copy(f"COPY {target} FROM STDIN") as copy:
+                for each in next(waiting):
+                    copy.write_row(each)
+
+    return write
+
+
+def _database(product: service.Installation) -> closing[Any]:
+    if url := product.env.get("DATABASE_URL"):
+        return closing(psycopg.connect(url, autocommit=True))
+    return closing(sqlite3.connect(product.home / "forgewatch.sqlite3", timeout=60))
+
+
 @contextmanager
-def _baseline(product: service.Installation) -> Iterator[service.Process]:
+def _baseline(product: service.Installation) -> Iterator[str]:
     peer = service.Installation(product.folder)
-    peer.env = product.env | {
-        "DJANGO_SETTINGS_MODULE": "benchmarks.baseline.settings",
-        "PYTHONPATH": str(Path(__file__).parents[1]),
-    }
+    peer.env = product.env | {"DJANGO_SETTINGS_MODULE": "benchmarks.baseline.settings"}
     with peer.start([sys.executable, "-m", "django", "migrate", "--run-syncdb"]) as migration:
         assert migration.popen.wait() == 0, migration.output()
     port = service.free_port()
     command = processes.commands("127.0.0.1", port, web_workers=1)["web"]
-    with peer.start([sys.executable, "-m", *command]) as server:
-        server.url = f"http://127.0.0.1:{port}"
-        service.eventually(lambda: _answers(server.url))
-        yield server
-
-
-def _answers(url: str) -> bool:
-    try:
-        return bool(httpx.get(url, trust_env=False))
-    except httpx.TransportError:
-        return False
+    with peer.start([sys.executable, "-m", *command]):
+        service.eventually(lambda: rig.is_listening(port), seconds=120)
+        yield f"http://127.0.0.1:{port}"

@@ -35,11 +35,13 @@ def to_json_each(values: Sequence[object]) -> list[str]:
 
 def among(values: Collection[int] | Collection[str]) -> RawSQL:
     """For an `__in` filter. It is one parameter, however many the values."""
-    query = "SELECT value FROM json_each(%s)"
-    if connection.vendor == "postgresql":
-        kind = "text" if isinstance(next(iter(values), 0), str) else "bigint"
-        query = f"SELECT jsonb_array_elements_text(%s::jsonb)::{kind}" if values else "%s"
-    return RawSQL(query, [None if query == "%s" else to_json(list(values))])  # noqa: S611
+    if connection.vendor == "sqlite":
+        return RawSQL("SELECT value FROM json_each(%s)", [to_json(list(values))])
+    if not values:
+        return RawSQL("NULL", [])
+    # The planner knows the length of an array, and so takes the index for a short one.
+    kind = "text" if isinstance(next(iter(values)), str) else "bigint"
+    return RawSQL(f"SELECT unnest(%s::{kind}[])", [list(values)])  # noqa: S611
 
 
 def stored_times(times: Sequence[datetime]) -> list[str]:
@@ -92,10 +94,20 @@ def delete(model: type[Model], keys: Sequence[Key]) -> None:
 
 def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Set columns by primary key. Each row is the new values, then the key."""
-    assignments = ", ".join(f"{connection.ops.quote_name(column)} = %s" for column in columns)
-    query = f"UPDATE {_table(model)} SET {assignments} WHERE {model._meta.pk.column} = %s"  # noqa: S608
+    key, names = model._meta.pk.column, list(map(connection.ops.quote_name, columns))
     with connection.cursor() as cursor:
-        cursor.executemany(query, rows)
+        if connection.vendor == "sqlite":
+            changes = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(f"UPDATE {_table(model)} SET {changes} WHERE {key} = %s", rows)  # noqa: S608
+        elif rows:
+            kinds = {f.column: f.cast_db_type(connection) for f in model._meta.concrete_fields}
+            arrays = ", ".join(f"%s::{kinds[column]}[]" for column in (*columns, key))
+            changes = ", ".join(f"{name} = sent.{name}" for name in names)
+            cursor.execute(
+                f"UPDATE {_table(model)} SET {changes} FROM unnest({arrays}) "  # noqa: S608
+                f"AS sent ({_list(columns)}, sent_key) WHERE {key} = sent_key",
+                list(map(list, zip(*rows, strict=True))),
+            )
 
 
 def _keys_table() -> str:
@@ -111,7 +123,8 @@ def _keys_table() -> str:
 
 
 def _keys_json(keys: Sequence[Key]) -> str:
-    return to_json([(device_id, stored_time(time)) for device_id, time in keys])
+    device_ids, times = zip(*keys, strict=True)
+    return to_json(list(zip(device_ids, stored_times(times), strict=True)))
 
 
 def _table(model: type[Model]) -> str:

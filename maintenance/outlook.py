@@ -1,16 +1,16 @@
 """Which machines will not last until their next planned stop, and what waiting for it costs."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from itertools import pairwise
 from statistics import median
 from typing import Any
 
-from django.db.models import Exists, F, OuterRef
-from django.db.models.fields.json import KeyTransform
+import pandas as pd
+from django.db.models import Exists, F, FloatField, OuterRef, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from fleet.models import Device, MachineType, Reading
@@ -119,12 +119,14 @@ def _shortfall(device: Any, pace: float | None, stop: date) -> Shortfall | None:
 def _devices_with_pace(area: Area) -> Iterator[tuple[Any, float | None]]:
     """Pace is the life used in a day. An idle machine is taken to restart at its type's usual."""
     in_service = area.devices().filter(service=Device.Service.IN_SERVICE)
-    devices = devices_with_status().filter(pk__in=in_service)
+    devices = devices_with_status().select_related(None).select_related("state")
+    devices = devices.filter(pk__in=in_service)
     devices = devices.annotate(is_planned=Exists(work.backlog().filter(device=OuterRef("pk"))))
     for machine_type in MachineType.objects.all():
         paces = _paces(machine_type)
         usual = median(paces.values()) if paces else None
         for device in devices.filter(machine_type=machine_type):
+            device.machine_type = machine_type
             yield (
                 device,
                 paces.get(device.pk, usual) if machine_type.definition.age_channel else 1.0,
@@ -135,20 +137,20 @@ def _paces(machine_type: MachineType) -> dict[int, float]:
     definition = machine_type.definition
     if not definition.age_channel:
         return {}
+    newest = F("device__newest_reading_time")
     recent = Reading.objects.filter(
         device__machine_type=machine_type,
-        time__gte=F("device__newest_reading_time") - CADENCES_FOR_PACE * definition.cadence,
+        time__range=(newest - CADENCES_FOR_PACE * definition.cadence, newest),
     )
-    ages = defaultdict(list)
-    for pk, time, age in recent.values_list(
-        "device", "time", KeyTransform(definition.age_channel, "values")
-    ):
-        if age is not None:
-            ages[pk].append((time, age))
-    paces = {}
-    for pk, series in ages.items():
-        # A step back is a new life, and says nothing about the pace.
-        steps = [(b - a, (t - s) / DAY) for (s, a), (t, b) in pairwise(sorted(series)) if b >= a]
-        if used := sum(age for age, _ in steps):
-            paces[pk] = used / sum(days for _, days in steps)
-    return paces
+    # As text and numbers, which pandas takes far faster than the ORM makes objects.
+    age = Cast(KeyTextTransform(definition.age_channel, "values"), FloatField())
+    rows = recent.values_list("device", Cast("time", TextField()), age)
+    ages = pd.DataFrame(list(rows), columns=["device", "time", "age"]).dropna()
+    ages["time"] = pd.to_datetime(ages["time"], format="ISO8601", utc=True)
+    ages = ages.sort_values(["device", "time"])
+    steps = ages.astype({"age": float}).diff()
+    # A step back is a new life, and says nothing about the pace.
+    steps = steps[(steps["device"] == 0) & (steps["age"] >= 0)]
+    used = steps[["age", "time"]].groupby(ages["device"]).sum().query("age > 0")
+    paces: Any = used["age"] / (used["time"] / DAY)
+    return paces.to_dict()

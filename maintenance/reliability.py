@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from operator import itemgetter
 from statistics import fmean, median
 from typing import Any
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from fleet.definitions import Definition
-from fleet.models import Device, LifeEvent, Reading
+from fleet.models import Device, LifeEvent, MachineType, Reading
 from fleet.models.areas import Area
 from maintenance.days import midnight
 from maintenance.life_events import LONGEST_REPAIR
@@ -35,15 +35,19 @@ class Record:
     hours: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     def add(self, other: "Record") -> None:
-        self.counts += other.counts
+        self.counts.update(other.counts)
         for name, value in other.sums.items():
             self.sums[name] += value
         for name, values in other.hours.items():
             self.hours[name] += values
 
     @property
+    def failures(self) -> int:
+        return sum(self.counts[name] for name in ("caught", "missed", "unwatched"))
+
+    @property
     def figures(self) -> dict[str, Any]:
-        failures = sum(self.counts[name] for name in ("caught", "missed", "unwatched"))
+        failures = self.failures
         running = max(self.sums["observed"] - self.sums["downtime"], 0)
         warning, waits, repairs = (self.hours[name] for name in ("warning", "waiting", "repair"))
         counted = "caught", "missed", "unwatched", "averted", "alerts", "false_alerts", "unjudged"
@@ -79,8 +83,7 @@ def report(area: Area, start: date | None = None, end: date | None = None) -> Re
     for record in tally.records.values():
         total.add(record)
     machines = [r for r in tally.records.values() if r.counts or r.sums["downtime"]]
-    rank = itemgetter("failures", "downtime_hours", "alerts")
-    machines.sort(key=lambda record: rank(record.figures), reverse=True)
+    machines.sort(key=lambda r: (r.failures, r.sums["downtime"], r.counts["alerts"]), reverse=True)
     return Report(
         start, end, total, machines, list({d.key: d for d in tally.types.values()}.values())
     )
@@ -107,24 +110,32 @@ class _Tally:
 
     def _count_hours(self, devices: QuerySet[Device]) -> None:
         oldest = Reading.objects.filter(device=OuterRef("pk")).order_by("time").values("time")[:1]
-        for device in devices.select_related("machine_type").annotate(oldest=Subquery(oldest)):
-            record = self.records[device.pk] = Record(device.name, device.pk)
-            self.types[device.pk] = device.machine_type.definition
-            first = max(self.start, device.oldest or device.added_at)
-            last = min(self.end, device.newest_reading_time or timezone.now())
+        rows = devices.values_list(
+            "pk",
+            "name",
+            "machine_type",
+            Coalesce(Subquery(oldest), "added_at"),
+            "newest_reading_time",
+        )
+        types = MachineType.objects.in_bulk()
+        for pk, name, type_id, since, newest in rows:
+            record = self.records[pk] = Record(name, pk)
+            self.types[pk] = types[type_id].definition
+            first, last = max(self.start, since), min(self.end, newest or timezone.now())
             record.sums["observed"] = max((last - first) / HOUR, 0)
 
     def _count_failures(self, scope: Q) -> None:
-        health = Alert.objects.filter(scope, kind=Alert.Kind.HEALTH, first_seen__lt=self.end)
-        alerts = _by_device(
-            health.values_list("device", "first_seen", "last_seen", "resolved_by_action__time")
-        )
-        done = Action.objects.filter(scope, time__range=(self.start, self.end + LONGEST_REPAIR))
-        done = done.exclude(kind=Action.Kind.INSPECTION).order_by("time")
-        fixes = _by_device(done.values_list("device", "time", "downtime_hours"))
         failures = LifeEvent.objects.filter(
             scope, self._during("time"), kind=LifeEvent.Kind.FAILURE
         )
+        failed = Q(device__in=failures.values("device"))
+        health = Alert.objects.filter(failed, kind=Alert.Kind.HEALTH, first_seen__lt=self.end)
+        alerts = _by_device(
+            health.values_list("device", "first_seen", "last_seen", "resolved_by_action__time")
+        )
+        done = Action.objects.filter(failed, time__range=(self.start, self.end + LONGEST_REPAIR))
+        done = done.exclude(kind=Action.Kind.INSPECTION).order_by("time")
+        fixes = _by_device(done.values_list("device", "time", "downtime_hours"))
         repaired = set()
         for pk, time, reported, added, heard in failures.order_by("time").values_list(
             "device", "time", "breakdown", "device__added_at", "device__gateway_seen_at"
@@ -176,7 +187,8 @@ class _Tally:
             averted=Exists(averted)
         )
         credited = set()
-        for action in actions:
+        figures = "device_id", "alert_id", "downtime_hours", "cost", "averted"
+        for action in actions.values_list(*figures, named=True):
             record, costs = self.records[action.device_id], self.types[action.device_id].costs
             record.sums["downtime"] += float(action.downtime_hours or 0)
             if action.alert_id:

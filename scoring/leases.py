@@ -8,7 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from fleet.models import Backlog
+from fleet import bulk
+from fleet.models import Backlog, Device
 from scoring.models import DeviceState
 
 LEASE_TIME = timedelta(seconds=20)
@@ -23,7 +24,8 @@ class Lease:
 
     def lock_devices_still_held(self, device_ids: set[int]) -> QuerySet[DeviceState]:
         """A worker that overran its lease may have lost them to another."""
-        return DeviceState.objects.select_for_update().filter(pk__in=device_ids, lease=self.id)
+        states = DeviceState.objects.filter(pk__in=bulk.among(device_ids), lease=self.id)
+        return states.select_for_update()
 
 
 def claim() -> Lease | None:
@@ -32,27 +34,27 @@ def claim() -> Lease | None:
     if not wanted:
         return None
     lease_id, now = uuid4(), timezone.now()
-    device_ids = sorted(set(wanted.values()))
+    device_ids = bulk.among(set(wanted.values()))
+    new = Device.objects.filter(pk__in=device_ids, state=None).order_by("pk")
+    states = [DeviceState(device_id=pk) for pk in new.values_list("pk", flat=True)]
     with transaction.atomic():
-        states = [DeviceState(device_id=device_id) for device_id in device_ids]
         DeviceState.objects.bulk_create(states, ignore_conflicts=True)
         free = DeviceState.objects.filter(pk__in=device_ids).exclude(leased_until__gt=now)
-        held = list(free.select_for_update(skip_locked=True).values_list("pk", flat=True))
-        DeviceState.objects.filter(pk__in=held).update(
+        held = set(free.select_for_update(skip_locked=True).values_list("pk", flat=True))
+        DeviceState.objects.filter(pk__in=bulk.among(held)).update(
             lease=lease_id, leased_until=now + LEASE_TIME
         )
         # Read again under the lease: another worker may just have finished some of them.
-        entries = list(
-            Backlog.objects.filter(pk__in=wanted, device__state__lease=lease_id).select_related(
-                "device"
-            )
-        )
-        release(set(held) - {entry.device_id for entry in entries})
+        still = Backlog.objects.filter(pk__in=bulk.among(wanted), device__state__lease=lease_id)
+        entries = list(still.select_related("device"))
+        release(held - {entry.device_id for entry in entries})
     return Lease(lease_id, entries)
 
 
 def release(device_ids: set[int]) -> None:
-    DeviceState.objects.filter(pk__in=device_ids).update(lease=None, leased_until=None)
+    if device_ids:
+        states = DeviceState.objects.filter(pk__in=bulk.among(device_ids))
+        states.update(lease=None, leased_until=None)
 
 
 def _most_urgent() -> dict[int, int]:

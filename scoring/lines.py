@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from scoring.ml.arrays import Floats, Ints
 
@@ -43,10 +42,14 @@ class Line(NamedTuple):
 
 
 def thin(seconds: Floats, values: Floats, buckets: int = BUCKETS) -> Ints:
-    """The ends, and the rows that hold each bucket's lowest and highest value."""
+    """The ends, and the rows that hold each bucket's lowest and highest value. `seconds` rise."""
     if len(values) <= 2 * buckets:
         return np.arange(len(values))
-    by_bucket = pd.Series(values).groupby(
-        np.digitize(seconds, np.linspace(seconds[0], seconds[-1], buckets))
-    )
-    return np.unique(np.concatenate([[0, len(values) - 1], by_bucket.idxmin(), by_bucket.idxmax()]))
+    starts = np.unique(seconds.searchsorted(np.linspace(seconds[0], seconds[-1], buckets)))
+    lengths, last = np.diff(starts, append=len(values)), len(values) - 1
+    rows = [np.array([0, last])]
+    for extreme in np.fmin, np.fmax:
+        is_extreme = values == extreme.reduceat(values, starts).repeat(lengths)
+        found = np.append(np.flatnonzero(is_extreme), last)
+        rows.append(found[found.searchsorted(starts)])
+    return np.unique(np.concatenate(rows))

@@ -143,9 +143,8 @@ def _commit(
         keys += [(pk, time) for pk, time in shown_times.items() if time]
         latest = {entry.device_id: entry.device.newest_reading_time for entry in entries}
         outlines.mark_changed(machine_type.definition, keys, latest)
-        Backlog.objects.filter(
-            pk__in=[e.pk for e in entries if e.device_id in shown_times]
-        ).delete()
+        done = [entry.pk for entry in entries if entry.device_id in shown_times]
+        Backlog.objects.filter(pk__in=bulk.among(done)).delete()
         leases.release(set(shown_times))
 
 

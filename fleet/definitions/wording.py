@@ -2,6 +2,7 @@
 
 import math
 from datetime import timedelta
+from functools import lru_cache
 
 TIME_UNITS = {
     "days": timedelta(days=1),
@@ -9,6 +10,8 @@ TIME_UNITS = {
     "min": timedelta(minutes=1),
     "s": timedelta(seconds=1),
 }
+
+PERCENT_STEP = 0.0005  # The text of `percent` changes only at multiples of this.
 
 
 def number(value: float) -> str:
@@ -20,6 +23,7 @@ def number(value: float) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+@lru_cache(maxsize=4_096)  # Sensors round their values, so a batch repeats most of them.
 def amount(value: float | str, unit: str) -> str:
     return value if isinstance(value, str) else f"{number(value)} {unit}".rstrip()
 

@@ -46,16 +46,26 @@ def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -
     """Store rows that passed `storable_rows`, in one transaction."""
     names = cast(set[str], {row.device for row in rows})
     with transaction.atomic():
-        new_names = _add_devices(machine_type, names, is_history)
+        if len(devices := _lock_devices(names)) == len(names):
+            return _write(machine_type, rows, devices, is_history)
+    with transaction.atomic():  # Afresh, because to add devices while holding some could deadlock.
+        new_names = _add_devices(machine_type, names - devices.keys(), is_history)
         devices = _lock_devices(names)
-        own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
-        changes = _plan(rows, own)
-        changes.new_device_ids = [devices[name].pk for name in new_names]
-        keys = contents.replace(changes.before, changes.after)
-        _note_arrival(own.values(), keys, is_history)
-        if keys:
-            mark_unscored(keys, is_history=is_history)
-            ring(Bell.READINGS)
+        changes = _write(machine_type, rows, devices, is_history)
+    changes.new_device_ids = [devices[name].pk for name in new_names]
+    return changes
+
+
+def _write(
+    machine_type: MachineType, rows: Sequence[Row], devices: Mapping[str, _Held], is_history: bool
+) -> Changes:
+    own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
+    changes = _plan(rows, own)
+    keys = contents.replace(changes.before, changes.after)
+    _note_arrival(own.values(), keys, is_history)
+    if keys:
+        mark_unscored(keys, is_history=is_history)
+        ring(Bell.READINGS)
     return changes
 
 

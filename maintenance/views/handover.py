@@ -47,5 +47,6 @@ def handover_page(request: PageRequest) -> HttpResponse:
         briefing=briefing,
         sections=sections,
         orders=briefing.work[:ROWS_PER_PAGE],
+        breakdowns=briefing.breakdowns.reverse()[:ROWS_PER_PAGE],
         area=area,
     )

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from msgspec import Struct
-from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from fleet.definitions import Definition
@@ -28,9 +27,6 @@ class Verdict(Struct, frozen=True, gc=False):
     anomaly_score: float | None = None
     anomalous: int | None = None
     reason: str = ""
-
-    def _asdict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) -> list[Verdict]:

@@ -1,5 +1,6 @@
 """Turns readings into a model's inputs, by the same code for training and for scoring."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -36,7 +37,7 @@ class Feature:
     alarming: int = 0  # 1 if more can only be worse, -1 if less can, 0 if either may be.
 
     def show(self, value: float) -> str:
-        if np.isnan(value):
+        if math.isnan(value):
             return "missing"
         if self.categories:
             return (*self.categories, "of another kind")[int(value)]
@@ -70,12 +71,18 @@ class Inputs:
         return {feature.name: column for column, feature in enumerate(self.features)}
 
     @cached_property
-    def by_quantity(self) -> dict[str, list[int]]:
+    def quantities(self) -> list[tuple[str, list[int]]]:
         """The columns of each quantity: its own, and its history features."""
         columns = defaultdict(list)
         for column, feature in enumerate(self.features):
             columns[feature.follows or feature.name].append(column)
-        return columns
+        return list(columns.items())
+
+    @cached_property
+    def quantity_of_column(self) -> Ints:
+        """As a place in `quantities`."""
+        places = {name: place for place, (name, _) in enumerate(self.quantities)}
+        return np.array([places[feature.follows or feature.name] for feature in self.features])
 
     def informative(self) -> list[int]:
         """The columns that vary, and do not repeat an earlier one."""
@@ -89,8 +96,8 @@ class Inputs:
 
     def describe(self, row: int, column: int) -> str:
         """Such as "torque 62 Nm"."""
-        feature = self.features[column]
-        return f"{feature.label} {feature.show(self.values[row, column])}"
+        feature, value = self.features[column], self.values.item(row, column)
+        return f"{feature.label} {feature.show(value)}"
 
     def describe_with_sources(self, row: int, column: int) -> str:
         """As `describe`, and for a derived quantity also the channels behind it."""
@@ -171,5 +178,6 @@ def derive(definition: Definition, inputs: Inputs) -> None:
 def _encode(column: "pd.Series[float]", categories: tuple[str, ...]) -> Floats:
     if not categories:
         return column.to_numpy(np.float64, na_value=np.nan)
-    codes = pd.Index(categories).get_indexer(pd.Index(column))
-    return np.where(column.isna(), np.nan, np.where(codes < 0, len(categories), codes))
+    places, present = pd.factorize(column.to_numpy())  # A missing value's place is -1.
+    codes = [categories.index(v) if v in categories else len(categories) for v in present]
+    return np.array([*codes, np.nan])[places]

@@ -30,6 +30,8 @@ class Forecast(NamedTuple):
 
     def spread_over(self, rows: Mask) -> "Forecast":
         """The forecast for `rows` alone, as one for all the rows."""
+        if rows.all():
+            return self
         place = np.cumsum(rows) - 1
         whole = Forecast.blank(len(rows))
         whole.risk[rows], whole.life[rows], whole.budget[rows] = self.risk, self.life, self.budget
@@ -55,7 +57,8 @@ class Forecaster(Struct):
         """A row for each reading that is not just context."""
         if self.trends:
             return self.trends.inputs(trained_on, readings)
-        return make_inputs(trained_on, readings)[wanted_rows(readings)]
+        inputs, wanted = make_inputs(trained_on, readings), wanted_rows(readings)
+        return inputs if wanted.all() else inputs[wanted]
 
     def judge(self, trained_on: Definition, readings: pd.DataFrame, cap: float | None) -> Forecast:
         inputs = self.inputs(trained_on, readings)

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.arrays import Floats, Mask
 from scoring.ml.features import Feature, Inputs, derive
 from scoring.ml.findings import Band, Finding
 from scoring.ml.risk.limits import Limit, crosses
@@ -67,22 +67,25 @@ class LifeHead(Struct, tag=True):
         """Shorten each life to where age, at the present load, would carry it past a limit."""
         rules = [limit.rule for limit in age_limits(self.limits, inputs.features, self.age_column)]
 
-        def is_past(rows: Ints, extra_age: Floats) -> Mask:
-            later = inputs[rows]
+        def is_past(values: Floats) -> Mask:
+            return np.logical_or.reduce([crosses(rule, values) for rule in rules])
+
+        def aged(values: Floats, extra_age: Floats) -> Floats:
+            later = Inputs(inputs.features, values.copy(order="F"))
             later.values[:, self.age_column] += extra_age
             derive(definition, later)
-            return np.logical_or.reduce([crosses(rule, later.values) for rule in rules])
+            return later.values
 
         if not rules:
             return life
-        everyone = np.arange(len(life))
-        life = np.where(is_past(everyone, np.zeros(len(life))), 0, life)
-        rows = np.flatnonzero((life > 0) & is_past(everyone, life))
+        life = np.where(is_past(inputs.values), 0, life)
+        rows = np.flatnonzero((life > 0) & is_past(aged(inputs.values, life)))
         if len(rows):
+            values = np.asfortranarray(inputs.values[rows])
             safe, past = np.zeros(len(rows)), life[rows]
             for _ in range(BISECTIONS):
                 middle = (safe + past) / 2
-                beyond = is_past(rows, middle)
+                beyond = is_past(aged(values, middle))
                 safe, past = np.where(beyond, safe, middle), np.where(beyond, middle, past)
             life[rows] = np.where(safe < self.step, 0, safe)
         return life

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from fleet.definitions.wording import listed, percent
+from fleet.definitions.wording import PERCENT_STEP, listed, percent
 from scoring.ml.arrays import Floats, Mask
 from scoring.ml.features import Inputs
 from scoring.ml.findings import Band, Finding
@@ -64,7 +64,7 @@ class RiskHead(Struct):
         concerns = {Band.STOP: stop, Band.REVIEW: ~stop & (risk >= self.bands.clear_below)}
 
         def low(row: int) -> str:
-            return f"the risk of failure is {percent(risk[row])}"
+            return f"the risk of failure is {percent(risk.item(row))}"
 
         def raised(row: int) -> str:
             drivers = _drivers(inputs, row, contributions[row])
@@ -87,27 +87,32 @@ class RiskHead(Struct):
             told[quantities] = before | past
             cause = partial(limit.explain, inputs)
             findings += [Finding(band, rows & past, cause) for band, rows in concerns.items()]
-        clear = Finding(Band.CLEAR, ~stop & (risk < self.bands.clear_below), low)
+        is_clear = ~stop & (risk < self.bands.clear_below)
+        clear = Finding(Band.CLEAR, is_clear, low, alike=np.floor(risk / PERCENT_STEP))
         return risk, [*findings, clear, *self.envelope.check(inputs)]
 
 
-def _drivers(inputs: Inputs, row: int, weights: Floats) -> list[int]:
+def _drivers(inputs: Inputs, row: int, contributions: Floats) -> list[int]:
     """A quantity and its history features are one driver."""
     drivers = []
     named: set[str] = set()
-    totals = {name: weights[columns].sum() for name, columns in inputs.by_quantity.items()}
-    strongest = sorted(totals, key=totals.__getitem__, reverse=True)[:MAX_DRIVERS]
+    weights, quantities = contributions.tolist(), inputs.quantities
+    totals = np.bincount(inputs.quantity_of_column, contributions).tolist()
+    strongest = sorted(range(len(totals)), key=totals.__getitem__, reverse=True)[:MAX_DRIVERS]
     enough = max(0, DRIVER_SHARE * totals[strongest[0]])
-    for name in strongest:
-        column = _most_telling(inputs, row, weights, inputs.by_quantity[name])
-        channels = set(inputs.features[column].channels) or {name}
-        if totals[name] > enough and not channels <= named:
+    for place in strongest:
+        if totals[place] <= enough:
+            break
+        name, columns = quantities[place]
+        column = _most_telling(inputs, row, weights, columns) if columns[1:] else columns[0]
+        channels = inputs.features[column].channels or (name,)
+        if not named.issuperset(channels):
             drivers.append(column)
-            named |= channels
+            named.update(channels)
     return drivers
 
 
-def _most_telling(inputs: Inputs, row: int, weights: Floats, columns: list[int]) -> int:
+def _most_telling(inputs: Inputs, row: int, weights: list[float], columns: list[int]) -> int:
     """The change that raises the risk most; if none does, the feature that does."""
     changes = [
         column
