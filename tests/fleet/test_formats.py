@@ -145,3 +145,11 @@ def test_each_saved_copy_of_the_mill_data_holds_the_originals_readings(datasets)
     copies = list((datasets / "ai4i/as-saved").iterdir())
     assert copies
     assert [path.name for path in copies if values(path) != original] == []
+
+
+def test_a_sheet_with_a_far_off_cell_is_refused():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["ZZ30000"] = "torque", 1
+    book.save(file := io.BytesIO())
+    with pytest.raises(InputError, match="30,000 rows and 702 columns"):
+        check(file.getvalue())
