@@ -84,7 +84,8 @@ class Measures:
 
     def of_counter(self, source: Feature, x: Floats) -> Measured:
         now, known = self.timeline.wanted, ~np.isnan(x)
-        before = np.append(np.nan, x[latest(known)])[: len(x)]
+        carried = np.append(x, np.nan)[latest(known)]
+        before, size = np.append(np.nan, carried)[: len(x)], np.log1p(np.maximum(carried, 0))
         step = np.where(x < RESET_SHARE * before, x, x - before)
         step = np.nan_to_num(np.maximum(step, 0))
         # The first value in the history is where counting starts: what came before it is unseen.
@@ -95,6 +96,11 @@ class Measures:
             label = f"rise of {source.label} in {duration(span)}"
             story = Change(source.label, source.name, span)
             yield _of(source, f"rise {span}", label, story, alarming=1), totals(step, start, now)
+            # On a log scale, first errors stand out from more of the same, and a fall shows too.
+            then = np.clip(start, None, now + 1) - 1
+            growth = np.where(first <= now + 1, size[now] - size[then], np.nan)
+            label = f"log growth of {source.label} in {duration(span)}"
+            yield _of(source, f"growth {span}", label, unit="", alarming=1), growth
         label = f"number of rises of {source.label} in {duration(self.history)}"
         yield _of(source, "rises", label, unit="", alarming=1), totals(1.0 * (step > 0), first, now)
         unit, length = time_unit(self.cadence)

@@ -123,3 +123,16 @@ def test_a_change_of_operating_point_is_no_trend():
     column = [f.label for f in inputs.features].index("change in heat above its norm over 1 day")
     assert inputs.values[2:, column] == pytest.approx([0, 5], abs=0.6)
     assert inputs.state(3, column).endswith("°C in 1 day at a like load")
+
+
+def test_the_columns_are_those_that_stored_models_were_fitted_to():
+    """A model knows its features by position. To change them, raise `Model.format`."""
+    measures = [feature.name.split(",")[0] for feature in TRENDS.features(FAN)[4:]]
+    spans = ["1 day", "3 days", "7 days", "14 days", "20 days"]
+    assert measures == [
+        *(f"heat mean {span}" for span in spans),
+        *(f"heat change {span}" for span in spans[:-1]),
+        *("heat deviation", "heat z-score", "heat drift"),
+        *(f"trips {measure} {span}" for span in spans for measure in ("rise", "growth")),
+        *("trips rises", "trips quiet", "speed mean", "last gap", "longest gap", "time on record"),
+    ]
