@@ -61,6 +61,16 @@ def test_the_gateway_example_keeps_readings_through_an_outage(site, tmp_path, mo
     assert [row["torque_nm"] for row in stored] == [40]
 
 
+def test_a_body_may_come_in_chunks(site):
+    _, server, token = site
+    chunks = iter([b"device,time,torque\n", b"chunky,2025-01-01,40\n"])
+    answer = server.api(token).post(
+        "types/cnc-mill/readings/", content=chunks, headers={"Content-Type": "text/csv"}
+    )
+    assert answer.request.headers["Transfer-Encoding"] == "chunked"
+    assert answer.json()["stored"] == 1
+
+
 def test_schemathesis_finds_nothing(site, tmp_path):
     _, server, token = site
     api = server.api(token)
