@@ -34,7 +34,7 @@ def main() -> None:
         return [f"{size:,}", f"{ours * 1e3:,.1f}", f"{theirs * 1e3:,.1f}", f"{theirs / ours:.1f}"]
 
     header = ["Readings", "forgewatch, ms", "Libraries in turn, ms", "Ratio"]
-    print_table(header, [compare(1, rounds=101), compare(100_000, rounds=3)])
+    print_table(header, [compare(1, rounds=101), compare(100_000, rounds=7)])
 
 
 def _libraries_in_turn(history: pd.DataFrame) -> Callable[[pd.DataFrame], object]:

@@ -1,6 +1,7 @@
 """Marks readings as waiting to be scored."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from itertools import groupby, islice
 from operator import itemgetter
 from typing import cast
@@ -13,18 +14,22 @@ from fleet.doorbell import Bell, ring
 from fleet.models import Backlog, MachineType
 
 READINGS_PER_ENTRY = 2_000  # Bounds the work that a worker takes on under one lease.
+FRESH_FOR = timedelta(hours=1)
+URGENCY = ("is_history", "is_backfill", "size")  # The order of scoring.
 
 
 def mark_unscored(keys: Iterable[bulk.Key], *, is_history: bool) -> None:
     """Note the readings with these keys, which must come sorted by device and time."""
-    now = bulk.stored_time(timezone.now())
+    now = timezone.now()
+    received_at, fresh_from = bulk.stored_time(now), bulk.to_microseconds(now - FRESH_FOR)
     entries = []
     for device_id, group in groupby(keys, itemgetter(0)):
         times = (bulk.to_microseconds(time) for _, time in group)
         while batch := list(islice(times, READINGS_PER_ENTRY)):
-            entries.append((device_id, bulk.to_json(batch), len(batch), now, is_history))
+            urgency = is_history, batch[-1] < fresh_from, len(batch)
+            entries.append((device_id, bulk.to_json(batch), received_at, *urgency))
     if entries:
-        bulk.insert(Backlog, ["device_id", "times", "size", "received_at", "is_history"], entries)
+        bulk.insert(Backlog, ["device_id", "times", "received_at", *URGENCY], entries)
 
 
 def mark_newest_unscored(machine_type: MachineType) -> None:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fleet import bulk
+from fleet.backlog import URGENCY
 from fleet.models import Backlog, Device
 from scoring.models import DeviceState
 
@@ -58,10 +59,10 @@ def release(device_ids: set[int]) -> None:
 
 
 def _most_urgent() -> dict[int, int]:
-    """Device ids by entry id. Small live entries go first, so backfill delays no fresh reading."""
+    """Device ids by entry id. Fresh readings go first, so that no backfill delays them."""
     leased = DeviceState.objects.filter(leased_until__gt=timezone.now())
     waiting = Backlog.objects.exclude(device__in=leased.values("pk"))
-    waiting = waiting.order_by("is_history", "size", "id")
+    waiting = waiting.order_by(*URGENCY, "id")
     wanted, readings = {}, 0
     for pk, device_id, size in waiting.values_list("pk", "device", "size")[:ENTRIES_PER_LEASE]:
         wanted[pk] = device_id

@@ -341,6 +341,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "is_backfill",
+                    models.BooleanField(help_text="All were measured long before they arrived."),
+                ),
+                (
                     "device",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -351,7 +355,10 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
-                    models.Index(fields=["is_history", "size", "id"], name="backlog_by_urgency")
+                    models.Index(
+                        fields=["is_history", "is_backfill", "size", "id"],
+                        name="backlog_by_urgency",
+                    )
                 ],
             },
         ),

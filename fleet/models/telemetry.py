@@ -49,9 +49,14 @@ class Backlog(models.Model):
     size = models.PositiveIntegerField()
     received_at = models.DateTimeField()
     is_history = models.BooleanField(help_text="Imported or scored again, not sent by a gateway.")
+    is_backfill = models.BooleanField(help_text="All were measured long before they arrived.")
 
     class Meta:
-        indexes = [models.Index(fields=["is_history", "size", "id"], name="backlog_by_urgency")]
+        indexes = [
+            models.Index(
+                fields=["is_history", "is_backfill", "size", "id"], name="backlog_by_urgency"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.size} readings of {self.device}"
