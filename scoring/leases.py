@@ -59,14 +59,15 @@ def release(device_ids: set[int]) -> None:
 
 
 def _most_urgent() -> dict[int, int]:
-    """Device ids by entry id. Fresh readings go first, so that no backfill delays them."""
+    """Device ids by entry id. Fresh readings go first and alone: no backfill delays them."""
     leased = DeviceState.objects.filter(leased_until__gt=timezone.now())
     waiting = Backlog.objects.exclude(device__in=leased.values("pk"))
     waiting = waiting.order_by(*URGENCY, "id")
+    entries = list(waiting.values_list("pk", "device", *URGENCY, named=True)[:ENTRIES_PER_LEASE])
     wanted, readings = {}, 0
-    for pk, device_id, size in waiting.values_list("pk", "device", "size")[:ENTRIES_PER_LEASE]:
-        wanted[pk] = device_id
-        readings += size
-        if readings >= READINGS_PER_LEASE:
+    for entry in entries:
+        if readings >= READINGS_PER_LEASE or entry.is_backfill > entries[0].is_backfill:
             break
+        wanted[entry.pk] = entry.device
+        readings += entry.size
     return wanted

@@ -106,8 +106,7 @@ def test_a_new_limit_applies_to_the_present_but_not_the_past(pump_type):
     assert bands() == ["clear", "review"]
 
 
-def test_fresh_readings_go_before_backfill_that_came_first(pump_type, monkeypatch):
-    monkeypatch.setattr(leases, "READINGS_PER_LEASE", 2)
+def test_fresh_readings_go_before_backfill_that_came_first(pump_type):
     store(pump_type, *(reading({"heat": 50}, f"old-{n}", LONG_AGO) for n in range(10)))
     store(pump_type, *(reading({"heat": 99}, "fresh", minutes_ago(n)) for n in range(2)))
     assert [entry.device.name for entry in leases.claim().entries] == ["fresh"]
