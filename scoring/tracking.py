@@ -29,7 +29,7 @@ def log_run(version: ModelVersion) -> list[str]:
     try:
         return [f"Logged to MLflow as run {_log(version, uri)}."]
     except ImportError:
-        return ["Not logged to MLflow, which needs: pip install 'forgewatch[mlflow]'."]
+        return ["Not logged to MLflow, which needs: pip install mlflow-skinny"]
     except Exception as error:
         logger.warning("MLflow did not take %s: %s", version, error)
         return [f"Not logged to MLflow ({type(error).__name__}); check MLFLOW_TRACKING_URI."]

@@ -18,7 +18,7 @@ CHECKS = (
     "response_schema_conformance,ignored_auth"
 )
 LEFT_OUT = [
-    "receivers|deliveries|deliveries",  # Made-up receivers would have the server call made-up hosts.
+    "receivers|deliveries",  # Made-up receivers would have the server call made-up hosts.
     "tokens/.",  # The test's own token must survive.
     "health",  # It rightly answers 503, since no worker runs here.
 ]

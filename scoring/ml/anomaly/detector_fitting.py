@@ -33,7 +33,7 @@ def fit_detector(kind: Kind, inputs: Floats, earlier: Ints, rows: Ints, seed: in
             return export_dense(fit_network(inputs[rows], seed))
         case Kind.LSTM:
             if not find_spec("torch"):
-                raise InputError("The LSTM needs PyTorch: pip install 'forgewatch[lstm]'.")
+                raise InputError("The LSTM needs PyTorch. Install it: pip install torch")
             from scoring.ml.anomaly.lstm_fitting import fit_lstm
 
             return fit_lstm(sequences(inputs, earlier, rows), seed).export()
