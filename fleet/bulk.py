@@ -70,15 +70,26 @@ def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[A
 
 def select(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
     """The given columns, undecoded, of those keys that have a row."""
+    rows = _join(model, f"wanted.position, {_list(columns)}", "=", keys)
+    return {keys[row[0]]: row[1:] for row in rows}
+
+
+def select_since(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> list[Any]:
+    """The given columns, undecoded, of each key's device from that key's time on."""
+    return _join(model, _list(columns), ">=", keys)
+
+
+def _join(model: type[Model], columns: str, comparison: str, keys: Sequence[Key]) -> list[Any]:
+    """Goes by the index. Joined to a table of devices, PostgreSQL would read every row."""
     if not keys:
-        return {}
+        return []
     query = (
-        f"SELECT wanted.position, {_list(columns)} FROM ({_keys_table()}) AS wanted "  # noqa: S608
-        f"JOIN {_table(model)} ON device_id = wanted.id AND time = wanted.at"
+        f"SELECT {columns} FROM ({_keys_table()}) AS wanted "  # noqa: S608
+        f"JOIN {_table(model)} ON device_id = wanted.id AND time {comparison} wanted.at"
     )
     with connection.cursor() as cursor:
         cursor.execute(query, [_keys_json(keys)])
-        return {keys[row[0]]: row[1:] for row in cursor.fetchall()}
+        return cursor.fetchall()
 
 
 def delete(model: type[Model], keys: Sequence[Key]) -> None:

@@ -7,12 +7,12 @@ from datetime import date, datetime, timedelta
 from statistics import median
 from typing import Any
 
+import msgspec
 import pandas as pd
-from django.db.models import Exists, F, FloatField, OuterRef, TextField
-from django.db.models.fields.json import KeyTextTransform
-from django.db.models.functions import Cast
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from fleet import bulk
 from fleet.models import Device, MachineType, Reading
 from fleet.models.areas import Area
 from maintenance import work
@@ -137,16 +137,15 @@ def _paces(machine_type: MachineType) -> dict[int, float]:
     definition = machine_type.definition
     if not definition.age_channel:
         return {}
-    newest = F("device__newest_reading_time")
-    recent = Reading.objects.filter(
-        device__machine_type=machine_type,
-        time__range=(newest - CADENCES_FOR_PACE * definition.cadence, newest),
-    )
-    # As text and numbers, which pandas takes far faster than the ORM makes objects.
-    age = Cast(KeyTextTransform(definition.age_channel, "values"), FloatField())
-    rows = recent.values_list("device", Cast("time", TextField()), age)
-    ages = pd.DataFrame(list(rows), columns=["device", "time", "age"]).dropna()
-    ages["time"] = pd.to_datetime(ages["time"], format="ISO8601", utc=True)
+    newest = machine_type.devices.values_list("pk", "newest_reading_time")
+    starts = [(pk, time - CADENCES_FOR_PACE * definition.cadence) for pk, time in newest if time]
+    rows = [
+        (pk, time, msgspec.json.decode(values).get(definition.age_channel))
+        for pk, time, values in bulk.select_since(Reading, ["device_id", "time", "values"], starts)
+    ]
+    ages = pd.DataFrame(rows, columns=["device", "time", "age"]).dropna()
+    if ages.empty:
+        return {}
     ages = ages.sort_values(["device", "time"])
     steps = ages.astype({"age": float}).diff()
     # A step back is a new life, and says nothing about the pace.

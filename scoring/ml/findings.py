@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from scoring.ml.arrays import Floats, Mask
@@ -15,7 +16,7 @@ class Band(StrEnum):
     REVIEW = auto()
     STOP = auto()
 
-    @property
+    @cached_property
     def severity(self) -> int:
         return list(Band).index(self)
 
