@@ -126,7 +126,8 @@ FORMAT_MODULE_PATH = "forgewatch_site.formats"
 DEBUG = False
 SECRET_KEY = env.str("FORGEWATCH_SECRET_KEY", default="") or home.secret_key(HOME)
 # A plant reaches its server by any name or address, and no secret link is built from that name.
-ALLOWED_HOSTS = env.list("FORGEWATCH_ALLOWED_HOSTS", default=["*"])
+ALLOWED_HOSTS = env.list("FORGEWATCH_ALLOWED_HOSTS", default=[]) or ["*"]
+ALLOWED_HOSTS += ["127.0.0.1"]  # The name under which `serve` and Docker check its health.
 
 if env.bool("FORGEWATCH_BEHIND_TLS", default=False):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

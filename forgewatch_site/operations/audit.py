@@ -19,7 +19,7 @@ from scoring.models import ModelVersion
 
 WATCHED: dict[type[Model], list[str]] = {
     User: ["username", "role", "is_active", "password"],
-    Token: ["name", "role"],
+    Token: ["name", "role", "expires_at"],
     MachineType: ["source"],
     Device: ["name", "site", "line", "service"],
     ModelVersion: ["is_active", "origin"],

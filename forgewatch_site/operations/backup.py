@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from django.apps import apps
 from django.conf import settings
-from django.db import connection, connections, transaction
+from django.db import DatabaseError, connection, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
@@ -49,7 +50,17 @@ def restore(path: Path, report: Report, *, replace: bool = False) -> None:
     with _scratch_file(settings.HOME) as copy:
         _snapshot(path, copy)
         with _opened(copy) as source:
+            _check(source, path)
             copy_tables(source, connection, report)
+
+
+def _check(source: BaseDatabaseWrapper, path: Path) -> None:
+    try:
+        source.check_constraints()
+        for model in apps.get_models():
+            list(model._base_manager.using(ALIAS).values_list()[:1])
+    except DatabaseError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def _snapshot(source: Path, target: Path) -> None:

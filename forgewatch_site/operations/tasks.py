@@ -17,6 +17,6 @@ def prune_readings() -> None:
         retention.prune(settings.KEEP_DAYS)
 
 
-@signals.task_postrun.connect
+@signals.task_prerun.connect
 def _record_heartbeat(task: Any, **_: object) -> None:
     heartbeat.beat((task.request.delivery_info or {}).get("routing_key", ""))

@@ -83,7 +83,7 @@ def _free_address(host: str, port: int) -> str:
 def _is_ready(host: str, port: int) -> bool:
     try:
         with closing(HTTPConnection(host, port, timeout=2)) as server:
-            server.request("GET", "/healthz")
+            server.request("GET", "/healthz", headers={"Host": "127.0.0.1"})
             return server.getresponse().status == HTTPStatus.OK
     except (OSError, HTTPException):
         return False

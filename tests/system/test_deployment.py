@@ -1,0 +1,19 @@
+import stat
+
+import httpx
+
+
+def test_behind_tls_the_deployment_check_is_clean_and_plain_http_is_sent_on(installation):
+    installation.env |= {"FORGEWATCH_BEHIND_TLS": "true", "FORGEWATCH_ALLOWED_HOSTS": "plant.test"}
+    installation.run("check", "--deploy", "--fail-level", "WARNING")
+    with (
+        installation.serve("--only", "web") as server,
+        httpx.Client(base_url=server.url, trust_env=False) as browser,
+    ):
+        assert browser.get("/sign-in/").headers["Location"].startswith("https://")
+        assert browser.get("/healthz", headers={"Host": "other.test"}).status_code == 400
+        page = browser.get("/sign-in/", headers={"X-Forwarded-Proto": "https"})
+        assert "max-age" in page.headers["Strict-Transport-Security"]
+        assert "Secure" in page.headers["Set-Cookie"]
+        for path in installation.home.glob("forgewatch.sqlite3*"):  # With its write-ahead log.
+            assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
