@@ -1,6 +1,7 @@
 """Runs the product as its users do: as processes, in a folder far from the checkout."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ import psycopg
 
 # CI points this at an installed wheel.
 BIN = Path(os.environ.get("FORGEWATCH_TEST_BIN") or Path(sys.executable).parent)
-
+WEB_WORKER = "--multiprocessing-fork"  # Granian's worker does not have its name.
 
 T = TypeVar("T")
 
@@ -136,13 +137,13 @@ class Process:
             os.killpg(self.popen.pid, signal.SIGINT)
         return self.popen.wait(30)
 
-    def kill(self, word: str = "") -> None:
-        """kill -9 those of its processes whose command line has the word."""
-        for pid in self.members(word):
+    def kill(self, pattern: str = "") -> None:
+        """kill -9 those of its processes whose command line matches."""
+        for pid in self.members(pattern):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def members(self, word: str = "") -> list[int]:
+    def members(self, pattern: str = "") -> list[int]:
         """The living processes of its own group, and its own children outside that group."""
         listing = subprocess.check_output(
             ["ps", "-A", "-ww", "-o", "pid=,ppid=,pgid=,stat=,args="], text=True
@@ -151,7 +152,9 @@ class Process:
         return [
             int(pid)
             for pid, parent, group, state, arguments in rows
-            if str(self.popen.pid) in (parent, group) and word in arguments and "Z" not in state
+            if str(self.popen.pid) in (parent, group)
+            and "Z" not in state
+            and re.search(pattern, arguments)
         ]
 
     def has_survivors(self) -> bool:

@@ -1,34 +1,42 @@
 """The soak: `python -m tests.durability`. Half its rounds are on SQLite, half on PostgreSQL."""
 
+import signal
 import sys
 import time
 from argparse import ArgumentParser
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from tests.durability import faults
 from tests.durability.drill import drill
 from tests.durability.outsiders import batch
 
+interrupted = Event()  # Ctrl-C ends the rounds early. They are still counted.
 
-def soak(rounds, random, *, on_servers):
-    kinds = faults.ON_SERVERS if on_servers else faults.EMBEDDED
-    plan = (kinds * rounds)[:rounds]
+
+def soak(rounds, seed, on_servers):
+    stack, random = "PostgreSQL and Redis" if on_servers else "SQLite", Random(seed)
+    plan = ((faults.ON_SERVERS if on_servers else faults.EMBEDDED) * rounds)[:rounds]
     random.shuffle(plan)
     with TemporaryDirectory() as folder, drill(Path(folder), on_servers=on_servers) as running:
         for number, fault in enumerate(plan, 1):
-            print(f"{time.strftime('%X')} round {number}: {fault.__name__}", file=sys.stderr)
+            print(f"{stack}, round {number}: {fault.__name__}", file=sys.stderr)
             time.sleep(random.random())
             fault(running)
             running.await_recovery()
+            if interrupted.is_set():
+                plan = plan[:number]
+                break
         running.settle()
         broken, batches = running.broken_promises(), running.gateway.accepted
-        print("PostgreSQL and Redis" if on_servers else "SQLite and the embedded broker")
-        print(f"  {rounds} rounds: {dict(Counter(fault.__name__ for fault in plan))}")
-        print(f"  {batches * len(batch(0)):,} readings and {batches:,} alerts were promised")
-        print(*(f"  {kind}: {count}" for kind, count in broken.items()), sep="\n", flush=True)
+    promised = {"readings promised": batches * len(batch(0)), "alerts promised": batches}
+    counts = Counter(fault.__name__ for fault in plan)
+    lines = (f"  {name}: {count:,}" for name, count in {**counts, **promised, **broken}.items())
+    print("\n".join([f"{stack}, {len(plan)} rounds", *lines]), flush=True)
     return sum(broken.values())
 
 
@@ -37,7 +45,8 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    random, half = Random(options.seed), options.rounds // 2
-    broken = soak(half, random, on_servers=False)
-    broken += soak(options.rounds - half, random, on_servers=True)
-    sys.exit(bool(broken))
+    signal.signal(signal.SIGINT, lambda *_: interrupted.set())
+    half = options.rounds // 2
+    with ThreadPoolExecutor() as pool:
+        totals = pool.map(soak, [half, options.rounds - half], [options.seed] * 2, [False, True])
+    sys.exit(any(list(totals)))

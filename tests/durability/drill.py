@@ -51,6 +51,7 @@ class Drill:
         self.service = stack.enter_context(servers.Server(installation, command, "is running"))
         self.service.process.url = f"http://127.0.0.1:{port}"
         self.api = self.service.process.api(self.token)
+        stack.callback(self.api.close)
         receiver = {"name": "hook", "kind": "webhook", "address": self.inbox.url}
         self.api.post("receivers/", json=receiver | {"escalation_minutes": None}).raise_for_status()
 
@@ -105,7 +106,8 @@ class Drill:
         raised = Counter(
             name
             for (name,) in self.sql("""
-                SELECT name FROM maintenance_alertevent e JOIN maintenance_alert a ON a.id = alert_id
+                SELECT name FROM maintenance_alertevent e
+                JOIN maintenance_alert a ON a.id = alert_id
                 JOIN fleet_device d ON d.id = device_id WHERE e.kind = 'raised'
             """)
         )

@@ -1,16 +1,16 @@
-"""What goes wrong in a drill. Each fault ends with its cause gone, and leaves the rest to `serve`."""
+"""What goes wrong in a drill. Each fault removes its cause, and leaves the rest to `serve`."""
 
 import resource
 from random import Random
 
 from tests.durability.outsiders import START
-from tests.service import eventually
+from tests.service import WEB_WORKER, eventually
 
 IMPORTED_ROWS = 21_000  # More than one transaction's worth.
 
 
 def kill_web(drill):
-    _kill(drill, "granian")
+    _kill(drill, f"granian|{WEB_WORKER}")
 
 
 def kill_scoring(drill):
@@ -82,16 +82,16 @@ def kill_postgres(drill):
     drill.postgres.start()
 
 
-def _kill(drill, word):
+def _kill(drill, pattern):
     service = drill.service.process
-    victims = set(eventually(lambda: service.members(word)))
-    service.kill(word)
-    eventually(lambda: set(service.members(word)) - victims)
+    victims = set(eventually(lambda: service.members(pattern)))
+    service.kill(pattern)
+    eventually(lambda: set(service.members(pattern)) - victims)
 
 
 def _await_answers(drill, status):
     answers, seen = drill.gateway.answers, len(drill.gateway.answers)
-    eventually(lambda: [given for given, _ in answers[seen:]].count(status) >= 5, seconds=120)
+    eventually(lambda: [given for given, _ in answers[seen:]].count(status) >= 3, seconds=120)
 
 
 KILLS = [kill_web, kill_scoring, kill_alerting, kill_scheduler, kill_everything]

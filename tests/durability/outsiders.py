@@ -10,7 +10,7 @@ from threading import Event, Thread
 import httpx
 
 MAX_BATCHES = 50_000
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.2
 STEADY_DEVICES = 20
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -49,6 +49,7 @@ class Gateway(Thread):
     def stop(self):
         self._stopping.set()
         self.join()
+        self._client.close()
 
 
 class Inbox(ThreadingHTTPServer):
