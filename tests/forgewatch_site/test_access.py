@@ -1,7 +1,4 @@
-import re
-
 import pytest
-from django.urls import URLResolver, get_resolver
 from rest_framework.test import APIClient
 
 from fleet.access.roles import Role
@@ -13,28 +10,7 @@ from tests.plant import reading, send
 PLANNERS = {"admin", "planner"}
 TRIAGERS = {*PLANNERS, "lead"}
 PEOPLE = {*TRIAGERS, "viewer"}
-PUBLIC = {"/healthz", "/sign-in/", "/first-start/1/", "/admin/login/"}
 PASSWORD = "a long enough pass phrase"
-
-
-def every_path(patterns, prefix="/"):
-    for entry in patterns:
-        path = prefix + re.sub(r"\(\?P<[^)]*\)|<[^>]*>", "1", str(entry.pattern)).strip("^$")
-        if isinstance(entry, URLResolver):
-            yield from every_path(entry.url_patterns, path)
-        else:
-            yield path
-
-
-def test_no_url_is_open_to_strangers(client, db):
-    paths = {*every_path(get_resolver().url_patterns)} - PUBLIC
-    assert len(paths) > 50
-    for path in paths:
-        for response in client.get(path), client.post(path):
-            if path.startswith("/api/v1/"):
-                assert response.status_code == 401, path
-            else:
-                assert re.match("/sign-in/|/admin/login/", response.get("Location", "")), path
 
 
 @pytest.mark.parametrize("role", Role.values)

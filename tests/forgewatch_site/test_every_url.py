@@ -1,0 +1,128 @@
+"""Walks every URL with every role. One that is not listed here must be for administrators alone."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from fleet.access.rest import HasAbility
+from fleet.access.roles import Role
+from fleet.models import User
+
+ADMINS = {"admin"}
+PLANNERS = ADMINS | {"planner"}
+LEADS = PLANNERS | {"lead"}
+PEOPLE = LEADS | {"viewer"}
+ANY_ROLE = PEOPLE | {"ingest"}
+
+PUBLIC = {"/healthz", "/sign-in/", "/first-start/0/", "/admin/login/"}
+NO_SUCH_CALL = "/api/v1/0/"  # Tells anybody 404.
+# Who may open a page. Every number or name in a path is 0, which nothing has.
+PAGES = {
+    "password|sign-out|api/docs": ANY_ROLE,
+    "|banner|fleet|alerts/0|devices/0(/condition)?|jobs/0|studies/0|models(/0)?": PEOPLE,
+    "handover|breakdowns|work(/week)?|interventions|next-stop|reliability": PEOPLE,
+    "data|types/0/(models|costs|what-if|audit|profile|overlay)": PEOPLE,
+    "types/0/analyse": ANY_ROLE,
+    "alerts/(0/(acknowledge|resolve)|selected/0)|breakdowns/.+": LEADS,
+    "alerts/0/plan|(work|interventions|stops)/.+|devices/0/(interventions/new|service)": PLANNERS,
+    "jobs/0/cancel|types/0/(train|study|audit/.+)": PLANNERS,
+    "data/imports/0(/(rejected|undo|discard))?": PLANNERS,
+}
+# Where it takes more to send a page's form than to see it.
+PAGE_WRITES = {"handover": LEADS, "data": PLANNERS}
+READS = {
+    "schema": ANY_ROLE,
+    "(alerts|actions|breakdowns|handovers|work-orders|planned-stops|jobs|devices|models).*": PEOPLE,
+    "outlook|reliability|timeline|health|metrics|export|assessments|types(/0|/0/readings)?": PEOPLE,
+}
+WRITES = {
+    "types/0/score": ANY_ROLE,
+    "types/0/readings": {"admin", "ingest"},
+    "password": set(),  # A token has none.
+    "(alerts|breakdowns|handovers).*": LEADS,
+    "(actions|work-orders|planned-stops|service-changes|jobs|devices).*": PLANNERS,
+    "types/0/(train|study)": PLANNERS,
+}
+# Only ever read here, because a write to these can make the server call another.
+OUTWARD = re.compile("/(receivers|deliveries|notifications)/")
+
+
+def routes(patterns=None, prefix="/"):
+    for entry in get_resolver().url_patterns if patterns is None else patterns:
+        path = prefix + re.sub(r"\(\?P<[^)]*\)|<[^>]*>", "0", str(entry.pattern)).strip("^$")
+        if isinstance(entry, URLResolver):
+            yield from routes(entry.url_patterns, path)
+        else:
+            yield path, entry.callback
+
+
+def calls():
+    """Each method of each URL, with the roles that may use it. Signing out comes last."""
+    for path, view in sorted(routes(), key=lambda route: route[0].endswith("out/")):
+        if path == NO_SUCH_CALL:
+            continue
+        if path.startswith("/api/v1/"):
+            offered = getattr(view, "actions", None) or dir(view.cls)
+            for method in {"get", "post", "put", "patch", "delete"}.intersection(offered):
+                yield method, path, _roles(READS if method == "get" else WRITES, path[8:])
+        elif path not in PUBLIC:
+            yield "get", path, _roles(PAGES, path)
+            yield "post", path, _roles(PAGE_WRITES | PAGES, path)
+
+
+def _roles(table, path):
+    return next((who for p, who in table.items() if re.fullmatch(p, path.strip("/"))), ADMINS)
+
+
+def is_turned_away(response):
+    to_sign_in = response.get("Location", "").startswith(("/sign-in/?", "/admin/login/?"))
+    return response.status_code in {401, 403} or to_sign_in
+
+
+@pytest.mark.parametrize("role", [*Role.values, None])
+def test_each_url_lets_in_its_roles_and_no_other(client, api, signed_in, role):
+    browser, program = (signed_in(role), api(role)) if role else (client, client)
+    walked = [call for call in calls() if call[0] == "get" or not OUTWARD.search(call[1])]
+    wrong = []
+    for method, path, allowed in walked:
+        response = getattr(program if path.startswith("/api/v1/") else browser, method)(path)
+        if response.status_code == 405 or (role and path == "/admin/logout/"):
+            continue  # Nothing was done or shown.
+        if role == "admin" and path.startswith("/admin/") and response.status_code == 403:
+            continue  # Some records nobody may add or delete.
+        if is_turned_away(response) == (role in allowed):
+            wrong.append((method, path, response.status_code))
+    assert len(walked) > 250
+    assert not wrong
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_only_administrators_may_write_to_receivers(role):
+    request = SimpleNamespace(method="POST", user=User(role=role))
+    views = [view.cls for path, view in routes() if OUTWARD.search(path) and "/api/" in path]
+    assert {HasAbility().has_permission(request, view) for view in views} == {role == "admin"}
+    assert all(view.permission_classes == [HasAbility] for view in views)
+
+
+def test_no_url_takes_a_signed_in_browsers_post_without_a_csrf_token(signed_in, pump_type):
+    browser = Client(enforce_csrf_checks=True)
+    browser.cookies = signed_in("admin").cookies
+    paths = [p.replace("types/0", "types/pump") for p, _ in routes() if not OUTWARD.search(p)]
+    answers = {
+        path: browser.post(path, "", "application/json") for path in {*paths} - {NO_SUCH_CALL}
+    }
+    assert {path: a.status_code for path, a in answers.items() if a.status_code != 403} == {}
+    assert not browser.get("/").context["user"].is_anonymous
+
+
+def test_every_answer_forbids_inline_scripts_and_other_hosts(signed_in):
+    browser = signed_in("admin")
+    for path in "/", "/sign-in/", "/admin/", "/api/docs/", "/api/v1/alerts/", "/absent/":
+        directives = browser.get(path)["Content-Security-Policy"].split("; ")
+        policy = dict(directive.split(" ", 1) for directive in directives)
+        assert policy["default-src"] == "'self'"
+        assert "script-src" not in policy
+        assert ("style-src" in policy) == (path == "/api/docs/")

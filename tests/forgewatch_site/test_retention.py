@@ -1,0 +1,59 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from fleet.backlog import mark_unscored
+from fleet.errors import InputError
+from fleet.models import Device, Reading
+from forgewatch_site.operations import retention
+from forgewatch_site.operations.tasks import prune_readings
+from scoring.models import Assessment, HealthyPeriod
+from tests.plant import reading, send
+
+NOW = timezone.now()
+
+
+def days_ago(days):
+    return NOW - timedelta(days)
+
+
+def ages(model=Reading):
+    return {(NOW - time).days for time in model.objects.values_list("time", flat=True)}
+
+
+@pytest.fixture
+def history(pump_type):
+    """A reading a day. The pump's run-up is one day."""
+    send(pump_type, reading({"heat": 99}, time=days_ago(60)))
+    days = set(range(20, 100)) - {60}
+    send(pump_type, *(reading({"heat": 50}, time=days_ago(d), failure=int(d == 80)) for d in days))
+    HealthyPeriod.objects.create(device=Device.objects.get(), start=days_ago(92), end=days_ago(90))
+
+
+def test_nothing_is_deleted_unless_the_plant_asks(history, settings):
+    prune_readings()
+    assert len(ages()) == 80
+    settings.KEEP_DAYS = 95
+    prune_readings()
+    assert max(ages()) == 94
+
+
+def test_evidence_run_ups_healthy_periods_and_the_newest_stay(history, monkeypatch):
+    monkeypatch.setattr(retention, "ROWS_PER_TRANSACTION", 7)
+    assert retention.prune(10, dry_run=True) == 71
+    assert len(ages()) == 80
+    assert retention.prune(10) == 71
+    assert ages() == ages(Assessment) == {20, 21, 60, 61, 80, 81, 90, 91, 92}
+
+
+def test_a_device_with_unscored_readings_is_left_alone(history):
+    mark_unscored([(Device.objects.get().pk, days_ago(50))], is_history=True)
+    assert retention.prune(10) == 0
+
+
+@pytest.mark.parametrize("days", [0, -1, 10**12])
+def test_the_command_refuses_an_absurd_period(days):
+    with pytest.raises(InputError, match="--keep-days"):
+        call_command("prune", keep_days=days)
