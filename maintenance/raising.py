@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Max
 from msgspec.structs import asdict
 
+from fleet import bulk
 from fleet.limits import MAX_CLOCK_LEAD
 from fleet.models import Device
 from maintenance.lifecycle import Event, begin, move
@@ -18,7 +19,6 @@ from scoring.ml.findings import Band
 from scoring.worker import Scored
 
 ALERTING_BANDS = {Band.REVIEW, Band.STOP}
-EVIDENCE_FIELDS = ["band", "evidence_time", "evidence", "expected_loss"]
 
 
 def raise_alerts(scored: list[Scored]) -> None:
@@ -31,7 +31,7 @@ def raise_alerts(scored: list[Scored]) -> None:
     live = {alert.device_id: alert for alert in health.locked()}
     settled = _settled_until(set(devices))
 
-    new, events = [], []
+    new, repeated, events = [], [], []
     for device_id, group in groupby(bad, attrgetter("device_id")):
         device, until = devices[device_id], settled.get(device_id)
         items = [item for item in group if until is None or item.time > until]
@@ -40,11 +40,13 @@ def raise_alerts(scored: list[Scored]) -> None:
         if alert := live.get(device_id):
             alert.device = device
             events += _update(alert, items)
+            repeated.append(alert)
         else:
             alert = Alert(device=device, kind=Alert.Kind.HEALTH)
             alert.first_seen, alert.last_seen = items[0].time, items[-1].time
             _take_evidence(alert, _worst(items))
             new.append(alert)
+    _save_evidence(repeated)
     announce([event for event in events + begin(new) if _is_from_gateway(event.alert)])
 
 
@@ -79,10 +81,23 @@ def _update(alert: Alert, items: list[Scored]) -> list[AlertEvent]:
     if has_returned:
         event = move(alert, Event.RETURNED, note=worst.verdict.reason)
         return [event] if now == was and alert.state != Alert.State.SHELVED else []
-    alert.save(update_fields=["first_seen", "last_seen", *EVIDENCE_FIELDS])
     if alert.state == Alert.State.OPEN and not alert.announced_at:  # An import raised it.
         return list(alert.events.filter(kind__in=[Event.RAISED, Event.WORSENED]).reverse()[:1])
     return []
+
+
+def _save_evidence(alerts: list[Alert]) -> None:
+    times, figures = ["first_seen", "last_seen", "evidence_time"], ["band", "expected_loss"]
+    rows = [
+        (
+            *(bulk.stored_time(getattr(alert, name)) for name in times),
+            *(getattr(alert, name) for name in figures),
+            bulk.to_json(alert.evidence),
+            alert.pk,
+        )
+        for alert in alerts
+    ]
+    bulk.update(Alert, [*times, *figures, "evidence"], rows)
 
 
 def _is_from_gateway(alert: Alert) -> bool:
@@ -95,7 +110,7 @@ def _take_evidence(alert: Alert, item: Scored) -> None:
     costs, risk = alert.device.machine_type.definition.costs, item.verdict.risk
     alert.band, alert.evidence_time = item.verdict.band.value, item.time
     alert.evidence = _evidence(item)
-    alert.expected_loss = costs.failure * (costs.break_even_risk if risk is None else risk)
+    alert.expected_loss = float(costs.failure * (costs.break_even_risk if risk is None else risk))
 
 
 def _worst(items: list[Scored]) -> Scored:
