@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 
 from fleet.definitions import Definition
 from scoring.ml.arrays import Floats, Ints, Mask
@@ -58,10 +60,7 @@ def line_up(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
         failure.mask((work < failure) | (next_life.transform("last", skipna=False) <= failure))
     )
     before_work, last_before_work = leads_to(work)
-    run: Ints = (
-        time.groupby([life, failure, work], dropna=False, sort=False).ngroup().to_numpy(np.intp)
-    )
-    episode: Ints
+    run = _numbered(time.groupby([life, failure, work], dropna=False, sort=False))
     if definition.horizon is None:
         before_averted, _ = leads_to(next_event(readings, events, "averted"))
         label, hidden, episode = failed, last_before_work | before_averted, np.arange(len(failed))
@@ -71,11 +70,15 @@ def line_up(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
         watched_for = time.groupby(life).transform("max") - time
         hidden = before_work | broken | (watched_for < reach).to_numpy()
         stretch = failure.where(label, time.dt.floor(pd.Timedelta(reach)))
-        episode = time.groupby([device, label, stretch]).ngroup().to_numpy(np.intp)
+        episode = _numbered(time.groupby([device, label, stretch]))
     known, lead = label | ~hidden, (failure - time).dt.total_seconds().where(label).to_numpy()
     return History(
         definition, readings, inputs, device, life, failed, label, known, episode, lead, run, trends
     )
+
+
+def _numbered(groups: "SeriesGroupBy[Any, Any]") -> Ints:
+    return np.asarray(groups.ngroup(), dtype=np.intp)
 
 
 def _aftermath(

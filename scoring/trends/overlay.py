@@ -1,7 +1,7 @@
 """One channel of a few machines on one chart, failed and healthy side by side."""
 
 from django import forms
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -24,7 +24,7 @@ class OverlayForm(forms.Form):
     )
 
     def __init__(self, machine_type: MachineType, chosen: dict[str, str]) -> None:
-        self.devices = machine_type.devices.annotate(failed_at=Subquery(_last_failure()))
+        self.devices = machine_type.devices.annotate(failed_at=_last_failure())
         channels = machine_type.definition.channels.items()
         choices = [(name, channel.label) for name, channel in channels if channel.is_numeric]
         defaults = {"channel": choices[0][0] if choices else "", "machines": self._some_of_each()}
@@ -54,17 +54,15 @@ def overlay_page(request: PageRequest, key: str) -> HttpResponse:
     if form.is_valid():
         name, definition = form.cleaned_data["channel"], machine_type.definition
         lines = [_line(device, name, machine_type) for device in form.cleaned_data["machines"]]
-        axis = (
-            f"Time before the last failure or the last reading, {time_unit(definition.cadence)[0]}"
-        )
+        axis = f"Time to the failure or last reading, {time_unit(definition.cadence)[0]}"
         chart = Chart(definition.channels[name].label, axis, definition.channels[name].unit, lines)
     context = {"machine_type": machine_type, "form": form, "overlay": chart}
     return render(request, "trends/overlay.html", context)
 
 
-def _last_failure() -> QuerySet[LifeEvent, dict[str, object]]:
+def _last_failure() -> Subquery:
     failures = LifeEvent.objects.filter(device=OuterRef("pk"), kind=LifeEvent.Kind.FAILURE)
-    return failures.order_by("-time").values("time")[:1]
+    return Subquery(failures.order_by("-time").values("time")[:1])
 
 
 def _line(device: Device, channel: str, machine_type: MachineType) -> Line:

@@ -113,6 +113,4 @@ def _run_up_chart(feature: Feature, percentiles: pd.DataFrame) -> Chart:
         ):
             label = f"{'Failed' if failed else 'Healthy'}, {name}"
             lines.append(Line(label, before_end, values.tolist()))
-    return Chart(
-        feature.label, "Readings before the failure or the record's end", feature.unit, lines
-    )
+    return Chart(feature.label, "Readings to the failure or the last one", feature.unit, lines)

@@ -86,7 +86,12 @@ def cross_validate(
                 random_state=seed,
             ),
             BOOSTING: HistGradientBoostingClassifier(
-                max_iter=TREES, max_leaf_nodes=8, min_samples_leaf=10, random_state=seed
+                max_iter=TREES,
+                max_leaf_nodes=8,
+                min_samples_leaf=10,
+                max_features=0.3,
+                l2_regularization=1,
+                random_state=seed,
             ),
         }
         for name, method in methods.items():

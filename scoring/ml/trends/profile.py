@@ -60,7 +60,7 @@ def profile(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
         devices=device.nunique(),
         failures=len(failures),
         periods=_periods(readings, failures, definition.cadence),
-        channels=[_summary(values, column) for column in range(len(channels))],
+        channels=[_summary(feature, values, column) for column, feature in enumerate(channels)],
         longest_gaps=longest_gap[longest_gap > GAP * definition.cadence].sort_values()[::-1],
         early_leavers=times.size()[is_early & has_left & ~has_failed].sort_values(),
         readings_after_failing=device[broken].value_counts(),
@@ -83,8 +83,8 @@ def _periods(readings: pd.DataFrame, failures: pd.DataFrame, cadence: timedelta)
     return pd.DataFrame(counts).reindex(every).fillna(0).set_axis(start + every * length)
 
 
-def _summary(values: pd.DataFrame, column: int) -> ChannelSummary:
-    feature, x = values.columns.tolist()[column], values.iloc[:, column]
+def _summary(feature: Feature, values: pd.DataFrame, column: int) -> ChannelSummary:
+    x = values.iloc[:, column]
     known = x.dropna()
     is_number = len(known) and not feature.categories
     distinct, zero_share = known.nunique(), float((known == 0).mean()) if is_number else None
