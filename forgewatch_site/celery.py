@@ -1,5 +1,6 @@
 """The Celery app. Messages carry no data: they only tell a worker to look in the database."""
 
+import gc
 import os
 import warnings
 from typing import Any
@@ -66,6 +67,11 @@ app.add_defaults(_configuration)
 app.set_default()
 app.autodiscover_tasks()
 app.autodiscover_tasks(["forgewatch_site.operations"])
+
+
+@signals.worker_ready.connect
+def _spare_the_libraries(**_: object) -> None:
+    gc.freeze()  # Else each full collection walks them all, and stalls scoring for 0.1 s.
 
 
 @signals.beat_init.connect
