@@ -54,7 +54,7 @@ def test_every_detector_tells_a_fault_from_healthy_running(kind):
 
 def test_the_lstm_says_what_to_install(monkeypatch):
     monkeypatch.setattr(detector_fitting, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"forgewatch\[lstm\]"):
+    with pytest.raises(InputError, match="pip install torch"):
         learn(FAN_SOURCE, fan(100), detector=Kind.LSTM)
 
 
