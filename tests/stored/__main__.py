@@ -15,12 +15,13 @@ if __name__ == "__main__":
     os.environ.pop("REDIS_URL", None)
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # Which makes a home of its own.
     django.setup()
-    from django.conf import settings
+    from django.conf import global_settings, settings
 
     from forgewatch_site.install import bring_up_to_date
     from forgewatch_site.operations.backup import back_up
     from tests.stored.plant import build
 
+    settings.PASSWORD_HASHERS = global_settings.PASSWORD_HASHERS  # As a plant has them.
     bring_up_to_date()
     build()
     back_up(backup := settings.HOME / "backup", print)
