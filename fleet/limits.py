@@ -8,6 +8,7 @@ MAX_UPLOAD_BYTES = 2 * 2**30
 MAX_WORKBOOK_BYTES = 512 * 2**20  # Unpacked. A workbook cannot be read a part at a time.
 MAX_LINE_LENGTH = 32 * 2**20
 MAX_ROWS_PER_CALL = 100_000
+MAX_BRACKETS = 1_000_000  # Objects and arrays in a JSON body.
 MAX_NEW_DEVICES_PER_CALL = 10_000
 MAX_COLUMNS = 2_000
 MAX_NAME_LENGTH = 100

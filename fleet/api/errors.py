@@ -36,7 +36,9 @@ def in_rest_terms(message: str) -> str:
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, InputError):
-        status = STATUSES.get(type(error), HTTPStatus.BAD_REQUEST)
+        status = next(
+            (s for k, s in STATUSES.items() if isinstance(error, k)), HTTPStatus.BAD_REQUEST
+        )
         return Response({"detail": in_rest_terms(str(error))}, status)
     response = exception_handler(error, context)
     if response is not None and isinstance(error, serializers.ValidationError):

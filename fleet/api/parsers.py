@@ -15,7 +15,7 @@ from fleet.ingest.formats.grid import HeaderFinder
 from fleet.ingest.formats.json_records import read_array
 from fleet.ingest.formats.long_form import widened
 from fleet.ingest.table import Table
-from fleet.limits import MAX_BODY_BYTES, MAX_ROWS_PER_CALL, MAX_UNPACKED_BYTES
+from fleet.limits import MAX_BODY_BYTES, MAX_BRACKETS, MAX_ROWS_PER_CALL, MAX_UNPACKED_BYTES
 
 Context = Mapping[str, Any]
 FILE_TYPES = [
@@ -55,6 +55,7 @@ class ObjectParser(LimitedParser):
     media_type = "application/json"
 
     def decode(self, body: bytes, context: Context) -> dict[str, Any]:
+        _check_crowding(body)
         try:
             return msgspec.json.decode(body, type=dict[str, Any])
         except (ValueError, RecursionError) as error:
@@ -65,6 +66,7 @@ class JsonReadingsParser(LimitedParser):
     media_type = "application/json"
 
     def decode(self, body: bytes, context: Context) -> Table:
+        _check_crowding(body)
         finder = HeaderFinder(context["view"].vocabulary, context["view"].reading_options)
         (table,) = widened([read_array(body, MAX_ROWS_PER_CALL)], finder)
         return table
@@ -81,6 +83,12 @@ class FileReadingsParser(LimitedParser):
 
 
 READINGS_PARSERS = [JsonReadingsParser(), *map(FileReadingsParser, FILE_TYPES)]
+
+
+def _check_crowding(body: bytes) -> None:
+    """Before it is decoded: two bytes of JSON can become an object of seventy."""
+    if len(body) > MAX_BRACKETS and body.count(b"{") + body.count(b"[") > MAX_BRACKETS:
+        raise TooLargeError(f"A body may hold {MAX_BRACKETS:,} objects and arrays at most.")
 
 
 def _within_limit(stream: IO[bytes] | gzip.GzipFile) -> bytes:

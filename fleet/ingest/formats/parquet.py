@@ -1,9 +1,11 @@
 """Reads Parquet. A list column is a waveform, whose samples never become Python objects."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fleet.errors import InputError
@@ -18,6 +20,8 @@ def tables(stream: IO[bytes], max_bytes: int | None) -> Iterator[Table]:
         check_width(headers)
         size = _unpacked_size(file.metadata)
         check_size(size, max_bytes)
+        size += _repeated_text_size(stream, file.metadata)
+        check_size(size, max_bytes)
         rows = min(ROWS_PER_TABLE, BYTES_PER_TABLE * file.metadata.num_rows // max(size, 1) + 1)
         start = 0
         for batch in file.iter_batches(rows, use_threads=False):
@@ -29,9 +33,33 @@ def tables(stream: IO[bytes], max_bytes: int | None) -> Iterator[Table]:
 
 
 def _unpacked_size(metadata: pq.FileMetaData) -> int:
+    widths = [max(4, column.length) for column in metadata.schema]
+    return sum(
+        max(width * chunk.num_values, chunk.total_uncompressed_size)
+        for width, chunk in zip(cycle(widths), _chunks(metadata))
+    )
+
+
+def _repeated_text_size(stream: IO[bytes], metadata: pq.FileMetaData) -> int:
+    """A file holds a text once however many rows have it, so its metadata cannot tell."""
+    texts = [c for c in _chunks(metadata) if c.physical_type == "BYTE_ARRAY"]
+    paths = sorted({chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page})
+    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=paths, pre_buffer=False)
+    batches = file.iter_batches(columns=paths, use_threads=False) if paths else ()
+    return sum(_text_size(column) for batch in batches for column in batch.columns)
+
+
+def _text_size(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type):
+        return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+    if pa.types.is_struct(column.type):
+        return sum(map(_text_size, column.flatten()))
+    return _text_size(column.values) if hasattr(column, "values") else 0
+
+
+def _chunks(metadata: pq.FileMetaData) -> Iterator[pq.ColumnChunkMetaData]:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(n) for group in groups for n in range(group.num_columns))
-    return sum(max(4 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+    return (group.column(n) for group in groups for n in range(group.num_columns))
 
 
 def _cells(column: pa.Array) -> list[object]:
