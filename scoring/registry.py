@@ -101,6 +101,21 @@ def add_version(
     return version
 
 
+def revise(version: ModelVersion, model: Model, origin: str) -> ModelVersion:
+    """Serve the same fit with other thresholds. As a new version, so that verdicts name theirs."""
+    revised = add_version(
+        version.machine_type,
+        model,
+        version.report,
+        origin=origin,
+        seed=version.seed,
+        data_digest=version.data_digest,
+        data_until=version.data_until,
+    )
+    activate(revised)
+    return revised
+
+
 def activate(version: ModelVersion) -> None:
     machine_type = version.machine_type
     load(version)  # A damaged one must not displace one that works.

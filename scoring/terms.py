@@ -86,21 +86,11 @@ def try_terms(version: ModelVersion, terms: TermsForm) -> Model:
 
 
 def save_terms(version: ModelVersion, terms: TermsForm, actor: str) -> ModelVersion:
-    """The changed bands are a new version, so that every verdict still names what gave it."""
     model = try_terms(version, terms)
     with transaction.atomic():
-        machine_type, _ = load_type(terms.written_into(version.machine_type.source))
-        revised = registry.add_version(
-            machine_type,
-            model,
-            version.report,
-            origin=f"Model {version.number} under costs that {actor} set.",
-            seed=version.seed,
-            data_digest=version.data_digest,
-            data_until=version.data_until,
-        )
-        registry.activate(revised)
-    return revised
+        load_type(terms.written_into(version.machine_type.source))
+        origin = f"Model {version.number} under costs that {actor} set."
+        return registry.revise(version, model, origin)
 
 
 def readings_per_day(version: ModelVersion) -> float:

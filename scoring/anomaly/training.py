@@ -48,17 +48,8 @@ def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: str) 
     if not (active and (model := registry.load(active)).anomaly):
         raise ConflictError("The active model has no anomaly head, so it has no threshold.")
     head = replace(model.anomaly, threshold=model.anomaly.calibration.threshold(rule, rate))
-    version = registry.add_version(
-        machine_type,
-        replace(model, anomaly=head),
-        active.report,
-        origin=f"Model {active.number} with a threshold rule that {actor} chose.",
-        seed=active.seed,
-        data_digest=active.data_digest,
-        data_until=active.data_until,
-    )
-    registry.activate(version)
-    return version
+    origin = f"Model {active.number} with a threshold rule that {actor} chose."
+    return registry.revise(active, replace(model, anomaly=head), origin)
 
 
 def describe(model: Model, report: dict[str, object]) -> list[str]:

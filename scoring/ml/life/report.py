@@ -89,7 +89,7 @@ def _hazard_ratios(
         if covariate.code is None:
             label, per = feature.label, f"{feature.show(step)} more"
         else:
-            first = np.nanmin(history.inputs.values[:, covariate.column])
+            first = float(np.nanmin(history.inputs.values[:, covariate.column]))
             label = f"{feature.label} {feature.show(covariate.code)}"
             per = f"against {feature.show(first)}"
         ratios.append(HazardRatio(label, per, *np.exp(step * logs.loc[str(number)]).tolist()))
