@@ -95,6 +95,7 @@ def _processes() -> Iterator[list[str]]:
         listing = ["ps", "-ww", "-o", "rss=,args=", "-g", str(server.popen.pid)]
         running = subprocess.check_output(listing, text=True).splitlines()
     marks = {name: f"--queues={name}" for name in processes.NAMES}
-    for name, mark in (marks | {"web": "granian", "scheduler": " beat", "serve": " serve"}).items():
-        kilobytes = sum(int(line.split()[0]) for line in running if mark in line)
+    marks |= {"web": "granian|multiprocessing", "scheduler": " beat", "serve": " serve"}
+    for name, mark in marks.items():
+        kilobytes = sum(int(line.split()[0]) for line in running if re.search(mark, line))
         yield [name, f"{kilobytes / 1e3:,.0f}"]
