@@ -150,6 +150,5 @@ def _paces(machine_type: MachineType) -> dict[int, float]:
     steps = ages.astype({"age": float}).diff()
     # A step back is a new life, and says nothing about the pace.
     steps = steps[(steps["device"] == 0) & (steps["age"] >= 0)]
-    used = steps[["age", "time"]].groupby(ages["device"]).sum().query("age > 0")
-    paces: Any = used["age"] / (used["time"] / pd.Timedelta(DAY))
-    return paces.to_dict()
+    used: Any = steps[["age", "time"]].groupby(ages["device"]).sum().query("age > 0")
+    return (used["age"] / (used["time"] / DAY)).to_dict()
