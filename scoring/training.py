@@ -35,6 +35,8 @@ def run(job: Job, progress: Progress) -> Done:
 
     plan = anomaly.plan(machine_type, job.parameters.get("detector"))
     model, report = train(machine_type.source, readings, events, seed, progress, plan)
+    if len(readings) == frames.MAX_READINGS_TO_LOAD:
+        report.notes.append("That is the most that training loads; it took the newest.")
     activates = job.parameters.get("activate", False)
     origin = f"Trained by {job.requested_by}." if job.requested_by else "Trained by a command."
     if job.kind == RETRAINING:
