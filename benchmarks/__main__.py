@@ -2,12 +2,21 @@
 
 import sys
 from importlib import import_module
-from pathlib import Path
 
 NAMES = [
-    path.stem
-    for path in sorted(Path(__file__).parent.glob("*.py"))
-    if "\ndef main(" in path.read_text()
+    "mill",
+    "drives",
+    "drive_training",
+    "turbofans",
+    "anomaly",
+    "alerts",
+    "chores",
+    "ingest",
+    "latency",
+    "long_chart",
+    "pages",
+    "scoring",
+    "small_calls",
 ]
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from forgewatch_site.operations import errors
 from forgewatch_site.operations import urls as operations
 from forgewatch_site.pages.device import device_page
 from forgewatch_site.pages.fleet import fleet_page
-from scoring.api import AssessmentsView
+from scoring.api.assessments import AssessmentsView
 
 admin.site.site_header = admin.site.site_title = "forgewatch"
 admin.site.index_title = "Set-up"

@@ -2,8 +2,9 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from scoring.anomaly import urls as anomaly
-from scoring.api import DeviceViewSet, ScoreView
-from scoring.models_api import ModelViewSet, StudyView, TrainView
+from scoring.api.assessments import ScoreView
+from scoring.api.devices import DeviceViewSet
+from scoring.api.models import ModelViewSet, StudyView, TrainView
 from scoring.trends import urls as trends
 from scoring.views import costs, report, studies, versions, what_if
 

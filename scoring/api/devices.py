@@ -7,32 +7,17 @@ from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from fleet.access.roles import Ability
-from fleet.api import history
-from fleet.api.errors import ErrorSerializer
-from fleet.api.readings import ReadingsBodyView, takes_readings
 from fleet.errors import ConflictError
 from fleet.ingest.cells import read_name
-from fleet.ingest.rows import check_for_scoring
 from fleet.limits import MAX_NAME_LENGTH
 from fleet.machine_types import find_type
 from fleet.models import Device
-from fleet.selection import Selection
 from scoring.advice import way_out_for
-from scoring.models import BAND_CHOICES, Assessment
+from scoring.api.assessments import AssessmentSerializer
+from scoring.models import BAND_CHOICES
 from scoring.status import devices_with_status
-from scoring.trial import COLUMNS, score_batch
-
-
-class AssessmentSerializer(serializers.ModelSerializer[Any]):
-    device = serializers.CharField(allow_null=True)
-    time = serializers.DateTimeField(allow_null=True)
-
-    class Meta:
-        model = Assessment
-        fields = COLUMNS
 
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):
@@ -145,37 +130,3 @@ class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
         serializer.is_valid(raise_exception=True)
         pk = serializer.save().pk
         return Response(DeviceDetailSerializer(self.get_queryset().get(pk=pk)).data, status)
-
-
-class AssessmentQuerySerializer(history.PageSerializer):
-    type = serializers.CharField(required=False)
-    band = serializers.ChoiceField(BAND_CHOICES, required=False)
-
-
-class AssessmentsView(APIView):
-    @extend_schema(
-        parameters=[AssessmentQuerySerializer],
-        responses=history.page_schema("Assessments", AssessmentSerializer(many=True)),
-    )
-    def get(self, request: Request) -> Response:
-        """Stored assessments: device by device, newest first."""
-        query = history.validated(AssessmentQuerySerializer, request)
-        cursor, limit, band = query.pop("cursor", None), query.pop("limit"), query.pop("band", None)
-        stored = Selection(**query).of(Assessment.objects.filter(**{"band": band} if band else {}))
-        named = stored.values_list("device_id", "device__name", *COLUMNS[1:], named=True)
-        rows, following = history.page(named, request, cursor, limit)
-        results = [dict(zip(COLUMNS, row[1:], strict=True)) for row in rows]
-        return Response({"next": following, "results": results})
-
-
-class ScoreView(ReadingsBodyView):
-    write_ability = Ability.SCORE
-
-    @takes_readings
-    @extend_schema(responses={200: AssessmentSerializer(many=True), 400: ErrorSerializer})
-    def post(self, request: Request, key: str) -> Response:
-        """Assess readings with the active model, and store nothing."""
-        definition = self.machine_type.definition
-        batch = check_for_scoring(self.table(), definition, self.reading_options)
-        rows = score_batch(self.machine_type, batch)
-        return Response([dict(zip(COLUMNS, row, strict=True)) for row in rows])
