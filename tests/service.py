@@ -68,7 +68,11 @@ class Installation:
             "FORGEWATCH_HOME": str(self.home),
             **settings,
         }
-        self.env.pop("DJANGO_SETTINGS_MODULE", None)
+        for name in (
+            "DJANGO_SETTINGS_MODULE",
+            "DJANGO_ALLOW_ASYNC_UNSAFE",
+        ):  # The test process's own.
+            self.env.pop(name, None)
 
     def run(self, *arguments: object, check: bool = True) -> subprocess.CompletedProcess[str]:
         result = subprocess.run(
