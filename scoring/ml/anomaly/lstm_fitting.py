@@ -13,7 +13,7 @@ EPOCHS = 15
 MAX_STEPS = 1_500
 
 
-class Network(nn.Module):
+class Network(nn.Module):  # type: ignore[misc]
     """It takes and gives windows by step, row and feature."""
 
     def __init__(self, features: int) -> None:
