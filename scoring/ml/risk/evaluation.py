@@ -5,8 +5,7 @@ from msgspec import Struct
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from scoring.ml.arrays import Floats, Ints, Mask
-from scoring.ml.history import History
+from scoring.ml.arrays import Floats, Mask
 from scoring.ml.risk.head import RiskModel
 
 CURVE_POINTS = 200
@@ -35,13 +34,8 @@ class Quality(Struct):
     reliability: Curve
 
 
-def measure(model: RiskModel, history: History, rows: Ints) -> Quality | None:
-    """None if the rows do not hold both outcomes."""
-    rows = rows[history.known[rows]]
-    return quality_of(model.risk(history.inputs.values[rows]), history.label[rows])
-
-
 def quality_of(risk: Floats, label: Mask) -> Quality | None:
+    """None if the readings do not hold both outcomes."""
     if label.all() or not label.any():
         return None
     false_rate, recall, _ = metrics.roc_curve(label, risk)
