@@ -76,7 +76,7 @@ def _batches(prefix: str, devices: int, each: int, batches: int) -> list[Batch]:
     readings = mills.readings(devices, each * batches, prefix=f"{prefix}-{devices}x{each}")
     start = datetime.now(UTC) - each * batches * STEP
     for number, reading in enumerate(readings):
-        reading["time"] = start + number // devices * STEP
+        reading["time"] = start + number * STEP / devices  # No two clocks tick together.
     size = devices * each
     return [readings[first : first + size] for first in range(0, len(readings), size)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from typing import cast
 
@@ -13,7 +13,7 @@ from fleet import bulk
 from fleet.doorbell import Bell, ring
 from fleet.models import Backlog, MachineType
 
-READINGS_PER_ENTRY = 2_000  # Bounds the work that a worker takes on under one lease.
+READINGS_PER_ENTRY = 500  # The least that a worker can take on under one lease.
 FRESH_FOR = timedelta(hours=1)
 URGENCY = ("is_history", "is_backfill", "size")  # The order of scoring.
 
@@ -24,8 +24,9 @@ def mark_unscored(keys: Iterable[bulk.Key], *, is_history: bool) -> None:
     received_at, fresh_from = bulk.stored_time(now), bulk.to_microseconds(now - FRESH_FOR)
     entries = []
     for device_id, group in groupby(keys, itemgetter(0)):
-        times = (bulk.to_microseconds(time) for _, time in group)
-        while batch := list(islice(times, READINGS_PER_ENTRY)):
+        times = [bulk.to_microseconds(time) for _, time in group]
+        for start in range(0, len(times), READINGS_PER_ENTRY):
+            batch = times[start : start + READINGS_PER_ENTRY]
             urgency = is_history, batch[-1] < fresh_from, len(batch)
             entries.append((device_id, bulk.to_json(batch), received_at, *urgency))
     if entries:
@@ -41,7 +42,3 @@ def mark_newest_unscored(machine_type: MachineType) -> None:
             keys = cast(Iterable[bulk.Key], alike.values_list("pk", "newest_reading_time"))
             mark_unscored(keys, is_history=is_history)
         ring(Bell.READINGS)
-
-
-def keys_of(entry: Backlog) -> list[bulk.Key]:
-    return [(entry.device_id, bulk.from_microseconds(time)) for time in entry.times]

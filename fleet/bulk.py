@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from django.db import connection
-from django.db.models import Model
+from django.db.models import DateTimeField, Field, JSONField, Model
 from django.db.models.expressions import RawSQL
 
 # A device's id and a measurement time: the primary key of readings and assessments.
@@ -14,6 +14,7 @@ Key = tuple[int, datetime]
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+
 _ENCODER = msgspec.json.Encoder()
 
 
@@ -26,33 +27,36 @@ def from_microseconds(count: int) -> datetime:
 
 
 def to_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return _ENCODER.encode(value).decode()
 
 
 def to_json_each(values: Sequence[object]) -> list[str]:
     return _ENCODER.encode_lines(values).decode().split("\n")[:-1]
 
 
-def among(values: Collection[int] | Collection[str]) -> RawSQL:
-    """For an `__in` filter. It is one parameter, however many the values."""
-    if connection.vendor == "sqlite":
-        return RawSQL("SELECT value FROM json_each(%s)", [to_json(list(values))])
-    if not values:
-        return RawSQL("NULL", [])
-    # The planner knows the length of an array, and so takes the index for a short one.
-    kind = "text" if isinstance(next(iter(values)), str) else "bigint"
-    return RawSQL(f"SELECT unnest(%s::{kind}[])", [list(values)])  # noqa: S611
+def from_json_each(texts: Iterable[str]) -> list[Any]:
+    return msgspec.json.decode(f"[{','.join(texts)}]")
+
+
+def stored_time(time: datetime) -> str:
+    """A time as Django writes it to SQLite. PostgreSQL, in a UTC session, reads that too."""
+    return time.astimezone(UTC).isoformat(" ")[:-6]
 
 
 def stored_times(times: Sequence[datetime]) -> list[str]:
-    """`stored_time` of each, ten times faster."""
+    """`stored_time` of each, ten times faster. They must be in UTC."""
     text = to_json(times).replace("T", " ")
     return text[2:-3].split('Z","') if times else []
 
 
-def stored_time(time: datetime) -> str:
-    """A UTC time as Django writes it to SQLite. PostgreSQL, in a UTC session, reads that too."""
-    return time.isoformat(" ")[:-6]
+def among(values: Collection[int] | Collection[str]) -> RawSQL:
+    """For an `__in` filter. It is one parameter, however many the values."""
+    listed = list(values)
+    if connection.vendor == "sqlite":
+        return RawSQL("SELECT value FROM json_each(%s)", [to_json(listed)])
+    if listed and isinstance(listed[0], str):
+        return RawSQL(_each_of("jsonb_array_elements_text", listed), [to_json(listed)])  # noqa: S611
+    return RawSQL("SELECT unnest(%s::bigint[])", [_array(listed)])
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -61,17 +65,45 @@ def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[A
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if connection.vendor == "postgresql":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                write = copy.write_row
                 for row in rows:
-                    copy.write_row(row)
+                    write(row)
         else:
             slots = ", ".join(["%s"] * len(columns))
             cursor.executemany(f"INSERT INTO {target} VALUES ({slots})", list(rows))  # noqa: S608
 
 
-def select(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> dict[Key, Any]:
-    """The given columns, undecoded, of those keys that have a row."""
-    rows = _join(model, f"wanted.position, {_list(columns)}", "=", keys)
-    return {keys[row[0]]: row[1:] for row in rows}
+def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Set columns by primary key. A row is the new values, as `insert` takes them, then the key."""
+    if not rows:
+        return
+    key, names = model._meta.pk.column, list(map(connection.ops.quote_name, columns))
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            changes = ", ".join(f"{name} = %s" for name in names)
+            cursor.executemany(f"UPDATE {_table(model)} SET {changes} WHERE {key} = %s", rows)  # noqa: S608
+            return
+        kinds = {field.column: field.cast_db_type(connection) for field in model._meta.fields}
+        *values, sent_key = (f"(item ->> {n})::{kinds[c]}" for n, c in enumerate([*columns, key]))
+        cursor.execute(
+            f"UPDATE {_table(model)} SET ({', '.join(names)}) = ROW({', '.join(values)}) "  # noqa: S608
+            f"FROM ({_each_of('jsonb_array_elements', rows)}) AS sent WHERE {key} = {sent_key}",
+            [to_json(rows)],
+        )
+
+
+def save(objects: Sequence[Model], names: Sequence[str]) -> None:
+    """As `bulk_update`, whose CASE for every value makes it a hundred times slower."""
+    if objects:
+        model = type(objects[0])
+        fields = [field for field in model._meta.fields if field.name in names]
+        rows = [[*(_stored(field, each) for field in fields), each.pk] for each in objects]
+        update(model, [str(field.column) for field in fields], rows)
+
+
+def select(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> list[Any]:
+    """For each key that has a row: its place in `keys`, then the given columns, undecoded."""
+    return _join(model, f"wanted.position, {_list(columns)}", "=", keys)
 
 
 def select_since(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> list[Any]:
@@ -79,63 +111,64 @@ def select_since(model: type[Model], columns: Sequence[str], keys: Sequence[Key]
     return _join(model, _list(columns), ">=", keys)
 
 
+def delete(model: type[Model], keys: Sequence[Key]) -> None:
+    if not keys:
+        return
+    wanted, parameters = _keys_table(keys)
+    query = (
+        f"DELETE FROM {_table(model)} "  # noqa: S608
+        f"WHERE (device_id, time) IN (SELECT id, at FROM ({wanted}) AS wanted)"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+
+
 def _join(model: type[Model], columns: str, comparison: str, keys: Sequence[Key]) -> list[Any]:
     """Goes by the index. Joined to a table of devices, PostgreSQL would read every row."""
     if not keys:
         return []
+    wanted, parameters = _keys_table(keys)
     query = (
-        f"SELECT {columns} FROM ({_keys_table()}) AS wanted "  # noqa: S608
+        f"SELECT {columns} FROM ({wanted}) AS wanted "  # noqa: S608
         f"JOIN {_table(model)} ON device_id = wanted.id AND time {comparison} wanted.at"
     )
     with connection.cursor() as cursor:
-        cursor.execute(query, [_keys_json(keys)])
+        cursor.execute(query, parameters)
         return cursor.fetchall()
 
 
-def delete(model: type[Model], keys: Sequence[Key]) -> None:
-    if not keys:
-        return
-    query = (
-        f"DELETE FROM {_table(model)} "  # noqa: S608
-        f"WHERE (device_id, time) IN (SELECT id, at FROM ({_keys_table()}) AS wanted)"
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(query, [_keys_json(keys)])
-
-
-def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Set columns by primary key. Each row is the new values, then the key."""
-    key, names = model._meta.pk.column, list(map(connection.ops.quote_name, columns))
-    with connection.cursor() as cursor:
-        if connection.vendor == "sqlite":
-            changes = ", ".join(f"{name} = %s" for name in names)
-            cursor.executemany(f"UPDATE {_table(model)} SET {changes} WHERE {key} = %s", rows)  # noqa: S608
-        elif rows:
-            kinds = {f.column: f.cast_db_type(connection) for f in model._meta.concrete_fields}
-            arrays = ", ".join(f"%s::{kinds[column]}[]" for column in (*columns, key))
-            changes = ", ".join(f"{name} = sent.{name}" for name in names)
-            cursor.execute(
-                f"UPDATE {_table(model)} SET {changes} FROM unnest({arrays}) "  # noqa: S608
-                f"AS sent ({_list(columns)}, sent_key) WHERE {key} = sent_key",
-                list(map(list, zip(*rows, strict=True))),
-            )
-
-
-def _keys_table() -> str:
+def _keys_table(keys: Sequence[Key]) -> tuple[str, list[str]]:
+    """A query with a row for each key, and its parameters."""
+    device_ids, times = zip(*keys, strict=True)
     if connection.vendor == "postgresql":
+        # Arrays of a length that the planner cannot see: it would take a scan for a long one.
         return (
-            "SELECT n - 1 AS position, (pair ->> 0)::bigint AS id, (pair ->> 1)::timestamptz AS at "
-            "FROM jsonb_array_elements(%s::jsonb) WITH ORDINALITY AS pairs (pair, n)"
+            "SELECT n - 1 AS position, id, at FROM unnest((SELECT %s::bigint[]), "
+            "(SELECT %s::timestamptz[])) WITH ORDINALITY AS pairs (id, at, n)",
+            [_array(device_ids), _array(times)],
         )
     return (
         "SELECT key AS position, json_extract(value, '$[0]') AS id, "
-        "json_extract(value, '$[1]') AS at FROM json_each(%s)"
+        "json_extract(value, '$[1]') AS at FROM json_each(%s)",
+        [to_json(list(zip(device_ids, stored_times(times), strict=True)))],
     )
 
 
-def _keys_json(keys: Sequence[Key]) -> str:
-    device_ids, times = zip(*keys, strict=True)
-    return to_json(list(zip(device_ids, stored_times(times), strict=True)))
+def _array(numbers_or_times: Sequence[object]) -> str:
+    """For PostgreSQL. psycopg writes a list in Python, which takes longer than the query."""
+    return f"{{{to_json(numbers_or_times)[1:-1]}}}"
+
+
+def _each_of(function: str, items: Sequence[object]) -> str:
+    """The limit tells PostgreSQL's planner of a short list, for which it then takes the index."""
+    return f"SELECT item FROM {function}(%s::jsonb) AS item LIMIT {len(items)}"  # noqa: S608
+
+
+def _stored(field: "Field[Any, Any]", instance: Model) -> object:
+    value = getattr(instance, field.attname)
+    if value is not None and isinstance(field, DateTimeField):
+        return stored_time(value)
+    return to_json(value) if isinstance(field, JSONField) else value
 
 
 def _table(model: type[Model]) -> str:

@@ -11,7 +11,7 @@ from django.db import transaction
 
 logger = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 0.05  # Between two messages. All the rings of a bell meanwhile become one.
+PAUSE_SECONDS = 0.1  # Between two messages. All the rings of a bell meanwhile become one.
 
 
 class Bell(StrEnum):

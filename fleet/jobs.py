@@ -4,25 +4,23 @@ A job may therefore run more than once, and its handler must bear that.
 """
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
-from threading import Event, Thread
 from typing import Any
 
-from django.db import DatabaseError, connection, transaction
-from django.db.models import Q, QuerySet
+from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from fleet.doorbell import Bell, ring
 from fleet.errors import ConflictError, InputError
+from fleet.leasing import LEASE_TIME, renewing
 from fleet.models import Job, MachineType
 
 logger = logging.getLogger(__name__)
 
-LEASE_TIME = timedelta(seconds=20)
 MAX_ATTEMPTS = 3  # A job that keeps killing its worker must not do so for ever.
 
 
@@ -113,27 +111,10 @@ def _run(job: Job, report: Callable[[str], None]) -> Done:
         report(step)
 
     try:
-        with _renewing_lease(mine):
+        with renewing(mine):
             done = _handlers[job.kind](job, progress)
     except BaseException as error:
         mine.update(state=Job.State.FAILED, message=str(error) or type(error).__name__)
         raise
     mine.update(state=Job.State.DONE, progress=1, **vars(done))
     return done
-
-
-@contextmanager
-def _renewing_lease(job: QuerySet[Job]) -> Iterator[None]:
-    finished = Event()
-
-    def renew() -> None:
-        while not finished.wait(LEASE_TIME.total_seconds() / 4):
-            with suppress(DatabaseError):  # The next round may get through.
-                job.update(leased_until=timezone.now() + LEASE_TIME)
-            connection.close()
-
-    Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        finished.set()

@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -8,6 +9,7 @@ class SiteConfig(AppConfig):
     verbose_name = "Records"
 
     def ready(self) -> None:
+        gc.set_threshold(50_000)  # Frequent collections would walk every large batch in vain.
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()

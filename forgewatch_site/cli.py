@@ -1,6 +1,5 @@
 """The entry point of `forgewatch` and `manage.py`."""
 
-import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -42,7 +41,6 @@ def _run(arguments: list[str]) -> None:
         home.switch_to_demo()
     os.environ["DJANGO_SETTINGS_MODULE"] = "forgewatch_site.settings"
     django.setup()
-    gc.set_threshold(50_000)  # A table is many lists, which frequent collections walk in vain.
     if command in get_commands().keys() - SCHEMA_COMMANDS and not {"-h", "--help"} & {*arguments}:
         from forgewatch_site.install import bring_up_to_date
 

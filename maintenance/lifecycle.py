@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fleet import bulk
 from fleet.errors import ConflictError
 from maintenance.models import Alert, AlertEvent
 
@@ -28,19 +29,30 @@ TRANSITIONS = {
     Event.COMMENTED: Transition(tuple(State), None),
 }
 WITH_EVIDENCE = {Event.WORSENED, Event.RETURNED}
+CHANGEABLE = [f.name for f in Alert._meta.fields if f.name not in {"id", "device", "kind"}]
 
 
 def move(alert: Alert, kind: AlertEvent.Kind, actor: str = "", note: str = "") -> AlertEvent:
     """Save a locked alert in its next state, with a line in its history."""
+    return record([step(alert, kind, actor, note)])[0]
+
+
+def step(alert: Alert, kind: AlertEvent.Kind, actor: str = "", note: str = "") -> AlertEvent:
+    """Put a locked alert in its next state. Nothing is stored until `record` gets the event."""
     sources, target = TRANSITIONS[kind]
     if alert.state not in sources:
         raise ConflictError(_why_not(alert))
     alert.state = target or alert.state
     if alert.state != State.SHELVED:
         alert.shelved_until, alert.shelf_reason = None, ""
-    alert.save()
     evidence = alert.evidence if kind in WITH_EVIDENCE else None
-    return alert.events.create(kind=kind, actor=actor, note=note, evidence=evidence)
+    return AlertEvent(alert=alert, kind=kind, actor=actor, note=note, evidence=evidence)
+
+
+def record(events: list[AlertEvent]) -> list[AlertEvent]:
+    """Store events and their alerts, in two queries however many they are."""
+    bulk.save([event.alert for event in events], CHANGEABLE)
+    return AlertEvent.objects.bulk_create(events)
 
 
 def begin(alerts: list[Alert]) -> list[AlertEvent]:

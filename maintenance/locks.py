@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from fleet import bulk
 from fleet.models import Device
 
 
@@ -9,4 +10,5 @@ def lock_devices(device_ids: Iterable[int]) -> dict[int, Device]:
     The order is the one that ingest uses, so the two cannot deadlock.
     """
     devices = Device.objects.select_for_update(of=["self"], no_key=True).order_by("name")
-    return devices.select_related("machine_type").in_bulk(set(device_ids))
+    wanted = devices.filter(pk__in=bulk.among(set(device_ids))).prefetch_related("machine_type")
+    return {device.pk: device for device in wanted}

@@ -1,5 +1,6 @@
 """Turns bad verdicts into health alerts: one for a device, however many readings repeat it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
@@ -11,7 +12,7 @@ from msgspec.structs import asdict
 from fleet import bulk
 from fleet.limits import MAX_CLOCK_LEAD
 from fleet.models import Device
-from maintenance.lifecycle import Event, begin, move
+from maintenance.lifecycle import Event, begin, record, step
 from maintenance.locks import lock_devices
 from maintenance.models import Action, Alert, AlertEvent
 from maintenance.notifications.routing import announce
@@ -19,6 +20,7 @@ from scoring.ml.findings import Band
 from scoring.worker import Scored
 
 ALERTING_BANDS = {Band.REVIEW, Band.STOP}
+CHANGED_BY_A_REPEAT = ["first_seen", "last_seen", "evidence_time", "evidence", "expected_loss"]
 
 
 def raise_alerts(scored: list[Scored]) -> None:
@@ -27,11 +29,11 @@ def raise_alerts(scored: list[Scored]) -> None:
     if not bad:
         return
     devices = lock_devices(item.device_id for item in bad)
-    health = Alert.objects.live().filter(device__in=devices, kind=Alert.Kind.HEALTH)
+    health = Alert.objects.live().filter(device__in=bulk.among(devices), kind=Alert.Kind.HEALTH)
     live = {alert.device_id: alert for alert in health.locked()}
     settled = _settled_until(set(devices))
 
-    new, repeated, events = [], [], []
+    new, repeated, turns, news = [], [], [], []
     for device_id, group in groupby(bad, attrgetter("device_id")):
         device, until = devices[device_id], settled.get(device_id)
         items = [item for item in group if until is None or item.time > until]
@@ -39,22 +41,28 @@ def raise_alerts(scored: list[Scored]) -> None:
             continue
         if alert := live.get(device_id):
             alert.device = device
-            events += _update(alert, items)
-            repeated.append(alert)
+            if turn := _update(alert, items):
+                turns.append(turn)
+                news += [turn] if _is_worth_telling(turn, items) else []
+            else:
+                repeated.append(alert)
         else:
             alert = Alert(device=device, kind=Alert.Kind.HEALTH)
             alert.first_seen, alert.last_seen = items[0].time, items[-1].time
             _take_evidence(alert, _worst(items))
             new.append(alert)
-    _save_evidence(repeated)
-    announce([event for event in events + begin(new) if _is_from_gateway(event.alert)])
+    bulk.save(repeated, CHANGED_BY_A_REPEAT)
+    record(turns)
+    news += [*_untold(repeated), *begin(new)]
+    announce([event for event in news if _is_from_gateway(event.alert)])
 
 
 def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
     """For each device, the time up to which people have already dealt with its readings."""
-    fixes = Action.objects.filter(device__in=device_ids).exclude(kind=Action.Kind.INSPECTION)
+    devices = bulk.among(device_ids)
+    fixes = Action.objects.filter(device__in=devices).exclude(kind=Action.Kind.INSPECTION)
     closed = Alert.objects.filter(
-        device__in=device_ids, kind=Alert.Kind.HEALTH, state=Alert.State.RESOLVED
+        device__in=devices, kind=Alert.Kind.HEALTH, state=Alert.State.RESOLVED
     )
     times = [
         *fixes.values_list("device").annotate(Max("time")),
@@ -63,8 +71,8 @@ def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
     return dict(sorted(times))
 
 
-def _update(alert: Alert, items: list[Scored]) -> list[AlertEvent]:
-    """Gives the events that people need to hear of; a mere repeat has none."""
+def _update(alert: Alert, items: list[Scored]) -> AlertEvent | None:
+    """Gives the event for its history. A mere repeat has none."""
     worst, band_before = _worst(items), alert.band
     was, now = Band(alert.band).severity, worst.verdict.band.severity
     alert.first_seen = min(alert.first_seen, items[0].time)
@@ -77,27 +85,27 @@ def _update(alert: Alert, items: list[Scored]) -> list[AlertEvent]:
 
     if now > was:
         note = f"From {band_before} to {alert.band}: {worst.verdict.reason}"
-        return [move(alert, Event.WORSENED, note=note)]
-    if has_returned:
-        event = move(alert, Event.RETURNED, note=worst.verdict.reason)
-        return [event] if now == was and alert.state != Alert.State.SHELVED else []
-    if alert.state == Alert.State.OPEN and not alert.announced_at:  # An import raised it.
-        return list(alert.events.filter(kind__in=[Event.RAISED, Event.WORSENED]).reverse()[:1])
-    return []
+        return step(alert, Event.WORSENED, note=note)
+    return step(alert, Event.RETURNED, note=worst.verdict.reason) if has_returned else None
 
 
-def _save_evidence(alerts: list[Alert]) -> None:
-    times, figures = ["first_seen", "last_seen", "evidence_time"], ["band", "expected_loss"]
-    rows = [
-        (
-            *(bulk.stored_time(getattr(alert, name)) for name in times),
-            *(getattr(alert, name) for name in figures),
-            bulk.to_json(alert.evidence),
-            alert.pk,
-        )
-        for alert in alerts
-    ]
-    bulk.update(Alert, [*times, *figures, "evidence"], rows)
+def _is_worth_telling(turn: AlertEvent, items: list[Scored]) -> bool:
+    """A return is not, if it is milder than the alert was or the alert is shelved."""
+    return _worst(items).verdict.band == turn.alert.band and turn.alert.state != Alert.State.SHELVED
+
+
+def _untold(alerts: list[Alert]) -> Iterable[AlertEvent]:
+    """The latest word on those that an import raised, so that nobody has heard of them."""
+    untold = {a.pk: a for a in alerts if a.state == Alert.State.OPEN and not a.announced_at}
+    if not untold:
+        return []
+    events = AlertEvent.objects.filter(
+        alert__in=bulk.among(untold), kind__in=[Event.RAISED, Event.WORSENED]
+    )
+    latest = {event.alert_id: event for event in events}
+    for pk, event in latest.items():
+        event.alert = untold[pk]
+    return latest.values()
 
 
 def _is_from_gateway(alert: Alert) -> bool:

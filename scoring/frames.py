@@ -1,7 +1,8 @@
 """Loads stored readings and life events as the frames that the maths takes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, repeat
+from operator import itemgetter
 from random import Random
 from typing import Any
 
@@ -25,19 +26,19 @@ NO_WAVEFORMS = msgspec.msgpack.encode({})
 
 def readings_frame(
     definition: Definition,
-    devices: Sequence[object],
+    devices: Sequence[int],
     times: Sequence[object],
-    values: Sequence[Mapping[str, object]],
+    values: Sequence[dict[str, Any]],
     waveforms: Sequence[Mapping[str, bytes]] = (),
 ) -> pd.DataFrame:
     columns: dict[str, object] = {
-        "device": devices,
+        "device": np.array(devices, dtype=int),
         "time": pd.DatetimeIndex(list(times), tz="UTC"),
     }
     for name, channel in definition.channels.items():
         if channel.kind != "waveform":
             kind = float if channel.is_numeric else object
-            columns[name] = np.array([reading.get(name) for reading in values], dtype=kind)
+            columns[name] = np.array(list(map(dict.get, values, repeat(name))), dtype=kind)
         elif waveforms:
             cells = (np.frombuffer(w[name], "<f4") if name in w else None for w in waveforms)
             columns[name] = np.fromiter(cells, object)
@@ -48,15 +49,16 @@ def load_keys(
     definition: Definition, keys: Sequence[bulk.Key]
 ) -> Iterator[tuple[list[bulk.Key], list[dict[str, Any]], pd.DataFrame]]:
     """Stored readings a part at a time: their keys, their values, and a frame with waveforms."""
-    has_waveforms = any(channel.kind == "waveform" for channel in definition.channels.values())
+    has_waveforms = definition.has_waveforms
     columns = ["values", "waveforms"] if has_waveforms else ["values"]
     start, size = 0, FIRST_WAVEFORM_ROWS if has_waveforms else CHUNK_ROWS
     while start < len(keys):
-        stored = bulk.select(Reading, columns, keys[start : start + size])
+        wanted = sorted(keys[start : start + size])
+        stored = sorted(bulk.select(Reading, columns, wanted), key=itemgetter(0))
         start += size
-        found = sorted(stored)
-        values = [msgspec.json.decode(stored[key][0]) for key in found]
-        packed = [stored[key][1] or NO_WAVEFORMS for key in found] if has_waveforms else []
+        found = [wanted[row[0]] for row in stored]
+        values = bulk.from_json_each(map(itemgetter(1), stored))
+        packed = [row[2] or NO_WAVEFORMS for row in stored] if has_waveforms else []
         if packed:
             size = max(1, min(CHUNK_BYTES // max(map(len, packed)), 8 * size, CHUNK_ROWS))
         if found:
@@ -70,8 +72,7 @@ def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.Dat
     frames = []
     while chunk := list(islice(rows, CHUNK_ROWS)):
         devices, times, texts = zip(*chunk, strict=True)
-        values = [msgspec.json.decode(text) for text in texts]
-        frames.append(readings_frame(definition, devices, times, values))
+        frames.append(readings_frame(definition, devices, times, bulk.from_json_each(texts)))
     return (
         pd.concat(frames, ignore_index=True) if frames else readings_frame(definition, [], [], [])
     )

@@ -1,73 +1,122 @@
 """Shares the backlog among workers. One holds a device at a time, and only for a while."""
 
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime
+from itertools import accumulate
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from fleet import bulk
 from fleet.backlog import URGENCY
-from fleet.models import Backlog, Device
+from fleet.leasing import LEASE_TIME
+from fleet.models import Backlog, MachineType
 from scoring.models import DeviceState
 
-LEASE_TIME = timedelta(seconds=20)
-READINGS_PER_LEASE = 10_000
-ENTRIES_PER_LEASE = 900
+# Effort counts in plain readings. A fresh reading may have to wait for one lease to be done.
+EFFORT_PER_LEASE = 10_000
+WAVEFORM_EFFORT = 50
+# A backlog of many batches is cheaper by device than by batch, so their later entries come along.
+CATCHING_UP = 3
+ENTRIES_PER_LEASE = 2_000
+
+_SIZED = "pk", "device", "device__machine_type", "size"
+
+
+class Entry(NamedTuple):
+    """A row of the backlog, with what scoring needs to know of its device."""
+
+    pk: int
+    device_id: int
+    type_id: int
+    size: int
+    is_history: bool
+    received_at: datetime
+    newest_reading_time: datetime | None
+    times: list[int]
 
 
 @dataclass(frozen=True)
 class Lease:
     id: UUID
-    entries: list[Backlog]
+    types: Mapping[int, MachineType]
+    entries: list[Entry]
 
-    def lock_devices_still_held(self, device_ids: set[int]) -> QuerySet[DeviceState]:
-        """A worker that overran its lease may have lost them to another."""
-        states = DeviceState.objects.filter(pk__in=bulk.among(device_ids), lease=self.id)
-        return states.select_for_update()
+    @property
+    def is_small(self) -> bool:
+        return sum(_efforts(self.entries, self.types)) < EFFORT_PER_LEASE / 20
+
+    def still_held(self, device_ids: Collection[int]) -> QuerySet[DeviceState]:
+        """A worker that has overrun its lease may have lost them to another."""
+        return DeviceState.objects.filter(pk__in=bulk.among(device_ids), lease=self.id)
+
+    def release(self, device_ids: Collection[int]) -> None:
+        if device_ids:
+            self.still_held(device_ids).update(lease=None, leased_until=None)
 
 
 def claim() -> Lease | None:
     """Lease the most urgent part of the backlog, or give None if no part is free."""
-    wanted = _most_urgent()
-    if not wanted:
+    free = Backlog.objects.exclude(device__state__leased_until__gt=timezone.now())
+    head = free.order_by(*URGENCY, "id").values_list(*_SIZED, "device__state", *URGENCY[:2])
+    if not (rows := list(head[:ENTRIES_PER_LEASE])):
         return None
-    lease_id, now = uuid4(), timezone.now()
-    device_ids = bulk.among(set(wanted.values()))
-    new = Device.objects.filter(pk__in=device_ids, state=None).order_by("pk")
-    states = [DeviceState(device_id=pk) for pk in new.values_list("pk", flat=True)]
-    with transaction.atomic():
-        DeviceState.objects.bulk_create(states, ignore_conflicts=True)
-        free = DeviceState.objects.filter(pk__in=device_ids).exclude(leased_until__gt=now)
-        held = set(free.select_for_update(skip_locked=True).values_list("pk", flat=True))
-        DeviceState.objects.filter(pk__in=bulk.among(held)).update(
-            lease=lease_id, leased_until=now + LEASE_TIME
-        )
-        # Read again under the lease: another worker may just have finished some of them.
-        still = Backlog.objects.filter(pk__in=bulk.among(wanted), device__state__lease=lease_id)
-        entries = list(still.select_related("device"))
-        release(held - {entry.device_id for entry in entries})
-    return Lease(lease_id, entries)
+    # Fresh readings go first and alone, so that no backfill or import delays them.
+    *_, is_history, is_backfill = rows[0]
+    alike = [row for row in rows if row[-2:] == (is_history, is_backfill)]
+    lease = Lease(uuid4(), MachineType.objects.in_bulk(), [])
+    states = {row[1]: row[4] for row in _within(EFFORT_PER_LEASE, alike, lease.types)}
+    _take(lease, states.keys(), stateless=[pk for pk, state in states.items() if state is None])
+
+    # Read again under the lease: another worker may just have finished some of them.
+    held = lease.still_held(states).values("pk")
+    waiting = Backlog.objects.filter(
+        device__in=held, is_history=is_history, is_backfill=is_backfill
+    )
+    factor = 1 if is_history or is_backfill else CATCHING_UP
+    lease.entries.extend(_entries(waiting, lease.types, factor))
+    lease.release(states.keys() - {entry.device_id for entry in lease.entries})
+    return lease
 
 
-def release(device_ids: set[int]) -> None:
-    if device_ids:
-        states = DeviceState.objects.filter(pk__in=bulk.among(device_ids))
-        states.update(lease=None, leased_until=None)
+def _entries(
+    waiting: QuerySet[Backlog], types: Mapping[int, MachineType], factor: int
+) -> list[Entry]:
+    more = "is_history", "received_at", "device__newest_reading_time", Cast("times", TextField())
+    rows = waiting.order_by("size", "id").values_list(*_SIZED, *more)[: factor * ENTRIES_PER_LEASE]
+    taken = _within(factor * EFFORT_PER_LEASE, list(rows), types)
+    times = bulk.from_json_each(row[-1] for row in taken)
+    return [Entry._make((*row[:-1], each)) for row, each in zip(taken, times, strict=True)]
 
 
-def _most_urgent() -> dict[int, int]:
-    """Device ids by entry id. Fresh readings go first and alone: no backfill delays them."""
-    leased = DeviceState.objects.filter(leased_until__gt=timezone.now())
-    waiting = Backlog.objects.exclude(device__in=leased.values("pk"))
-    waiting = waiting.order_by(*URGENCY, "id")
-    entries = list(waiting.values_list("pk", "device", *URGENCY, named=True)[:ENTRIES_PER_LEASE])
-    wanted, readings = {}, 0
-    for entry in entries:
-        if readings >= READINGS_PER_LEASE or entry.is_backfill > entries[0].is_backfill:
-            break
-        wanted[entry.pk] = entry.device
-        readings += entry.size
-    return wanted
+@transaction.atomic
+def _take(lease: Lease, device_ids: Collection[int], stateless: list[int]) -> None:
+    now = timezone.now()
+    states = [DeviceState(device_id=pk) for pk in sorted(stateless)]
+    DeviceState.objects.bulk_create(states, ignore_conflicts=True)
+    free = DeviceState.objects.filter(pk__in=bulk.among(device_ids)).exclude(leased_until__gt=now)
+    DeviceState.objects.filter(pk__in=free.select_for_update(skip_locked=True)).update(
+        lease=lease.id, leased_until=now + LEASE_TIME
+    )
+
+
+def _within(budget: int, rows: list[Any], types: Mapping[int, MachineType]) -> list[Any]:
+    """The first rows, as many as fill the budget."""
+    return rows[: bisect_left(list(accumulate(_efforts(rows, types))), budget) + 1]
+
+
+def _efforts(rows: Iterable[Any], types: Mapping[int, MachineType]) -> Iterator[int]:
+    """Each row starts with the values of _SIZED. A device's past is loaded only once."""
+    definitions = {pk: machine_type.definition for pk, machine_type in types.items()}
+    weights = {pk: WAVEFORM_EFFORT if d.has_waveforms else 1 for pk, d in definitions.items()}
+    pasts = {pk: d.history // d.cadence for pk, d in definitions.items() if d.history}
+    seen = set()
+    for _, device_id, type_id, size, *_ in rows:
+        yield size * weights[type_id] + (0 if device_id in seen else pasts.get(type_id, 0))
+        seen.add(device_id)

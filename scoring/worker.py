@@ -1,9 +1,10 @@
 """Scores the backlog and stores the assessments."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from time import sleep
 from typing import Any
 
 import msgspec
@@ -13,12 +14,13 @@ from django.utils import timezone
 from msgspec.structs import astuple
 
 from fleet import bulk
-from fleet.backlog import keys_of
-from fleet.models import Backlog, Device, MachineType
+from fleet.leasing import renewing
+from fleet.models import Backlog, Device, MachineType, Reading
 from scoring import leases, outlines
 from scoring.anomaly.neighbours import followers
 from scoring.assessing import assess_in_context
 from scoring.frames import load_keys
+from scoring.leases import Entry, Lease
 from scoring.ml.assess import Verdict
 from scoring.ml.model import Model
 from scoring.models import Assessment, DeviceState
@@ -27,6 +29,9 @@ from scoring.registry import Served, served_model
 logger = logging.getLogger(__name__)
 
 STORED_COLUMNS = [*Verdict.__struct_fields__, "model_version_id", "time"]
+# A lease costs as much as hundreds of readings, so a steady trickle is left to gather.
+GATHERING_SECONDS = 0.1
+NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class Scored(msgspec.Struct, gc=False):
@@ -44,128 +49,136 @@ OnScored = Callable[[list[Scored]], None]
 
 def drain_backlog(on_scored: OnScored) -> None:
     """Outlines are drawn only while no reading waits, and one at a time."""
+    small_in_a_row = 0
     while (lease := leases.claim()) or outlines.draw_next():
         if lease:
             _settle_lease(lease, on_scored)
+            small_in_a_row = small_in_a_row + 1 if lease.is_small else 0
+            if small_in_a_row > 1:
+                sleep(GATHERING_SECONDS)
 
 
-def _settle_lease(lease: leases.Lease, on_scored: OnScored) -> None:
-    type_ids = {entry.device.machine_type_id for entry in lease.entries}
-    for machine_type in MachineType.objects.filter(pk__in=type_ids):
-        entries = [e for e in lease.entries if e.device.machine_type_id == machine_type.pk]
-        _settle(lease, machine_type, entries, on_scored)
+def _settle_lease(lease: Lease, on_scored: OnScored) -> None:
+    for pk, machine_type in lease.types.items():
+        if entries := [entry for entry in lease.entries if entry.type_id == pk]:
+            _settle(lease, machine_type, entries, on_scored)
 
 
 def _settle(
-    lease: leases.Lease, machine_type: MachineType, entries: list[Backlog], on_scored: OnScored
+    lease: Lease, machine_type: MachineType, entries: list[Entry], on_scored: OnScored
 ) -> None:
     """A device that cannot be scored waits out the lease, and holds back no other."""
+    devices = sorted({entry.device_id for entry in entries})
     try:
-        _commit(lease, machine_type, entries, _score(machine_type, entries), on_scored)
+        with renewing(lease.still_held(devices)):
+            scored = _score(machine_type, entries)
+        _commit(lease, machine_type, entries, scored, on_scored)
         return
     except OperationalError:  # No device's fault, so dividing would only repeat it.
         logger.exception("Scoring failed for the type %s; it will be retried.", machine_type.key)
         return
     except Exception:
-        devices = sorted({entry.device_id for entry in entries})
         if len(devices) == 1:
-            logger.exception("Scoring failed for %s; it will be retried.", entries[0].device)
+            device = Device.objects.filter(pk=devices[0]).first()
+            logger.exception("Scoring failed for %s; it will be retried.", device)
             return
     middle = devices[len(devices) // 2]
     _settle(lease, machine_type, [e for e in entries if e.device_id < middle], on_scored)
     _settle(lease, machine_type, [e for e in entries if e.device_id >= middle], on_scored)
 
 
-def _score(machine_type: MachineType, entries: list[Backlog]) -> list[Scored]:
-    definition = machine_type.definition
-    served = served_model(machine_type)
-    sources: dict[bulk.Key, list[Backlog]] = defaultdict(list)
-    for entry in entries:
-        for key in keys_of(entry):
-            sources[key].append(entry)
-    if served.model:
-        sources = _affected_later(entries, served.model) | sources
-
+def _score(machine_type: MachineType, entries: list[Entry]) -> list[Scored]:
+    definition, served = machine_type.definition, served_model(machine_type)
     late_after = definition.late_after
-    scored = []
-    for keys, values, frame in load_keys(definition, sorted(sources)):
+    due: set[bulk.Key] = set()
+    news: set[bulk.Key] = set()
+    for entry in entries:
+        keys = [(entry.device_id, bulk.from_microseconds(time)) for time in entry.times]
+        due.update(keys)
+        news.update(_news(keys, entry, late_after))
+    if served.model and (served.model.look_back or served.model.anomaly):
+        for entry in entries:
+            later = set(_affected_later(entry, served.model)) - due
+            due.update(later)
+            news.update(_news(later, entry, late_after))
+    scored: list[Scored] = []
+    for keys, values, frame in load_keys(definition, sorted(due)):
         verdicts = served.vouched(assess_in_context(machine_type, served.model, frame))
-        scored += [
-            Scored(*key, reading, verdict, served, _is_news(key[1], sources[key], late_after))
-            for key, reading, verdict in zip(keys, values, verdicts, strict=True)
-        ]
+        devices, times = zip(*keys, strict=True)
+        are_news = map(news.__contains__, keys)
+        scored += map(Scored, devices, times, values, verdicts, repeat(served), are_news)
     return scored
 
 
-def _affected_later(entries: list[Backlog], model: Model) -> dict[bulk.Key, list[Backlog]]:
+def _affected_later(entry: Entry, model: Model) -> Iterator[bulk.Key]:
     """Readings whose history has changed, because earlier ones arrived after them."""
-    affected: dict[bulk.Key, list[Backlog]] = {}
-    look_back = model.look_back
-    for entry in entries:
-        first, last = map(bulk.from_microseconds, (entry.times[0], entry.times[-1]))
-        if first == entry.device.newest_reading_time:
-            continue
-        if look_back:
-            later = entry.device.readings.filter(time__gt=first, time__lte=last + look_back)
-            affected |= {key: [entry] for key in later.values_list("device", "time")}
-        if model.anomaly:
-            keys = followers(entry.device_id, first, last, model.anomaly.lookback)
-            affected |= {key: [entry] for key in keys}
-    return affected
+    first, last = map(bulk.from_microseconds, (entry.times[0], entry.times[-1]))
+    if first == entry.newest_reading_time:
+        return
+    if model.look_back:
+        readings = Reading.objects.filter(device=entry.device_id).values_list("device", "time")
+        yield from readings.filter(time__gt=first, time__lte=last + model.look_back)
+    if model.anomaly:
+        yield from followers(entry.device_id, first, last, model.anomaly.lookback)
 
 
-def _is_news(time: datetime, entries: list[Backlog], late_after: timedelta) -> bool:
-    for entry in entries:
-        is_timely = time >= entry.received_at - late_after
-        is_newest = time == entry.device.newest_reading_time
-        if (is_timely and is_newest) if entry.is_history else (is_timely or is_newest):
-            return True
-    return False
+def _news(keys: Iterable[bulk.Key], entry: Entry, late_after: timedelta) -> list[bulk.Key]:
+    timely_from, newest = entry.received_at - late_after, entry.newest_reading_time
+    if entry.is_history:
+        return [key for key in keys if key[1] == newest and key[1] >= timely_from]
+    return [key for key in keys if key[1] >= timely_from or key[1] == newest]
 
 
 def _commit(
-    lease: leases.Lease,
+    lease: Lease,
     machine_type: MachineType,
-    entries: list[Backlog],
+    entries: list[Entry],
     scored: list[Scored],
     on_scored: OnScored,
 ) -> None:
+    rows = _rows(scored)  # Before the transaction, which on SQLite keeps gateways waiting.
+    latest = {entry.device_id: entry.newest_reading_time for entry in entries}
     with transaction.atomic():
-        states = lease.lock_devices_still_held({entry.device_id for entry in entries})
-        shown_times = dict(states.values_list("pk", "time"))
-        scored = [item for item in scored if item.device_id in shown_times]
-        _store(scored)
-        newest = {item.device_id: item for item in scored}
-        _show([i for pk, i in newest.items() if i.time >= (shown_times[pk] or i.time)])
+        shown, assessed = _lock(lease, latest.keys())
+        if len(shown) < len(latest):
+            scored = [item for item in scored if item.device_id in shown]
+            rows = _rows(scored)
+        keys = [(item.device_id, item.time) for item in scored]
+        # Most are later than any stored assessment, and so have none to replace.
+        bulk.delete(Assessment, [key for key in keys if key[1] <= assessed[key[0]]])
+        bulk.insert(Assessment, [*STORED_COLUMNS, "device_id"], rows)
+        newest = {pk: place for place, (pk, time) in enumerate(keys) if time >= shown[pk]}
+        _show([rows[place] for place in newest.values()])
+        lease.release(shown.keys() - newest.keys())
         on_scored(scored)
         # The stretch of a device's previous verdict may have been finished by these.
-        keys = [(item.device_id, item.time) for item in scored]
-        keys += [(pk, time) for pk, time in shown_times.items() if time]
-        latest = {entry.device_id: entry.device.newest_reading_time for entry in entries}
+        keys += [(pk, time) for pk, time in shown.items() if time > NEVER]
         outlines.mark_changed(machine_type.definition, keys, latest)
-        done = [entry.pk for entry in entries if entry.device_id in shown_times]
+        done = [entry.pk for entry in entries if entry.device_id in shown]
         Backlog.objects.filter(pk__in=bulk.among(done)).delete()
-        leases.release(set(shown_times))
 
 
-def _store(scored: list[Scored]) -> None:
-    """Most are later than any stored assessment, and so have none to replace."""
+def _lock(
+    lease: Lease, device_ids: Collection[int]
+) -> tuple[dict[int, datetime], dict[int, datetime]]:
+    """For each device that is still held, the time of its shown and of its newest assessment."""
     newest = Assessment.objects.filter(device=OuterRef("pk")).order_by("-time").values("time")[:1]
-    devices = Device.objects.filter(pk__in=bulk.among({item.device_id for item in scored}))
-    until = {pk: time for pk, time in devices.values_list("pk", Subquery(newest)) if time}
-    again = [i for i in scored if i.device_id in until and i.time <= until[i.device_id]]
-    bulk.delete(Assessment, [(item.device_id, item.time) for item in again])
-    bulk.insert(Assessment, [*STORED_COLUMNS, "device_id"], _rows(scored))
+    states = lease.still_held(device_ids).select_for_update()
+    rows = list(states.values_list("pk", "time", Subquery(newest)))
+    return {pk: t or NEVER for pk, t, _ in rows}, {pk: t or NEVER for pk, _, t in rows}
 
 
-def _show(newest: list[Scored]) -> None:
+def _show(rows: list[tuple[object, ...]]) -> None:
+    """Make these their devices' present verdicts, which also ends the lease on them."""
     now = bulk.stored_time(timezone.now())
-    bulk.update(DeviceState, ["scored_at", *STORED_COLUMNS], [(now, *r) for r in _rows(newest)])
+    columns = ["lease", "leased_until", "scored_at", *STORED_COLUMNS]
+    bulk.update(DeviceState, columns, [(None, None, now, *row) for row in rows])
 
 
-def _rows(scored: list[Scored]) -> Iterator[tuple[object, ...]]:
+def _rows(scored: list[Scored]) -> list[tuple[object, ...]]:
     """The values of STORED_COLUMNS, then the device's id."""
     times = bulk.stored_times([item.time for item in scored])
-    for item, time in zip(scored, times, strict=True):
-        band, *figures = astuple(item.verdict)
-        yield str(band), *figures, item.served.version_id, time, item.device_id
+    return [
+        (str(item.verdict.band), *astuple(item.verdict)[1:], item.served[0], time, item.device_id)
+        for item, time in zip(scored, times, strict=True)
+    ]

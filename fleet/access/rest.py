@@ -20,9 +20,10 @@ class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[Token, None]:
-        token = Token.objects.filter(digest=Token.digest_of(key)).first()
-        if token is None:
-            raise AuthenticationFailed("This token is unknown or has been revoked.")
+        try:
+            token = Token.objects.get(digest=Token.digest_of(key))
+        except Token.DoesNotExist:
+            raise AuthenticationFailed("This token is unknown or has been revoked.") from None
         if token.expires_at and token.expires_at <= timezone.now():
             raise AuthenticationFailed("This token has expired.")
         return token, None

@@ -77,7 +77,9 @@ class Policy(Section, frozen=True):
     retrain_days: Annotated[int, Meta(ge=0, le=3_650)] = 7  # 0 is never.
 
 
-class Definition(Section, frozen=True):
+class Definition(Section, frozen=True, eq=False):
+    """Compared by identity, so that what follows from one can be cached."""
+
     key: str
     name: str
     cadence: timedelta
@@ -93,6 +95,10 @@ class Definition(Section, frozen=True):
     @property
     def age_channel(self) -> str | None:
         return next((name for name, c in self.channels.items() if c.role == "age"), None)
+
+    @property
+    def has_waveforms(self) -> bool:
+        return any(channel.kind == "waveform" for channel in self.channels.values())
 
     @property
     def life_unit(self) -> str:

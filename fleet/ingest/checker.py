@@ -80,6 +80,8 @@ class Checker:
         column, read_time = self.cells(TIME), self.layout.read_time
         if date_header := self.layout.columns.date_header:
             column = list(map(with_date, self.table.column(date_header), column))
+        if usual := read_time.all_at_once(column):
+            return list(usual)
         times, errors = _read_column(column, lambda c: None if is_missing(c) else read_time(c))
         for row, error in errors.items():
             if isinstance(error, RepeatedTimeError) and self.options.repeated_hour:

@@ -23,8 +23,8 @@ Contents = dict[bulk.Key, Content]
 
 def load(keys: Sequence[bulk.Key]) -> Contents:
     contents = {
-        key: Content(_decode_values(values), msgspec.msgpack.decode(waves) if waves else {})
-        for key, (values, waves) in bulk.select(Reading, ["values", "waveforms"], keys).items()
+        keys[place]: Content(_decode_values(values), msgspec.msgpack.decode(waves) if waves else {})
+        for place, values, waves in bulk.select(Reading, ["values", "waveforms"], keys)
     }
     if contents:
         device_ids, times = zip(*contents, strict=True)

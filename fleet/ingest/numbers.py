@@ -33,6 +33,8 @@ class MarkEvidence:
         self._proven: set[DecimalMark] = set()
 
     def add(self, cells: list[object]) -> None:
+        if str not in set(map(type, cells)):
+            return
         text = "\n" + "\n".join([cell for cell in cells if type(cell) is str])
         has_commas = "," in text
         self._has_commas |= has_commas

@@ -6,7 +6,7 @@ from django.db.models import OuterRef, Subquery
 from msgspec import Struct
 
 from fleet import bulk
-from fleet.backlog import keys_of, mark_unscored
+from fleet.backlog import mark_unscored
 from fleet.doorbell import Bell, ring
 from fleet.ingest import contents
 from fleet.ingest.contents import Content
@@ -55,6 +55,6 @@ def revert(journal: Journal) -> tuple[Undone, list[bulk.Key]]:
 
 def _prune_backlog(device_ids: set[int], gone: set[bulk.Key]) -> None:
     waiting = Backlog.objects.filter(device__in=bulk.among(device_ids))
-    times = {bulk.to_microseconds(time) for _, time in gone}
-    empty = {e.pk for e in waiting.iterator() if e.times[0] in times and gone >= {*keys_of(e)}}
+    counted = {(device_id, bulk.to_microseconds(time)) for device_id, time in gone}
+    empty = {e.pk for e in waiting.iterator() if all((e.device_id, t) in counted for t in e.times)}
     Backlog.objects.filter(pk__in=bulk.among(empty)).delete()

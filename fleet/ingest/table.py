@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, Protocol
 
@@ -22,13 +22,17 @@ MISSING_WORDS = frozenset(
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
-    records: Sequence[Any]  # All mappings by header, or all sequences as long as the headers.
+    records: Sequence[Any]  # All dicts by header, or all sequences as long as the headers.
     places: Sequence[int] | None = None  # Where each record stands in its file.
     malformed: Mapping[int, str] = field(default_factory=dict)
     skipped: Mapping[int, str] = field(default_factory=dict)  # By place: what holds no data.
     place_name: str = "row"
     origins: Sequence[int] | None = None  # In long form, each record's first row as sent.
     _columns: dict[str, list[Any]] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def of(cls, records: Sequence[dict[str, Any]]) -> "Table":
+        return cls(list(dict.fromkeys(chain.from_iterable(records))), records)
 
     def __post_init__(self) -> None:
         check_width(self.headers)
@@ -40,8 +44,8 @@ class Table:
         if header is None or header not in self.headers:
             return [None] * len(self)
         if header not in self._columns:
-            if self.records and isinstance(self.records[0], Mapping):
-                cells = [record.get(header) for record in self.records]
+            if self.records and isinstance(self.records[0], dict):
+                cells = list(map(dict.get, self.records, repeat(header)))
             else:
                 cells = list(map(itemgetter(self.headers.index(header)), self.records))
             self._columns[header] = cells

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
+from itertools import repeat
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from dateutil import parser
@@ -92,6 +94,15 @@ class TimeReader:
             f"The clocks change in {self.zone} at {time}, so that time never occurs. "
             "If the machine's clock does not change, give --time-zone, such as UTC+1."
         )
+
+    @staticmethod
+    def all_at_once(cells: list[Any]) -> list[datetime] | None:
+        """A gateway's usual column, all in ISO 8601 with an offset; else None."""
+        with suppress(TypeError, ValueError, ArithmeticError):
+            times = list(map(datetime.fromisoformat, cells))
+            if min(times) >= EARLIEST:  # One without an offset cannot be compared.
+                return list(map(datetime.astimezone, times, repeat(UTC)))
+        return None
 
     def _parse(self, text: str) -> datetime:
         if len(text) > MAX_TEXT_LENGTH:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from fleet.definitions import Definition
@@ -93,6 +93,7 @@ _LOOSE = {fold(alias): name for name, aliases in LOOSE_ALIASES.items() for alias
 ANY_READINGS = Vocabulary.of("A file of readings", COMMON_ALIASES)
 
 
+@lru_cache(maxsize=256)
 def readings_vocabulary(definition: Definition) -> Vocabulary:
     channels = definition.channels
     marks = [FAILURE, FAILURE_MODE, *definition.failure.flags]

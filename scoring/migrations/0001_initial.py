@@ -115,7 +115,7 @@ class Migration(migrations.Migration):
                 ("time", models.DateTimeField(null=True)),
                 ("scored_at", models.DateTimeField(null=True)),
                 ("lease", models.UUIDField(null=True)),
-                ("leased_until", models.DateTimeField(db_index=True, null=True)),
+                ("leased_until", models.DateTimeField(null=True)),
                 (
                     "model_version",
                     models.ForeignKey(

@@ -47,7 +47,7 @@ class DeviceState(VerdictFields):
     time = models.DateTimeField(null=True)
     scored_at = models.DateTimeField(null=True)
     lease = models.UUIDField(null=True)
-    leased_until = models.DateTimeField(null=True, db_index=True)
+    leased_until = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"{self.device}: {self.band}"

@@ -10,9 +10,11 @@ from fleet.ingest.rows import Options
 from fleet.machine_types import load_type
 from fleet.models import Backlog, Device
 from scoring import leases, registry
+from scoring.assessing import assess_in_context
 from scoring.models import Assessment, DeviceState
 from scoring.worker import drain_backlog
 from tests.plant import LONG_AGO, OVERSTRAINED, PUMP_SOURCE, minutes_ago, reading, send, table
+from tests.service import eventually
 
 
 def bands():
@@ -60,8 +62,8 @@ def test_a_worker_that_lost_its_lease_holds_nothing(pump_type):
     expire_leases()
     quick = leases.claim()
     devices = {Device.objects.get().pk}
-    assert not slow.lock_devices_still_held(devices)
-    assert quick.lock_devices_still_held(devices)
+    assert not slow.still_held(devices)
+    assert quick.still_held(devices)
 
 
 def test_one_types_trouble_holds_up_no_other_and_loses_nothing(pump_type, mill_type, caplog):
@@ -109,4 +111,32 @@ def test_a_new_limit_applies_to_the_present_but_not_the_past(pump_type):
 def test_fresh_readings_go_before_backfill_that_came_first(pump_type):
     store(pump_type, *(reading({"heat": 50}, f"old-{n}", LONG_AGO) for n in range(10)))
     store(pump_type, *(reading({"heat": 99}, "fresh", minutes_ago(n)) for n in range(2)))
-    assert [entry.device.name for entry in leases.claim().entries] == ["fresh"]
+    assert [e.device_id for e in leases.claim().entries] == [Device.objects.get(name="fresh").pk]
+
+
+def test_a_devices_waiting_batches_share_a_lease(pump_type, monkeypatch):
+    monkeypatch.setattr(leases, "EFFORT_PER_LEASE", 2)
+    for minutes in 2, 1:
+        store(pump_type, *(reading({"heat": 50}, name, minutes_ago(minutes)) for name in "abcd"))
+    first, second = ([e.device_id for e in leases.claim().entries] for _ in range(2))
+    assert (len(first), len(set(first)), len(second), len(set(second))) == (4, 2, 4, 2)
+    assert leases.claim() is None
+
+
+def test_a_lease_takes_fewer_devices_that_each_have_a_long_past_to_load(db):
+    long_memory = load_type(PUMP_SOURCE.replace('"1min"', '"1min"\nhistory = "2d"'))[0]
+    store(long_memory, *(reading({"heat": 50}, f"pump-{n}") for n in range(10)))
+    assert len(leases.claim().entries) == 4  # Each has 2,880 readings of history.
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_slow_worker_keeps_its_lease(pump_type, monkeypatch):
+    def assess_slowly(*arguments):
+        expire_leases()
+        eventually(lambda: DeviceState.objects.get().leased_until > timezone.now(), pause=0.01)
+        return assess_in_context(*arguments)
+
+    monkeypatch.setattr("fleet.leasing.LEASE_TIME", timedelta(seconds=0.4))
+    monkeypatch.setattr("scoring.worker.assess_in_context", assess_slowly)
+    send(pump_type, reading({"heat": 20}))
+    assert bands() == ["clear"]
