@@ -37,6 +37,7 @@ def seed_plant(devices: int, each: int) -> dict[str, int]:
             machine_type=first.machine_type,
             site="North",
             line=str(number // DEVICES_PER_LINE),
+            oldest_reading_time=first.oldest_reading_time,
             newest_reading_time=first.newest_reading_time,
             gateway_seen_at=first.gateway_seen_at,
         )

@@ -10,7 +10,7 @@ from django.utils import timezone
 from fleet.errors import ConflictError
 from fleet.models import Device
 from maintenance import life_events, triage
-from maintenance.lifecycle import Event, move
+from maintenance.lifecycle import Event, move, record
 from maintenance.locks import lock_devices
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.notifications.routing import announce
@@ -102,9 +102,9 @@ def _alert_at(device: Device, time: datetime) -> Alert | None:
 def _resolve_mended(action: Action, actor: str) -> None:
     if action.is_fix:
         health = Alert.objects.live().filter(device=action.device_id, kind=Alert.Kind.HEALTH)
-        for alert in health.filter(last_seen__lte=action.time).locked():
-            summary = ": ".join(filter(None, [action.get_kind_display(), action.note]))
-            triage.resolve(alert.pk, actor, summary, action)
+        summary = ": ".join(filter(None, [action.get_kind_display(), action.note]))
+        mended = health.filter(last_seen__lte=action.time).locked()
+        record(list(map(triage.resolve(actor, summary, action), mended)))
 
 
 def _reopen(alert: Alert, action: Action, actor: str, why: str) -> None:

@@ -1,28 +1,35 @@
 """Which machines will not last until their next planned stop, and what waiting for it costs."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from statistics import median
+from functools import cache
 from typing import Any
 
-import msgspec
+import numpy as np
 import pandas as pd
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from fleet import bulk
-from fleet.models import Device, MachineType, Reading
+from fleet.definitions import Definition
+from fleet.models import Device, MachineType
 from fleet.models.areas import Area
-from maintenance import work
-from maintenance.days import midnight
+from maintenance import usage, work
+from maintenance.days import EpochDays, midnight
 from maintenance.models import PlannedStop
+from scoring.ml.arrays import Floats
 from scoring.ml.findings import Band
 from scoring.status import devices_with_status
 
 DAY = timedelta(days=1)
-CADENCES_FOR_PACE = 24
+FIGURES = {
+    "risk": "state__risk",
+    "budget": "state__life_budget",
+    "life": "state__life",
+    "measured": EpochDays("state__time"),
+    "pace": "usage__per_day",
+}
 
 
 @dataclass
@@ -33,7 +40,6 @@ class Shortfall:
     needed: float | None  # In the budget's unit, from the last reading until the stop.
     runs_out: datetime
     chance: float
-    is_planned: bool
 
     @property
     def unit(self) -> str:
@@ -52,12 +58,43 @@ class Shortfall:
         return self.device.machine_type.definition.costs.intervention
 
 
+class Shortfalls:
+    """The dearest to wait for first. Only those that a page asks for become objects."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator[Shortfall]:
+        return iter(self[:])
+
+    def __getitem__(self, part: slice) -> list[Shortfall]:
+        rows: Any = self._rows[part].replace({np.nan: None})
+        shown = devices_with_status().filter(pk__in=bulk.among(rows["pk"].tolist()))
+        is_planned = Exists(work.backlog().filter(device=OuterRef("pk")))
+        devices = {device.pk: device for device in shown.annotate(is_planned=is_planned)}
+        return [
+            Shortfall(
+                devices[row.pk],
+                timezone.localdate(_moment(row.stop) + DAY / 2),
+                row.budget,
+                row.needed,
+                _moment(row.runs_out),
+                row.chance,
+            )
+            for row in rows.itertuples()
+            if row.pk in devices
+        ]
+
+
 @dataclass
 class Outlook:
-    shortfalls: list[Shortfall] = field(default_factory=list)
-    lasting: int = 0
-    cannot_tell: int = 0
-    without_stop: int = 0
+    shortfalls: Shortfalls
+    lasting: int
+    cannot_tell: int
+    without_stop: int
 
 
 def coming_stops() -> list[PlannedStop]:
@@ -66,89 +103,78 @@ def coming_stops() -> list[PlannedStop]:
 
 def look_ahead(area: Area, day: date | None = None) -> Outlook:
     """Against `day`, or else against each device's own next planned stop."""
-    outlook, stops = Outlook(), coming_stops()
-    for device, pace in _devices_with_pace(area):
-        stop = day or next((stop.day for stop in stops if stop.area.covers(device)), None)
-        if not stop:
-            outlook.without_stop += 1
-        elif shortfall := _shortfall(device, pace, stop):
-            outlook.shortfalls.append(shortfall)
-        elif (needed := _needed(device, pace, stop)) is not None and needed <= device.shown_budget:
-            outlook.lasting += 1
-        else:
-            outlook.cannot_tell += 1
-    outlook.shortfalls.sort(key=lambda row: (-round(row.cost_of_waiting), row.runs_out))
-    return outlook
+    fleet = _fleet(area, [PlannedStop(day=day)] if day else coming_stops())
+    rows = fleet[fleet["stop"].notna()]
+    needed = (rows["pace"] * (rows["stop"] - rows["measured"]).clip(0)).where(
+        rows["budget"].notna()
+    )
+    # A capped budget only means "at least".
+    wears_out = rows["budget"] < np.minimum(needed, rows["cap"])
+    is_at_stop = rows["status"] == Band.STOP
+    life = rows["life"].where(rows["life"] > 0, rows["budget"])
+    by_wear = chance_of_wearing_out(needed, rows["budget"], life, rows["ceiling"])
+    chance = np.maximum(np.where(wears_out, by_wear, 0), rows["risk"].fillna(1) * is_at_stop)
+    short = rows.assign(
+        needed=needed,
+        chance=chance,
+        gain=-(chance * rows["failure_cost"]).round(),
+        runs_out=rows["measured"] + (rows["budget"] / rows["pace"]).mask(is_at_stop, 0),
+    )[wears_out | is_at_stop]
+    lasting = int(((needed <= rows["budget"]) & ~is_at_stop).sum())
+    return Outlook(
+        Shortfalls(short.sort_values(["gain", "runs_out", "pk"])),
+        lasting,
+        cannot_tell=len(rows) - len(short) - lasting,
+        without_stop=len(fleet) - len(rows),
+    )
 
 
-def chance_of_wearing_out(needed: float, budget: float, life: float, ceiling: float) -> float:
+def chance_of_wearing_out(needed: Any, budget: Any, life: Any, ceiling: Any) -> Floats:
     """By the Weibull curve through the two points known: the budget, and the median life."""
-    at_budget, at_median = -math.log1p(-ceiling), math.log(2)
-    if life <= 0:
-        return 1.0
-    if 0 < budget < life:
-        shape = math.log(at_median / at_budget) / math.log(life / budget)
-        hazard = at_median * math.exp(min(shape * math.log(needed / life), 50))
-    else:  # With one point alone, the rate of wearing out is taken as steady.
-        hazard = at_budget * needed / budget if budget else at_median * needed / life
-    return -math.expm1(-hazard)
+    at_budget, at_median = -np.log1p(-ceiling), np.log(2)
+    with np.errstate(all="ignore"):
+        shape = np.log(at_median / at_budget) / np.log(life / budget)
+        hazard = np.select(
+            [life <= 0, budget <= 0, budget >= life],
+            # With one point alone, the rate of wearing out is taken as steady.
+            [np.inf, at_median * needed / life, at_budget * needed / budget],
+            at_median * (needed / life) ** shape,
+        )
+    return -np.expm1(-hazard)
 
 
-def _needed(device: Any, pace: float | None, stop: date) -> float | None:
-    if not pace or device.shown_budget is None:
-        return None
-    return pace * max((midnight(stop) - device.state.time) / DAY, 0)
+def _fleet(area: Area, stops: list[PlannedStop]) -> pd.DataFrame:
+    """A row for each device in service. Times are in days since 1970."""
+
+    @cache
+    def next_stop(site: str, line: str) -> float:
+        days = (stop.day for stop in stops if stop.area.covers(Area(site, line)))
+        return (midnight(day) - bulk.EPOCH) / DAY if (day := next(days, None)) else np.nan
+
+    usage.measure_missing_paces()
+    names = ["pk", "machine_type", "site", "line", "status"]
+    devices = devices_with_status().filter(service=Device.Service.IN_SERVICE, **area.lookups)
+    fleet = pd.DataFrame(
+        list(devices.order_by().values_list(*names, *FIGURES.values())), columns=[*names, *FIGURES]
+    ).astype(dict.fromkeys(FIGURES, float))
+    fleet.loc[fleet["status"] == Band.UNKNOWN, ["risk", "budget"]] = np.nan
+    fleet["stop"] = np.fromiter(map(next_stop, fleet["site"], fleet["line"]), float)
+    types = {pk: each.definition for pk, each in MachineType.objects.in_bulk().items()}
+    for pk in fleet["machine_type"].unique():
+        is_of_type = fleet["machine_type"] == pk
+        if not types[pk].age_channel:  # Its life is in days.
+            fleet.loc[is_of_type, "pace"] = 1
+        elif (is_idle := is_of_type & fleet["pace"].isna()).any():
+            fleet.loc[is_idle, "pace"] = usage.usual_pace(pk) or np.nan
+    return fleet.join(_terms(types), on="machine_type")
 
 
-def _shortfall(device: Any, pace: float | None, stop: date) -> Shortfall | None:
-    budget, needed = device.shown_budget, _needed(device, pace, stop)
-    definition = device.machine_type.definition
-    cap, ceiling = definition.life_cap or math.inf, definition.policy.wear_out_ceiling
-    threats = []
-    if pace and needed and budget < min(needed, cap):  # A capped budget only means "at least".
-        chance = chance_of_wearing_out(needed, budget, device.state.life or budget, ceiling)
-        threats.append((chance, device.state.time + budget / pace * DAY))
-    if device.status == Band.STOP:
-        threats.append((1.0 if device.shown_risk is None else device.shown_risk, device.state.time))
-    if not threats:
-        return None
-    chances, times = zip(*threats, strict=True)
-    return Shortfall(device, stop, budget, needed, min(times), max(chances), device.is_planned)
-
-
-def _devices_with_pace(area: Area) -> Iterator[tuple[Any, float | None]]:
-    """Pace is the life used in a day. An idle machine is taken to restart at its type's usual."""
-    in_service = area.devices().filter(service=Device.Service.IN_SERVICE)
-    devices = devices_with_status().select_related(None).select_related("state")
-    devices = devices.filter(pk__in=in_service)
-    devices = devices.annotate(is_planned=Exists(work.backlog().filter(device=OuterRef("pk"))))
-    for machine_type in MachineType.objects.all():
-        paces = _paces(machine_type)
-        usual = median(paces.values()) if paces else None
-        for device in devices.filter(machine_type=machine_type):
-            device.machine_type = machine_type
-            yield (
-                device,
-                paces.get(device.pk, usual) if machine_type.definition.age_channel else 1.0,
-            )
-
-
-def _paces(machine_type: MachineType) -> dict[int, float]:
-    definition = machine_type.definition
-    if not definition.age_channel:
-        return {}
-    newest = machine_type.devices.values_list("pk", "newest_reading_time")
-    starts = [(pk, time - CADENCES_FOR_PACE * definition.cadence) for pk, time in newest if time]
-    rows = [
-        (pk, time, msgspec.json.decode(values).get(definition.age_channel))
-        for pk, time, values in bulk.select_since(Reading, ["device_id", "time", "values"], starts)
+def _terms(types: dict[int, Definition]) -> pd.DataFrame:
+    terms = [
+        (d.life_cap or np.inf, d.policy.wear_out_ceiling, d.costs.failure) for d in types.values()
     ]
-    ages = pd.DataFrame(rows, columns=["device", "time", "age"]).dropna()
-    if ages.empty:
-        return {}
-    ages = ages.sort_values(["device", "time"])
-    steps = ages.astype({"age": float}).diff()
-    # A step back is a new life, and says nothing about the pace.
-    steps = steps[(steps["device"] == 0) & (steps["age"] >= 0)]
-    used: Any = steps[["age", "time"]].groupby(ages["device"]).sum().query("age > 0")
-    return (used["age"] / (used["time"] / DAY)).to_dict()
+    return pd.DataFrame(terms, list(types), ["cap", "ceiling", "failure_cost"], dtype=float)
+
+
+def _moment(days: float) -> datetime:
+    return bulk.EPOCH + timedelta(seconds=round(days * DAY.total_seconds()))

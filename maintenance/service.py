@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from fleet.models import Device
 from maintenance import triage
+from maintenance.lifecycle import record
 from maintenance.locks import lock_devices
 from maintenance.models import Alert
 
@@ -17,8 +18,6 @@ def set_service(device: Device, service: str, actor: str) -> Device:
     device.service, device.service_changed_at, device.frozen_values = service, timezone.now(), None
     device.save(update_fields=["service", "service_changed_at", "frozen_values"])
     if service != Device.Service.IN_SERVICE:
-        for alert in Alert.objects.live().filter(device=device).locked():
-            triage.resolve(
-                alert.pk, actor, f"The machine is {device.get_service_display().lower()}."
-            )
+        close = triage.resolve(actor, f"The machine is {device.get_service_display().lower()}.")
+        record(list(map(close, Alert.objects.live().filter(device=device).locked())))
     return device

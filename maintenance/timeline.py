@@ -7,7 +7,6 @@ from django.db.models import Exists, OuterRef, Subquery
 
 from fleet.models import Device, LifeEvent
 from maintenance.models import Action, Alert
-from maintenance.reliability import warning_reach
 from scoring.ml.findings import Band
 
 LENGTH = 30
@@ -46,7 +45,7 @@ def timeline(device: Device) -> list[Entry]:
 
 def _work(device: Device) -> list[Entry]:
     """A repair is on trial for as long as the type's alerts look ahead, or until the next one."""
-    trial = warning_reach(device.machine_type.definition)
+    trial = device.machine_type.definition.warning_reach
     after = {"time__gt": OuterRef("time"), "time__lte": OuterRef("time") + trial}
     verdicts = device.assessments.filter(**after)
     bad = verdicts.filter(band__in=[Band.REVIEW, Band.STOP])

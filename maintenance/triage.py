@@ -1,22 +1,27 @@
-"""What people do with an alert."""
+"""What people do with alerts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from fleet import bulk
 from fleet.errors import ConflictError, InputError, quoted
 from fleet.models import User
 from maintenance.days import clock
-from maintenance.lifecycle import Event, move
-from maintenance.models import Action, Alert
+from maintenance.lifecycle import Event, record, step
+from maintenance.models import Action, Alert, AlertEvent
 from scoring.models import severity
 
 LONGEST_SHELF = timedelta(days=30)
 MAX_ALERTS_AT_ONCE = 10_000
-ALERTS_PER_TRANSACTION = 100  # On SQLite, gateways and the scorer wait while one is open.
+ALERTS_PER_TRANSACTION = 1_000  # On SQLite, gateways and the scorer wait while one is open.
+
+# Changes a locked alert, and gives the event to record. Its details are checked when it is made.
+Step = Callable[[Alert], AlertEvent]
 
 
 def worst_first(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
@@ -25,61 +30,51 @@ def worst_first(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
     return alerts.order_by(severity("band").desc(), "-expected_loss", "first_seen", "pk")
 
 
-@transaction.atomic
-def acknowledge(alert_id: int, actor: str, note: str = "") -> Alert:
-    alert = _lock(alert_id)
-    if alert.state != Alert.State.ACKNOWLEDGED:
-        alert.acknowledged_by, alert.acknowledged_at = actor, timezone.now()
+def acknowledge(actor: str, note: str = "") -> Step:
+    def change(alert: Alert) -> AlertEvent:
+        event = step(alert, Event.ACKNOWLEDGED, actor, note)
+        alert.acknowledged_by, alert.acknowledged_at = actor, event.time
         alert.owner = alert.owner or actor
-    return move(alert, Event.ACKNOWLEDGED, actor, note).alert
+        return event
+
+    return change
 
 
-@transaction.atomic
-def assign(alert_id: int, actor: str, owner: str = "") -> Alert:
+def assign(actor: str, owner: str = "") -> Step:
     if owner and not User.objects.filter(username=owner, is_active=True).exists():
         raise InputError(f"Nobody who may sign in is called {quoted(owner)}.")
-    alert = _lock(alert_id)
-    alert.owner = owner
-    return move(alert, Event.ASSIGNED, actor, f"To {owner or 'nobody'}.").alert
+    return _setting({"owner": owner}, Event.ASSIGNED, actor, f"To {owner or 'nobody'}.")
 
 
-@transaction.atomic
-def comment(alert_id: int, actor: str, note: str = "") -> Alert:
+def comment(actor: str, note: str = "") -> Step:
     if not note:
         raise InputError("A comment needs a note.")
-    return move(_lock(alert_id), Event.COMMENTED, actor, note).alert
+    return _setting({}, Event.COMMENTED, actor, note)
 
 
-@transaction.atomic
-def shelve(alert_id: int, actor: str, reason: str = "", until: datetime | None = None) -> Alert:
+def shelve(actor: str, reason: str = "", until: datetime | None = None) -> Step:
     """Put an alert aside. It comes back at `until`, or as soon as it gets worse."""
     if not (reason and until):
         raise InputError("Shelving needs a reason and an end.")
     if not timedelta(0) < until - timezone.now() <= LONGEST_SHELF:
         raise InputError(f"A shelf must end within the next {LONGEST_SHELF.days} days.")
-    alert = _lock(alert_id)
-    alert.shelved_until, alert.shelf_reason = until, reason
-    note = f"Until {clock(until)}: {reason}"
-    return move(alert, Event.SHELVED, actor, note).alert
+    shelf = {"shelved_until": until, "shelf_reason": reason}
+    return _setting(shelf, Event.SHELVED, actor, f"Until {clock(until)}: {reason}")
 
 
-@transaction.atomic
-def unshelve(alert_id: int, actor: str) -> Alert:
-    alert = _lock(alert_id)
-    alert.announced_at = timezone.now()  # The time to acknowledge it starts afresh.
-    return move(alert, Event.UNSHELVED, actor).alert
+def unshelve(actor: str) -> Step:
+    """The time to acknowledge it starts afresh."""
+    return _setting({"announced_at": timezone.now()}, Event.UNSHELVED, actor)
 
 
-@transaction.atomic
-def resolve(alert_id: int, actor: str, note: str = "", action: Action | None = None) -> Alert:
+def resolve(actor: str, note: str = "", action: Action | None = None) -> Step:
     """Close an alert. If its cause is still there, the next bad reading raises another."""
-    alert = _lock(alert_id)
-    alert.resolved_at, alert.resolved_by_action = timezone.now(), action
-    return move(alert, Event.RESOLVED, actor, note).alert
+    ending = {"resolved_at": timezone.now(), "resolved_by_action": action}
+    return _setting(ending, Event.RESOLVED, actor, note)
 
 
-# Each step, with what it takes besides the alert and the actor.
-STEPS: dict[str, tuple[Callable[..., Alert], tuple[str, ...]]] = {
+# Each step, with what it takes besides the actor.
+STEPS: dict[str, tuple[Callable[..., Step], tuple[str, ...]]] = {
     "acknowledge": (acknowledge, ("note",)),
     "assign": (assign, ("owner",)),
     "comment": (comment, ("note",)),
@@ -89,28 +84,41 @@ STEPS: dict[str, tuple[Callable[..., Alert], tuple[str, ...]]] = {
 }
 
 
-def take_step(step: str, alert_id: int, actor: str, details: dict[str, object]) -> Alert:
-    change, takes = STEPS[step]
-    return change(alert_id, actor, **{name: details[name] for name in takes if name in details})
+def named(name: str, actor: str, details: Mapping[str, object]) -> Step:
+    make, takes = STEPS[name]
+    return make(actor, **{key: details[key] for key in takes if key in details})
 
 
-def take_step_on_all(
-    step: str, alert_ids: Iterable[int], actor: str, details: dict[str, object]
-) -> tuple[list[int], dict[int, str]]:
-    """The alerts that took the step, and why each of the others could not."""
-    done, refused = [], {}
+def take(change: Step, alert_id: int) -> None:
+    if refused := take_on_all(change, [alert_id]):
+        raise ConflictError(refused[alert_id])
+
+
+def take_on_all(change: Step, alert_ids: Iterable[int]) -> dict[int, str]:
+    """Gives the alerts that could not take the step, with why."""
     ids = sorted(set(alert_ids))
+    refused = dict.fromkeys(ids, "This alert does not exist.")
     for start in range(0, len(ids), ALERTS_PER_TRANSACTION):
+        alerts = Alert.objects.filter(
+            pk__in=bulk.among(ids[start : start + ALERTS_PER_TRANSACTION])
+        )
         with transaction.atomic():
-            for alert_id in ids[start : start + ALERTS_PER_TRANSACTION]:
+            events = []
+            for alert in alerts.locked():
                 try:
-                    done.append(take_step(step, alert_id, actor, details).pk)
+                    events.append(change(alert))
+                    del refused[alert.pk]
                 except ConflictError as conflict:
-                    refused[alert_id] = str(conflict)
-    return done, refused
+                    refused[alert.pk] = str(conflict)
+            record(events)
+    return refused
 
 
-def _lock(alert_id: int) -> Alert:
-    if alert := Alert.objects.locked().filter(pk=alert_id).first():
-        return alert
-    raise ConflictError("This alert does not exist.")
+def _setting(fields: Mapping[str, Any], kind: AlertEvent.Kind, actor: str, note: str = "") -> Step:
+    def change(alert: Alert) -> AlertEvent:
+        event = step(alert, kind, actor, note)
+        for name, value in fields.items():
+            setattr(alert, name, value)
+        return event
+
+    return change

@@ -27,7 +27,7 @@ def plan(device: Device, actor: str, alert: Alert | None = None, **details: Any)
     order = device.work_orders.create(alert=alert, planned_by=actor, **details)
     if alert:
         due = f", due {order.due}" if order.due else ""
-        triage.comment(alert.pk, actor, f"{order.get_kind_display()} planned{due}.")
+        triage.take(triage.comment(actor, f"{order.get_kind_display()} planned{due}."), alert.pk)
     return order
 
 

@@ -1,7 +1,7 @@
 import re
 
 from rest_framework.exceptions import NotFound
-from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.pagination import Cursor, CursorPagination, LimitOffsetPagination
 from rest_framework.request import Request
 
 
@@ -16,3 +16,11 @@ class NewestFirst(CursorPagination):
         if cursor and not re.fullmatch(r"[0-9]{1,18}", str(cursor.position or 0)):
             raise NotFound(self.invalid_cursor_message)
         return cursor
+
+
+class InOrder(LimitOffsetPagination):
+    default_limit = NewestFirst.page_size
+    max_limit = NewestFirst.max_page_size
+
+    def get_offset(self, request: Request) -> int:
+        return min(super().get_offset(request), self.count or 0)

@@ -108,3 +108,8 @@ class Definition(Section, frozen=True, eq=False):
     def late_after(self) -> timedelta:
         """How old a reading may be and still speak for the present."""
         return max(3 * self.cadence, timedelta(hours=1))
+
+    @property
+    def warning_reach(self) -> timedelta:
+        """How long after its last bad reading an alert still counts as warning of a failure."""
+        return max(self.horizon or timedelta(0), self.late_after)

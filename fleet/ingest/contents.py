@@ -1,12 +1,13 @@
 """Loads and replaces all that is stored about a device at one time: a reading and its failure."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
+from django.db.models import OuterRef, Subquery
 
 from fleet import bulk
 from fleet.ingest.cells import Value
-from fleet.models import LifeEvent, Reading
+from fleet.models import Device, LifeEvent, Reading
 
 _FAILURE = LifeEvent.Kind.FAILURE
 _decode_values = msgspec.json.Decoder(dict[str, Value]).decode
@@ -57,6 +58,15 @@ def replace(old: Contents, new: Contents) -> list[bulk.Key]:
     )
     _replace_failures(old, new)
     return keys
+
+
+def note_extent(device_ids: Collection[int]) -> None:
+    """Look up afresh when these devices' readings begin and end."""
+    times = Reading.objects.filter(device=OuterRef("pk")).values("time")
+    Device.objects.filter(pk__in=bulk.among(device_ids)).update(
+        oldest_reading_time=Subquery(times.order_by("time")[:1]),
+        newest_reading_time=Subquery(times.order_by("-time")[:1]),
+    )
 
 
 def _replace_failures(old: Contents, new: Contents) -> None:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from django.db.models import OuterRef, Subquery
 from msgspec import Struct
 
 from fleet import bulk
@@ -12,7 +11,7 @@ from fleet.ingest import contents
 from fleet.ingest.contents import Content
 from fleet.ingest.importing import Undone
 from fleet.ingest.store import Changes
-from fleet.models import Backlog, Device, Reading
+from fleet.models import Backlog, Device
 
 
 class Journal(Struct):
@@ -45,8 +44,7 @@ def revert(journal: Journal) -> tuple[Undone, list[bulk.Key]]:
 
     gone = untouched.keys() - earlier.keys()
     _prune_backlog(journal.device_ids, gone)
-    newest = Reading.objects.filter(device=OuterRef("pk")).order_by("-time").values("time")[:1]
-    devices.update(newest_reading_time=Subquery(newest))
+    contents.note_extent(journal.device_ids)
     shown = devices.exclude(newest_reading_time=None).values_list("pk", "newest_reading_time")
     mark_unscored(sorted({*restored, *shown}), is_history=True)  # type: ignore[arg-type]
     ring(Bell.READINGS)

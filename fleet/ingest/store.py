@@ -127,7 +127,12 @@ def _amended(old: Content, row: Row) -> Content:
 def _note_arrival(
     devices: Collection[_Held], sorted_keys: list[bulk.Key], is_history: bool
 ) -> None:
-    sent = dict(sorted_keys)
+    sent, earliest = dict(sorted_keys), dict(reversed(sorted_keys))
+    reaching_back = [
+        pk for pk, _, time in devices if pk in sent and (time is None or earliest[pk] < time)
+    ]
+    if reaching_back:
+        contents.note_extent(reaching_back)
     newest = [max(filter(None, [device.newest, sent.get(device.pk)])) for device in devices]
     seen = {} if is_history else {"gateway_seen_at": bulk.stored_time(timezone.now())}
     bulk.update(

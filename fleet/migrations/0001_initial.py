@@ -264,6 +264,7 @@ class Migration(migrations.Migration):
                         null=True,
                     ),
                 ),
+                ("oldest_reading_time", models.DateTimeField(editable=False, null=True)),
                 ("newest_reading_time", models.DateTimeField(editable=False, null=True)),
                 ("gateway_seen_at", models.DateTimeField(editable=False, null=True)),
                 (

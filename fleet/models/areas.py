@@ -15,14 +15,18 @@ class Area(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(filter(None, self)) or "The whole plant"
 
-    def covers(self, device: Device) -> bool:
-        return self.site in {"", device.site} and self.line in {"", device.line}
+    def covers(self, place: "Device | Area") -> bool:
+        return self.site in {"", place.site} and self.line in {"", place.line}
 
     def overlaps(self, other: "Area") -> bool:
         return all(not a or not b or a == b for a, b in zip(self, other, strict=True))
 
+    @property
+    def lookups(self) -> dict[str, str]:
+        return {field: name for field, name in self._asdict().items() if name}
+
     def devices(self) -> models.QuerySet[Device]:
-        return Device.objects.filter(**{k: name for k, name in self._asdict().items() if name})
+        return Device.objects.filter(**self.lookups)
 
 
 class ForArea:

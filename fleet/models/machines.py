@@ -45,7 +45,8 @@ class Device(models.Model):
         null=True, editable=False, help_text="The channels that are stuck, and at what."
     )
 
-    # Ingest writes these two while it holds the device's row lock.
+    # Ingest writes these while it holds the device's row lock.
+    oldest_reading_time = models.DateTimeField(null=True, editable=False)
     newest_reading_time = models.DateTimeField(null=True, editable=False)
     gateway_seen_at = models.DateTimeField(null=True, editable=False)
 

@@ -76,9 +76,12 @@ def _forget_verdicts(keys: list[bulk.Key], actor: str) -> None:
     bulk.delete(Assessment, keys)
     gone = set(keys)
     alerts = Alert.objects.live().filter(device__in=bulk.among({pk for pk, _ in keys}))
-    for alert in alerts.locked():
-        if {(alert.device_id, alert.evidence_time), (alert.device_id, alert.last_seen)} <= gone:
-            triage.resolve(alert.pk, actor, "The import of its readings was undone.")
+    baseless = [
+        alert.pk
+        for alert in alerts.locked()
+        if {(alert.device_id, alert.evidence_time), (alert.device_id, alert.last_seen)} <= gone
+    ]
+    triage.take_on_all(triage.resolve(actor, "The import of its readings was undone."), baseless)
 
 
 def _remove_if_unused(device_ids: list[int]) -> int:

@@ -50,7 +50,7 @@ def replay_triage(device: Device, scored: list[Scored], tool_ends: list[datetime
         alert = Alert.objects.live().filter(device=device).first()
         if end:
             if alert:
-                triage.acknowledge(alert.pk, NAME)
+                triage.take(triage.acknowledge(NAME), alert.pk)
             change_tool(device, end + TIME_TO_CHANGE_TOOL)
         if alert:
             _backdate(alert, end)

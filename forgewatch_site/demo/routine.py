@@ -54,7 +54,9 @@ def _hand_over() -> None:
     signed = handover.sign(Area(), NAME, now - 7 * HOUR, "Line 2 is short of grade H stock.")
     Handover.objects.filter(pk=signed.pk).update(signed_at=signed.as_of)
     if mildest := Alert.objects.live().exclude(device__state__band=Band.STOP).last():
-        triage.shelve(mildest.pk, NAME, "It finishes this batch first.", now + 3 * HOUR)
+        triage.take(
+            triage.shelve(NAME, "It finishes this batch first.", now + 3 * HOUR), mildest.pk
+        )
 
 
 def _plan(mills: list[Device]) -> None:

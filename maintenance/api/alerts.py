@@ -3,11 +3,11 @@ from typing import Any
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
-from rest_framework.pagination import LimitOffsetPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from fleet.access.roles import Ability
+from fleet.api.pagination import InOrder
 from maintenance import triage
 from maintenance.api import fields
 from maintenance.api.fields import checked, may_conflict
@@ -86,14 +86,6 @@ class BulkOutcomeSerializer(serializers.Serializer[Any]):
     refused = serializers.DictField(child=serializers.CharField(), help_text="Why, by id.")
 
 
-class InOrder(LimitOffsetPagination):
-    default_limit = 50
-    max_limit = 1_000
-
-    def get_offset(self, request: Request) -> int:
-        return min(super().get_offset(request), self.count or 0)
-
-
 class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     """Alerts with their history, newest first."""
 
@@ -115,10 +107,9 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     def bulk(self, request: Request) -> Response:
         """Take one step on many alerts. Those that cannot take it do not hold back the rest."""
         given = checked(BulkSerializer(data=request.data))
-        done, refused = triage.take_step_on_all(
-            given["step"], given["ids"], str(request.user), given
-        )
-        return Response({"done": done, "refused": refused})
+        step = triage.named(given["step"], str(request.user), given)
+        refused = triage.take_on_all(step, given["ids"])
+        return Response({"done": sorted(given["ids"] - refused.keys()), "refused": refused})
 
     @may_conflict(NoteSerializer, AlertSerializer)
     @action(detail=True, methods=["post"])
@@ -158,5 +149,5 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
 
     def _take_step(self, body: type[serializers.Serializer[Any]]) -> Response:
         alert_id, details = self.get_object().pk, checked(body(data=self.request.data))
-        alert = triage.take_step(self.action, alert_id, str(self.request.user), details)
-        return Response(AlertSerializer(alert).data)
+        triage.take(triage.named(self.action, str(self.request.user), details), alert_id)
+        return Response(AlertSerializer(self.get_queryset().get(pk=alert_id)).data)

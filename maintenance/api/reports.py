@@ -7,11 +7,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from maintenance import outlook, reliability, timeline
+from fleet.api.pagination import InOrder
+from maintenance import outlook, timeline
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.alerts import AlertBriefSerializer
 from maintenance.api.fields import DeviceNameField, checked
 from maintenance.filters import Scope
+from maintenance.reliability import report as reliability
+from maintenance.reliability.record import Record
 
 AREA = [OpenApiParameter("site"), OpenApiParameter("line")]
 
@@ -35,10 +38,11 @@ class ShortfallSerializer(serializers.Serializer[outlook.Shortfall]):
     chance = serializers.FloatField(help_text="Of failing before the stop.")
     cost_of_waiting = serializers.FloatField()
     cost_of_work = serializers.FloatField()
-    is_planned = serializers.BooleanField()
+    is_planned = serializers.BooleanField(source="device.is_planned")
 
 
-class OutlookSerializer(serializers.Serializer[outlook.Outlook]):
+class OutlookSerializer(serializers.Serializer[Any]):
+    next = serializers.CharField(allow_null=True, help_text="The following shortfalls.")
     shortfalls = ShortfallSerializer(many=True)
     lasting = serializers.IntegerField()
     cannot_tell = serializers.IntegerField()
@@ -47,20 +51,28 @@ class OutlookSerializer(serializers.Serializer[outlook.Outlook]):
 
 class OutlookView(APIView):
     @extend_schema(
-        parameters=[*AREA, OpenApiParameter("end", date, description="Instead of the next stop.")],
+        parameters=[
+            *AREA,
+            OpenApiParameter("end", date, description="Instead of the next stop."),
+            OpenApiParameter("limit", int),
+            OpenApiParameter("offset", int),
+        ],
         responses=OutlookSerializer,
     )
     def get(self, request: Request) -> Response:
         """What will not last until the next planned stop, the dearest to wait for first."""
-        scope = scope_of(request)
-        return Response(OutlookSerializer(outlook.look_ahead(scope.area, scope.given("end"))).data)
+        scope, pages = scope_of(request), InOrder()
+        ahead: Any = outlook.look_ahead(scope.area, scope.given("end"))
+        part = {"shortfalls": pages.paginate_queryset(ahead.shortfalls, request)}
+        answer = vars(ahead) | part | {"next": pages.get_next_link()}
+        return Response(OutlookSerializer(answer).data)
 
 
-class RecordSerializer(serializers.Serializer[reliability.Record]):
+class RecordSerializer(serializers.Serializer[Record]):
     device = serializers.CharField(source="name")
     figures = serializers.DictField(child=serializers.FloatField(allow_null=True))
 
-    def to_representation(self, instance: reliability.Record) -> dict[str, Any]:
+    def to_representation(self, instance: Record) -> dict[str, Any]:
         return {"device": instance.name, "figures": instance.figures}  # Counts stay whole.
 
 
@@ -82,13 +94,18 @@ class ReliabilitySerializer(serializers.Serializer[reliability.Report]):
 
 class ReliabilityView(APIView):
     @extend_schema(
-        parameters=[*AREA, OpenApiParameter("start", date), OpenApiParameter("end", date)],
+        parameters=[
+            *AREA,
+            OpenApiParameter("start", date),
+            OpenApiParameter("end", date),
+            OpenApiParameter("limit", int, description="How many of the worst machines to list."),
+        ],
         responses=ReliabilitySerializer,
     )
     def get(self, request: Request) -> Response:
         """Failures, alerts and savings from one day to another; by default, the last 30."""
-        scope = scope_of(request)
-        report = reliability.report(scope.area, scope.given("start"), scope.given("end"))
+        scope, worst = scope_of(request), InOrder().get_limit(request)
+        report = reliability.report(scope.area, scope.given("start"), scope.given("end"), worst)
         return Response(ReliabilitySerializer(report).data)
 
 

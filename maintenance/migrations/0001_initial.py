@@ -217,6 +217,33 @@ class Migration(migrations.Migration):
             bases=(fleet.models.areas.ForArea, models.Model),
         ),
         migrations.CreateModel(
+            name="Usage",
+            fields=[
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="usage",
+                        serialize=False,
+                        to="fleet.device",
+                    ),
+                ),
+                (
+                    "per_day",
+                    models.FloatField(
+                        help_text="In its age's unit. Null while it is idle.", null=True
+                    ),
+                ),
+                (
+                    "stale_at",
+                    models.DateTimeField(
+                        help_text="A reading of this time calls for a new measure."
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Action",
             fields=[
                 (

@@ -1,7 +1,7 @@
 from maintenance.models.actions import Action, Breakdown
 from maintenance.models.alerts import Alert, AlertEvent, FreezeCheck
 from maintenance.models.notifications import Delivery, Notice, Pace, Receiver
-from maintenance.models.planning import Handover, PlannedStop, WorkOrder
+from maintenance.models.planning import Handover, PlannedStop, Usage, WorkOrder
 
 __all__ = [
     "Action",
@@ -15,5 +15,6 @@ __all__ = [
     "Pace",
     "PlannedStop",
     "Receiver",
+    "Usage",
     "WorkOrder",
 ]

@@ -77,6 +77,10 @@ class Alert(models.Model):
         return reverse("alert", args=[self.pk])
 
     @property
+    def is_live(self) -> bool:
+        return self.state != self.State.RESOLVED
+
+    @property
     def title(self) -> str:
         return "Blind spot" if self.kind == self.Kind.DATA else f"{self.get_band_display()} alert"
 

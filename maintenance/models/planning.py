@@ -69,6 +69,17 @@ class PlannedStop(ForArea, models.Model):
         return f"{self.area} on {self.day}"
 
 
+class Usage(models.Model):
+    """How fast a device uses up its life. Working that out for a whole fleet takes seconds."""
+
+    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="usage")
+    per_day = models.FloatField(null=True, help_text="In its age's unit. Null while it is idle.")
+    stale_at = models.DateTimeField(help_text="A reading of this time calls for a new measure.")
+
+    def __str__(self) -> str:
+        return f"Usage of {self.device}"
+
+
 class Handover(ForArea, models.Model):
     """An incoming lead's signature under what they were shown."""
 

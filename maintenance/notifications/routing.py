@@ -6,8 +6,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, prefetch_related_objects
 from django.utils import timezone
 
+from fleet import bulk
 from fleet.doorbell import Bell, ring
-from maintenance.lifecycle import Event, move
+from maintenance.lifecycle import Event, record, step
 from maintenance.models import Alert, AlertEvent, Notice, Pace, Receiver
 from scoring.ml.findings import Band
 
@@ -35,7 +36,8 @@ def announce(events: list[AlertEvent]) -> None:
     if not events:
         return
     alerts = [event.alert for event in events]
-    Alert.objects.filter(pk__in=[alert.pk for alert in alerts]).update(announced_at=timezone.now())
+    told = Alert.objects.filter(pk__in=bulk.among([alert.pk for alert in alerts]))
+    told.update(announced_at=timezone.now())
     prefetch_related_objects(alerts, "device")
     notices = Notice.objects.bulk_create(
         Notice(receiver=receiver, event=event, pace=pace)
@@ -70,7 +72,8 @@ def escalate() -> None:
         with transaction.atomic():
             Receiver.objects.select_for_update(no_key=True).get(pk=receiver.pk)  # One sweep only.
             note = f"Nobody acknowledged it within {minutes} min, so {receiver} is told."
-            for alert in ignored.locked():
-                event = move(alert, Event.ESCALATED, note=note)
-                receiver.notices.create(event=event, pace=Pace.AT_ONCE)
+            events = record([step(a, Event.ESCALATED, note=note) for a in ignored.locked()])
+            Notice.objects.bulk_create(
+                Notice(receiver=receiver, event=event, pace=Pace.AT_ONCE) for event in events
+            )
             ring(Bell.NOTIFICATIONS)

@@ -56,7 +56,7 @@ def quick_step(request: PageRequest, pk: int, step: str) -> HttpResponse:
     """One click on a row, which is answered with the row's new controls."""
     alert = get_object_or_404(Alert, pk=pk)
     try:
-        triage.take_step(step, pk, str(request.user), {})
+        triage.take(triage.named(step, str(request.user), {}), pk)
     except ConflictError as conflict:
         messages.warning(request, f"{alert.device}: {conflict}")
     if not request.htmx:
@@ -80,9 +80,9 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
         return redirect(back)
 
     def save(**details: Any) -> HttpResponse:
-        done, refused = triage.take_step_on_all(step, alerts, str(request.user), details)
-        if done:
-            messages.success(request, f"{len(done):,} alert{pluralize(done)} {outcome}.")
+        refused = triage.take_on_all(triage.named(step, str(request.user), details), alerts)
+        if done := len(alerts) - len(refused):
+            messages.success(request, f"{done:,} alert{pluralize(done)} {outcome}.")
         for pk, why in list(refused.items())[:REFUSALS_TO_SHOW]:
             messages.warning(request, f"{alerts[pk].device}: {why}")
         if len(refused) > REFUSALS_TO_SHOW:

@@ -1,7 +1,7 @@
 """The columns of each list's CSV: a heading, and the attribute behind it."""
 
 from maintenance.actions import DETAILS
-from maintenance.reliability import Record
+from maintenance.reliability.record import Record
 from maintenance.work import PLAN
 
 
@@ -29,7 +29,8 @@ BREAKDOWNS = {
 OUTLOOK = {
     **DEVICE,
     **_plain("stop", "budget", "needed", "unit", "runs_out", "chance"),
-    **_plain("cost_of_waiting", "cost_of_work", "is_planned"),
+    **_plain("cost_of_waiting", "cost_of_work"),
+    "is_planned": "device.is_planned",
 }
 RELIABILITY = {"device": "name", **{name: f"figures.{name}" for name in Record().figures}}
 DELIVERIES = {

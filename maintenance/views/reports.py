@@ -6,10 +6,11 @@ from django.views.decorators.http import require_POST
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.pages import csv_download, wants_csv
-from maintenance import outlook, reliability
+from maintenance import outlook
 from maintenance.filters import Scope
 from maintenance.forms import PlannedStopForm
 from maintenance.models import PlannedStop
+from maintenance.reliability import report as reliability
 from maintenance.views import columns
 from maintenance.views.shared import form_page, page_of, posted, saying
 
@@ -56,13 +57,14 @@ def delete_stop(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.VIEW)
 def reliability_page(request: PageRequest) -> HttpResponse:
     scope = Scope(request.GET)
-    report = reliability.report(scope.area, scope.given("start"), scope.given("end"))
+    worst = None if wants_csv(request) else WORST_TO_SHOW
+    report = reliability.report(scope.area, scope.given("start"), scope.given("end"), worst)
     if wants_csv(request):
         return csv_download("reliability", columns.RELIABILITY, report.machines)
     context = {
         "scope": scope,
         "report": report,
         "total": report.total.figures,
-        "worst": report.machines[:WORST_TO_SHOW],
+        "worst": report.machines,
     }
     return render(request, "maintenance/reliability.html", context)

@@ -7,10 +7,11 @@ from django.db import transaction
 from django.db.models import Min, QuerySet
 from django.utils import timezone
 
+from fleet import bulk
 from fleet.definitions.wording import amount, listed
 from fleet.models import Backlog, Device, MachineType
 from maintenance.days import clock
-from maintenance.lifecycle import Event, begin, move
+from maintenance.lifecycle import Event, begin, record, step
 from maintenance.locks import lock_devices
 from maintenance.models import Alert, AlertEvent
 from maintenance.notifications.routing import announce
@@ -46,22 +47,20 @@ def track_blind_spots() -> None:
         devices = lock_devices(changed)
         found = _find()  # Again, now that no gateway can be halfway through a call.
         changed = _changes(found) & devices.keys()
-        alerts = Alert.objects.filter(device__in=changed, kind=Alert.Kind.DATA)
-        for alert in alerts.filter(cleared_at=None).locked():
-            if alert.device_id not in found or alert.state == Alert.State.RESOLVED:
-                alert.cleared_at = timezone.now()
-                move(alert, Event.CLEARED, note="This cause has gone.")
+        alerts = Alert.objects.filter(device__in=bulk.among(changed), kind=Alert.Kind.DATA)
+        ongoing = alerts.filter(cleared_at=None).locked()
+        record([_clear(a) for a in ongoing if a.device_id not in found or not a.is_live])
 
         live = {alert.device_id: alert for alert in alerts.live().locked()}
-        new, events = [], []
+        new, returns = [], []
         for pk in sorted(changed & found.keys()):
             if pk in live:
-                events += _renew(live[pk], found[pk])
+                returns.append(_renew(live[pk], found[pk]))
             else:
                 alert = Alert(device=devices[pk], kind=Alert.Kind.DATA, band=Band.UNKNOWN.value)
                 alert.first_seen = found[pk].since
                 new.append(_describe(alert, found[pk]))
-        announce(events + begin(new))
+        announce([event for event in record(returns) if not _is_known(event.alert)] + begin(new))
 
 
 def _changes(found: dict[int, BlindSpot]) -> set[int]:
@@ -74,12 +73,19 @@ def _changes(found: dict[int, BlindSpot]) -> set[int]:
     return due | (known.keys() - found.keys())
 
 
-def _renew(alert: Alert, spot: BlindSpot) -> list[AlertEvent]:
+def _clear(alert: Alert) -> AlertEvent:
+    alert.cleared_at = timezone.now()
+    return step(alert, Event.CLEARED, note="This cause has gone.")
+
+
+def _renew(alert: Alert, spot: BlindSpot) -> AlertEvent:
     alert.cleared_at = None
-    event = move(_describe(alert, spot), Event.RETURNED, note=spot.reason)
-    is_fresh = alert.announced_at and timezone.now() - alert.announced_at < REPEAT_AFTER
-    is_known = alert.state == Alert.State.SHELVED or (alert.state == Alert.State.OPEN and is_fresh)
-    return [] if is_known else [event]
+    return step(_describe(alert, spot), Event.RETURNED, note=spot.reason)
+
+
+def _is_known(alert: Alert) -> bool:
+    is_fresh = bool(alert.announced_at and timezone.now() - alert.announced_at < REPEAT_AFTER)
+    return alert.state == Alert.State.SHELVED or (alert.state == Alert.State.OPEN and is_fresh)
 
 
 def _describe(alert: Alert, spot: BlindSpot) -> Alert:

@@ -6,9 +6,10 @@ from django.utils import timezone
 
 from fleet.models import MachineType
 from maintenance import triage
-from maintenance.lifecycle import Event, move
+from maintenance.lifecycle import Event, record, step
 from maintenance.models import Alert
 from maintenance.notifications.routing import announce, escalate
+from maintenance.usage import renew_paces
 from maintenance.watch.blind_spots import track_blind_spots
 from maintenance.watch.frozen import check_for_frozen_values
 from scoring.ml.findings import Band
@@ -17,21 +18,23 @@ logger = logging.getLogger(__name__)
 
 
 def sweep(*, has_settled: bool = True) -> None:
-    steps = [end_shelves, escalate, note_recoveries, check_for_frozen_values]
+    chores = [end_shelves, escalate, note_recoveries, check_for_frozen_values]
     if has_settled:
-        steps += [track_blind_spots, close_seen_blind_spots]
-    for step in steps:
+        chores += [track_blind_spots, close_seen_blind_spots]
+    for chore in [*chores, renew_paces]:
         try:
-            step()
-        except Exception:  # One step's trouble must not keep the others from running.
-            logger.exception("The step %s failed; it will be retried.", step.__name__)
+            chore()
+        except Exception:  # One chore's trouble must not keep the others from running.
+            logger.exception("The chore %s failed; it will be retried.", chore.__name__)
 
 
 def end_shelves() -> None:
     ended = Alert.objects.live().filter(shelved_until__lte=timezone.now())
     if ended.exists():
         with transaction.atomic():
-            events = [move(a, Event.UNSHELVED, note="Its time is up.") for a in ended.locked()]
+            events = record(
+                [step(a, Event.UNSHELVED, "", "Its time is up.") for a in ended.locked()]
+            )
             announce([event for event in events if not event.alert.cleared_at])
 
 
@@ -47,9 +50,12 @@ def note_recoveries() -> None:
         )
         if recovered.exists():
             with transaction.atomic():
-                for alert in recovered.select_related("device__state").locked():
+                alerts = list(recovered.select_related("device__state").locked())
+                for alert in alerts:
                     alert.cleared_at = alert.device.state.time
-                    move(alert, Event.CLEARED, note="Its readings are clear again.")
+                record(
+                    [step(a, Event.CLEARED, "", "Its readings are clear again.") for a in alerts]
+                )
 
 
 def close_seen_blind_spots() -> None:
@@ -57,5 +63,5 @@ def close_seen_blind_spots() -> None:
     seen = over.exclude(state=Alert.State.OPEN)
     if seen.exists():
         with transaction.atomic():
-            for alert in seen.locked():
-                triage.resolve(alert.pk, "", "It is over, and a person has seen it.")
+            close = triage.resolve("", "It is over, and a person has seen it.")
+            record(list(map(close, seen.locked())))

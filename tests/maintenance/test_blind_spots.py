@@ -72,14 +72,14 @@ def test_it_stays_until_it_is_over_and_seen(pump_type):
     send(pump_type, reading({"heat": 20}))
     (spot,) = blind_spots()
     assert spot.cleared_at
-    triage.acknowledge(spot.pk, "lead")
+    triage.take(triage.acknowledge("lead"), spot.pk)
     assert not blind_spots()
 
 
 def test_one_that_was_closed_returns_only_with_the_next_outage(pump_type):
     send(pump_type, reading({"heat": 20}))
     last_heard(61)
-    triage.resolve(blind_spots()[0].pk, "lead")
+    triage.take(triage.resolve("lead"), blind_spots()[0].pk)
     for minutes, count in (61, 0), (0, 0), (61, 1):
         last_heard(minutes)
         assert len(blind_spots()) == count

@@ -50,11 +50,11 @@ class Plant(RuleBasedStateMachine):
     def attempt(self, step, sources, target, **details):
         alert_id = Alert.objects.latest("pk").pk
         if self.state in sources:
-            triage.take_step(step, alert_id, "lead", details)
+            triage.take(triage.named(step, "lead", details), alert_id)
             self.state = target or self.state
         else:
             with pytest.raises(ConflictError):
-                triage.take_step(step, alert_id, "lead", details)
+                triage.take(triage.named(step, "lead", details), alert_id)
 
     @rule(band=st.sampled_from(list(HEAT)))
     def measure(self, band):
@@ -133,7 +133,7 @@ def test_a_stop_that_cleared_stays_visible_and_notifies_when_it_returns(pump_typ
         send(pump_type, reading({"heat": heat}, time=minutes_ago(age)))
     note_recoveries()
     alert = Alert.objects.get(state="open", cleared_at__isnull=False)
-    triage.acknowledge(alert.pk, "lead")
+    triage.take(triage.acknowledge("lead"), alert.pk)
     send(pump_type, reading({"heat": 99}))
     assert Alert.objects.get(state="acknowledged").cleared_at is None
     assert [notice.event.kind for notice in Notice.objects.order_by("pk")] == ["raised", "returned"]
@@ -141,7 +141,7 @@ def test_a_stop_that_cleared_stays_visible_and_notifies_when_it_returns(pump_typ
 
 def test_a_worse_band_breaks_a_shelf_and_says_why(pump_type):
     send(pump_type, reading({"heat": 85}))
-    triage.shelve(Alert.objects.get().pk, "lead", "Known.", minutes_ago(-60))
+    triage.take(triage.shelve("lead", "Known.", minutes_ago(-60)), Alert.objects.get().pk)
     send(pump_type, reading({"heat": 99}))
     note = Alert.objects.get(state="open").events.last().note
     assert note.startswith("From review to stop: Heat 99 °C is above")
@@ -167,7 +167,7 @@ def test_a_step_without_its_details_changes_nothing(api, alert, step, body):
 def test_a_bulk_step_goes_on_past_alerts_that_refuse(api, alert, pump_type):
     send(pump_type, reading({"heat": 85}, "other"))
     other = Alert.objects.latest("pk")
-    triage.acknowledge(alert.pk, "early")
+    triage.take(triage.acknowledge("early"), alert.pk)
     body = {"step": "acknowledge", "ids": [alert.pk, other.pk]}
     assert api("lead").post("/api/v1/alerts/bulk/", body).json() == {
         "done": [other.pk],

@@ -119,7 +119,7 @@ def test_routing_goes_by_location_and_band(pump_type, route, notices):
 def test_only_an_ignored_stop_escalates_and_only_once(hook, endpoint, pump_type):
     Receiver.objects.update(stops="never", reviews="never")
     send(pump_type, *(reading({"heat": h}, name) for name, h in [("a", 99), ("b", 99), ("c", 85)]))
-    triage.acknowledge(Alert.objects.get(device__name="b").pk, "lead")
+    triage.take(triage.acknowledge("lead"), Alert.objects.get(device__name="b").pk)
     for age, count in (14, 0), (16, 1), (90, 1):
         Alert.objects.update(announced_at=minutes_ago(age))
         escalate()

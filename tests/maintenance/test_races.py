@@ -40,7 +40,9 @@ def at_once(*calls):
 def test_of_people_acknowledging_at_once_one_wins(pump_type):
     send(pump_type, reading({"heat": 99}))
     alert_id = Alert.objects.get().pk
-    results = at_once(*(partial(triage.acknowledge, alert_id, f"lead {n}") for n in range(4)))
+    results = at_once(
+        *(partial(triage.take, triage.acknowledge(f"lead {n}"), alert_id) for n in range(4))
+    )
     winner = Alert.objects.get().acknowledged_by
     assert sum(f"{winner} acknowledged" in str(result) for result in results) == 3
 
@@ -76,8 +78,8 @@ def test_a_stop_is_never_lost_to_a_shelf_or_a_comment_at_the_same_moment(pump_ty
         alert = Alert.objects.get(device__name=name)
         at_once(
             partial(send, pump_type, reading({"heat": 99}, name)),
-            partial(triage.shelve, alert.pk, "lead", "Known.", minutes_ago(-60)),
-            partial(triage.assign, alert.pk, "lead"),
+            partial(triage.take, triage.shelve("lead", "Known.", minutes_ago(-60)), alert.pk),
+            partial(triage.take, triage.assign("lead"), alert.pk),
         )
         alert.refresh_from_db()
         last = alert.events.filter(kind__in=["worsened", "shelved"]).last().kind

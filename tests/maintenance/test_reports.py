@@ -11,8 +11,9 @@ from fleet.models.areas import Area
 from maintenance import breakdowns, handover, triage, work
 from maintenance.actions import log_action
 from maintenance.days import midnight
-from maintenance.models import Alert, PlannedStop
+from maintenance.models import Alert, PlannedStop, Usage
 from maintenance.outlook import chance_of_wearing_out
+from maintenance.watch.sweep import sweep
 from scoring.models import DeviceState
 from tests.plant import PUMP_SOURCE, minutes_ago, reading, send
 
@@ -30,8 +31,10 @@ def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
 
     alert_on("worse"), alert_on("carried_over")
     Alert.objects.filter(pk=alert_on("cleared_unseen").pk).update(cleared_at=minutes_ago(0))
-    triage.shelve(alert_on("shelves_ending").pk, "lead", "Known.", minutes_ago(-60))
-    triage.shelve(alert_on("shelved for long").pk, "lead", "Known.", minutes_ago(-6_000))
+    triage.take(triage.shelve("lead", "Known.", minutes_ago(-60)), alert_on("shelves_ending").pk)
+    triage.take(
+        triage.shelve("lead", "Known.", minutes_ago(-6_000)), alert_on("shelved for long").pk
+    )
     lead = api("lead")
     as_of = lead.get(BRIEFING).json()["as_of"]
     alert_on("new")  # It comes while the lead is still reading.
@@ -82,6 +85,48 @@ def test_budgets_are_held_against_each_line_s_next_stop_at_each_machine_s_pace(a
     assert short["cost_of_waiting"] == pytest.approx(short["chance"] * 12_700)
     later = api("viewer").get(f"/api/v1/outlook/?end={stop.day + timedelta(days=30)}").json()
     assert len(later["shortfalls"]) == 3
+    first = api().get(f"/api/v1/outlook/?end={stop.day + timedelta(days=30)}&limit=2").json()
+    rest = api().get(first["next"]).json()
+    assert first["shortfalls"] + rest["shortfalls"] == later["shortfalls"]
+    assert (short["stop"], rest["next"]) == (str(stop.day), None)
+
+
+def test_a_pace_follows_the_machine_and_an_idle_one_gets_its_types(api, db):
+    pump_type = load_type(f'{PUMP_SOURCE}[channels.run]\nrole = "age"')[0]
+    start = minutes_ago(60)
+
+    def run(name, minutes, step):
+        times = ((start + timedelta(minutes=n), n * step) for n in minutes)
+        send(pump_type, *(reading({"heat": 20, "run": age}, name, time) for time, age in times))
+        sweep()
+
+    run("busy", [0], 1)
+    assert Usage.objects.get().per_day is None
+    run("busy", [1], 1)
+    assert Usage.objects.get().per_day == pytest.approx(1_440)
+    run("busy", range(30, 60), 2)
+    assert Usage.objects.get().per_day == pytest.approx(2_880)
+    run("idle", [58, 59], 0)
+    DeviceState.objects.update(life_budget=10, life=40)
+    outlook = api().get(f"/api/v1/outlook/?end={timezone.localdate() + timedelta(days=3)}").json()
+    busy, idle = (row["needed"] for row in outlook["shortfalls"])
+    assert busy == pytest.approx(idle)
+
+
+def test_the_worst_machines_rank_by_failures_then_downtime_then_alerts(api, pump_type):
+    send(pump_type, *(reading({"heat": 20}, name) for name in ("twice", "down", "once", "fine")))
+    send(pump_type, reading({"heat": 99}, "alerted"))
+    devices = Device.objects.in_bulk(field_name="name")
+    for name, minutes in ("twice", 9), ("twice", 5), ("once", 5), ("down", 5):
+        devices[name].life_events.create(kind="failure", time=minutes_ago(minutes))
+    log_action(devices["down"], "repair", "planner", downtime_hours=2)
+
+    period = f"start={timezone.localdate() - timedelta(days=1)}"
+    for limit in 1, 2, 3, 4, 5:
+        report = api().get(f"/api/v1/reliability/?{period}&limit={limit}").json()
+        listed = [machine["device"] for machine in report["machines"]]
+        assert listed == ["twice", "down", "once", "alerted"][:limit]
+        assert (report["figures"]["failures"], report["figures"]["alerts"]) == (4, 1)
 
 
 def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump_type):
@@ -97,7 +142,8 @@ def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump
     breakdowns.report(pump, "lead", at(22.5))  # Caught.
     log_action(pump, "repair", "planner", at(26), finding="confirmed", downtime_hours=4, cost=900)
     measure(40, 99)
-    alert = triage.acknowledge(Alert.objects.live().get().pk, "lead")
+    alert = Alert.objects.live().get()
+    triage.take(triage.acknowledge("lead"), alert.pk)
     Alert.objects.filter(pk=alert.pk).update(
         raised_at=alert.events.last().time - timedelta(minutes=6)
     )

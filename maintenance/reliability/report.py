@@ -1,0 +1,66 @@
+"""A part of the plant over some days: its totals, and its worst machines."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from django.db.models import Aggregate, Count, FloatField, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from fleet import bulk
+from fleet.definitions import Definition
+from fleet.models.areas import Area
+from maintenance.days import midnight
+from maintenance.reliability.record import Record
+from maintenance.reliability.tally import Period, Tally
+
+USUAL_DAYS = 30
+
+
+@dataclass
+class Report:
+    start: date
+    end: date
+    total: Record
+    machines: list[Record]  # Worst first, and only those with something to report.
+    types: list[Definition]  # Their costs are the assumptions behind the savings.
+
+
+def report(area: Area, start: date | None, end: date | None, worst: int | None) -> Report:
+    """Both days count. Left out, they give the last 30. `worst` is how many machines to list."""
+    end = end or max(timezone.localdate(), start or date.min)
+    start = start or end - timedelta(days=USUAL_DAYS - 1)
+    period = Period(midnight(start), midnight(end + timedelta(days=1)))
+    by_type, total = Tally(period, "machine_type", **area.lookups), Record()
+    for record in by_type.records.values():
+        total.add(record)
+    names = _worst_first(area, period, worst)
+    records = Tally(period, "pk", pk__in=bulk.among(names)).records
+    for pk, name in names.items():
+        records[pk].name, records[pk].device_id = name, pk
+    types = [by_type.types[pk] for pk in sorted(by_type.records)]
+    return Report(start, end, total, [records[pk] for pk in names], types)
+
+
+def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str]:
+    """Names by id."""
+
+    def of_device(rows: QuerySet[Any], total: Aggregate) -> Coalesce:
+        own = rows.filter(device=OuterRef("pk")).values("device").annotate(total=total)
+        return Coalesce(Subquery(own.values("total")), 0, output_field=total.output_field)
+
+    devices = area.devices()
+    failed = devices.filter(pk__in=period.failures().values("device"))
+    if count and failed.count() >= count:  # Then no other can be among the worst.
+        devices = failed
+    ranked = devices.alias(
+        failures=of_device(period.failures(), Count("pk")),
+        downtime=of_device(period.actions(), Sum("downtime_hours", output_field=FloatField())),
+        raised=of_device(period.alerts(), Count("pk")),
+    ).filter(Q(failures__gt=0) | Q(raised__gt=0) | Q(downtime__gt=0))
+    return dict(
+        ranked.order_by("-failures", "-downtime", "-raised", "name").values_list("pk", "name")[
+            :count
+        ]
+    )
