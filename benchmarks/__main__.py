@@ -14,6 +14,7 @@ NAMES = [
     "ingest",
     "latency",
     "long_chart",
+    "looking_back",
     "pages",
     "scoring",
     "small_calls",

@@ -1,8 +1,6 @@
 """The labelled data for the anomaly benchmarks: healthy running, a test, and its truth."""
 
-import os
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.io import loadmat
 from scipy.signal import resample_poly
 
+from benchmarks.datasets import dataset
 from benchmarks.mills import DATA
 from forgewatch_site.demo import shaft
 from scoring.ml.arrays import Floats
@@ -47,7 +46,7 @@ def simulated() -> Labelled:
 
 
 def published_shaft(letter: str, *, waveforms: bool = False) -> Labelled:
-    stem = _folder() / "shaft" / letter
+    stem = dataset("shaft") / letter
     healthy, test = (
         pd.read_parquet(f"{stem}-{part}-waveforms.parquet")
         if waveforms
@@ -61,7 +60,7 @@ def published_shaft(letter: str, *, waveforms: bool = False) -> Labelled:
 
 def pump() -> Labelled:
     """Each SKAB run is a device, whose first rows are its healthy running."""
-    paths = sorted((_folder() / "skab").glob("*/*.csv"))
+    paths = sorted((dataset("skab")).glob("*/*.csv"))
     runs = pd.concat(pd.read_csv(p, sep=";").assign(device=f"run-{p.stem}") for p in paths)
     runs["time"] = pd.to_datetime(runs.pop("datetime"), utc=True)
     is_test = runs.index >= PUMP_TRAINING_ROWS
@@ -86,7 +85,7 @@ def bearings() -> Labelled:
 
 
 def _drive_end(file: str) -> Floats:
-    record = loadmat(_folder() / "cwru" / f"{file}.mat")
+    record = loadmat(dataset("cwru") / f"{file}.mat")
     return next(samples for name, samples in record.items() if name.endswith("DE_time")).ravel()
 
 
@@ -101,9 +100,3 @@ def _bearing_frame(windows: Floats, start: datetime) -> pd.DataFrame:
 
 def _built_in(key: str) -> str:
     return (DATA / "types" / f"{key}.toml").read_text(encoding="utf-8")
-
-
-def _folder() -> Path:
-    if not (folder := os.environ.get("FORGEWATCH_DATASETS")):
-        raise SystemExit("Set FORGEWATCH_DATASETS to the public data sets: docs/contributing.md.")
-    return Path(folder)

@@ -4,20 +4,17 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from benchmarks import mills, rig
+from benchmarks import mills, rig, simulated
 from benchmarks.measuring import print_table, scaled
 from forgewatch_site import processes
-from forgewatch_site.demo import drive, shaft
 from tests import service
 
-MILL_READINGS, DRIVE_DAYS, SHAFT_SECONDS = 2_500, 250, 500  # Of each device.
+MILL_READINGS = 2_500  # Of each device.
 # Linux only. The peak that a parent can ask for would include its own memory.
 WITH_PEAK_MEMORY = (
     "import sys; from forgewatch_site.cli import main; main(); "
@@ -26,11 +23,11 @@ WITH_PEAK_MEMORY = (
 
 
 def main() -> None:
-    cases = [
+    cases: list[tuple[str, Callable[[int], pd.DataFrame], int]] = [
         ("cnc-mill", _mills, 4),
         ("cnc-mill", _mills, scaled(400)),
-        ("drive", _drives, 80),
-        ("shaft", _shafts, 2),
+        ("drive", simulated.drives, 80),
+        ("shaft", simulated.shafts, 2),
     ]
     rows = (_commands(key, simulate(devices)) for key, simulate, devices in cases)
     print_table(["Type", "Readings", "Start-up", "Import", "Export", "Train", "Score"], rows)
@@ -40,22 +37,6 @@ def main() -> None:
 
 def _mills(devices: int) -> pd.DataFrame:
     return pd.DataFrame(mills.readings(devices, MILL_READINGS))
-
-
-def _drives(devices: int) -> pd.DataFrame:
-    """Each bay's first drive, which fails unless the log ends first."""
-    start = datetime.now(UTC) - DRIVE_DAYS * drive.CADENCE
-    return pd.DataFrame(
-        day.reading(name, start + number * drive.CADENCE)
-        for name in (f"drive-{number}" for number in range(devices))
-        for number, day in enumerate(drive.life(name, 0)[:DRIVE_DAYS])
-    )
-
-
-def _shafts(devices: int) -> pd.DataFrame:
-    start = datetime.now(UTC) - SHAFT_SECONDS * shaft.CADENCE
-    shafts = (shaft.Shaft(f"shaft-{n}", np.random.default_rng(n)) for n in range(devices))
-    return pd.concat(each.readings([shaft.HEALTHY] * SHAFT_SECONDS, start) for each in shafts)
 
 
 def _commands(key: str, readings: pd.DataFrame) -> list[str]:

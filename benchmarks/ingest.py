@@ -3,13 +3,12 @@
 import sqlite3
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
 
 import msgspec
-import psycopg
 
 from benchmarks import mills, rig
 from benchmarks.measuring import print_table, scaled, side_by_side
@@ -32,12 +31,12 @@ def main() -> None:
         token = {"Authorization": f"Bearer {storing.token('admin')}"}
         ours = rig.Caller(stack.enter_context(storing.serve("--only=web")).url, **token)
         peer = rig.Caller(stack.enter_context(_baseline(storing)), **token)
-        database = stack.enter_context(_database(storing))
+        database = stack.enter_context(rig.database(storing))
         header = ["Devices × readings", "Readings/s", "Plain", "Ratio", "Flat", "Ratio", "Limit"]
         print_table([*header, "Share"], (_stored(ours, peer, database, *s) for s in SHAPES))
 
         server = stack.enter_context(scoring.serve("--only=web", "--only=scoring"))
-        both = rig.gateway(scoring, server), stack.enter_context(_database(scoring))
+        both = rig.gateway(scoring, server), stack.enter_context(rig.database(scoring))
         print()
         header = ["Devices × readings", "Stored, readings/s", "Also scored", "Share", "Points/s"]
         print_table(header, (_scored(ours, *both, *shape) for shape in SHAPES[1:]))
@@ -63,8 +62,7 @@ def _scored(
 
     def score() -> None:
         send()
-        waiting = "SELECT 1 FROM fleet_backlog LIMIT 1"
-        service.eventually(lambda: not database.execute(waiting).fetchall(), 300, pause=0.02)
+        service.eventually(lambda: rig.is_scored(database), 300, pause=0.02)
 
     size = STREAM * devices * each
     stored, scored = (size / time for time in side_by_side(store, score, rounds=ROUNDS))
@@ -118,12 +116,6 @@ def _bare_writer(database: Any, batches: list[Batch]) -> Callable[[], None]:
                     copy.write_row(each)
 
     return write
-
-
-def _database(product: service.Installation) -> closing[Any]:
-    if url := product.env.get("DATABASE_URL"):
-        return closing(psycopg.connect(url, autocommit=True))
-    return closing(sqlite3.connect(product.home / "forgewatch.sqlite3", timeout=60))
 
 
 @contextmanager

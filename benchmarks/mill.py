@@ -12,6 +12,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks import mills
 from benchmarks.datasets import dataset
+from benchmarks.fleets import history_of
 from benchmarks.measuring import print_table
 from fleet.definitions import parse_definition
 from scoring.ml.arrays import Floats, Mask
@@ -69,8 +70,7 @@ def _history(table: pd.DataFrame) -> History:
     readings = table.iloc[:, 2:8].set_axis(list(MILL.channels), axis=1)
     readings["device"] = 0
     readings["time"] = pd.date_range("2024", periods=len(table), freq=MILL.cadence, tz="UTC")
-    failures = readings.loc[table["Machine failure"] == 1, ["device", "time"]]
-    return line_up(MILL, readings, failures.assign(kind="failure"))
+    return line_up(MILL, *history_of(readings.assign(failure=table["Machine failure"])))
 
 
 def _published_split(history: History, seed: int) -> Split:

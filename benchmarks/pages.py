@@ -26,6 +26,16 @@ PATHS = [
     "/notifications/",
     "/models/",
     "/types/cnc-mill/models/",
+    "/types/cnc-mill/profile/",
+    "/types/cnc-mill/overlay/",
+    "/types/cnc-mill/costs/",
+    "/models/{model}/",
+    "/data/",
+    "/banner/",
+    "/api/v1/types/cnc-mill/readings/",
+    "/api/v1/assessments/",
+    "/api/v1/outlook/",
+    "/api/v1/reliability/",
     "/api/v1/devices/",
     "/api/v1/devices/mill-0/",
     "/api/v1/alerts/",
@@ -62,7 +72,7 @@ def _plant(stack: ExitStack, devices: int) -> Plant:
 
 def _compare(page: int, *plants: Plant) -> list[str]:
     visits = (partial(plant.browser.call, plant.paths[page]) for plant in plants)
-    small, large = side_by_side(*visits, rounds=9)
+    small, large = side_by_side(*visits, rounds=7)
     queries = " and ".join(str(plant.queries[page]) for plant in plants)
     times = f"{small * 1e3:,.1f}", f"{large * 1e3:,.1f}"
     return [f"`{PATHS[page]}`", *times, f"{large / small:.1f}", queries]

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -10,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import urlsplit
+
+import psycopg
 
 from benchmarks import mills
 from tests import service
@@ -33,6 +36,16 @@ def inside(product: service.Installation, function: str, *arguments: object) -> 
     code = f"print(json.dumps({function}(*{arguments!r})))"
     script = f"import json; from benchmarks import {module}; {code}"
     return json.loads(product.run("shell", "--no-imports", "--command", script).stdout)
+
+
+def database(product: service.Installation) -> closing[Any]:
+    if url := product.env.get("DATABASE_URL"):
+        return closing(psycopg.connect(url, autocommit=True))
+    return closing(sqlite3.connect(product.home / "forgewatch.sqlite3", timeout=60))
+
+
+def is_scored(database: Any) -> bool:
+    return not database.execute("SELECT 1 FROM fleet_backlog LIMIT 1").fetchall()
 
 
 def is_listening(port: int) -> bool:

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from benchmarks import mills
+from benchmarks.fleets import history_of
 from benchmarks.measuring import print_table, side_by_side
 from scoring.ml.assess import assess
 from scoring.ml.training import train
@@ -21,8 +22,7 @@ LOAD = ["grade", "speed_rpm", "torque_nm", "gap", "power"]
 
 def main() -> None:
     history = pd.DataFrame(mills.readings(devices=4, each=2_500)).astype({"time": "M8[ns, UTC]"})
-    failures = history.loc[history["failure"] == 1, ["device", "time"]].assign(kind="failure")
-    model, _ = train(mills.TYPE_SOURCE, history, failures.assign(mode=""))
+    model, _ = train(mills.TYPE_SOURCE, *history_of(history))
     peer = _libraries_in_turn(history)
     fresh = pd.DataFrame(mills.readings(devices=100, each=1_000, prefix="fresh"))
 

@@ -14,7 +14,7 @@ from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent, Reading
 from maintenance import lifecycle
 from maintenance.models import Action, Alert, Breakdown, PlannedStop, WorkOrder
-from scoring.models import Assessment, DeviceState
+from scoring.models import Assessment, DeviceState, ModelVersion
 from scoring.worker import drain_backlog
 
 ROWS_PER_PAGE = 50
@@ -23,10 +23,10 @@ TROUBLED_SHARE = 0.05
 
 
 def seed_plant(devices: int, each: int) -> dict[str, int]:
-    """Gives the ids of a device and of its alert. Every list has at least a full page."""
+    """Gives the ids of a device, its alert and the model. Every list has at least a full page."""
     Device.objects.all().delete()
     readings = mills.readings(1, each)
-    receive(find_type("cnc-mill"), Table(list(readings[0]), readings), Options())
+    receive(find_type("cnc-mill"), Table.of(readings), Options())
     drain_backlog(on_scored=lambda _: None)
     LifeEvent.objects.all().delete()
     first = Device.objects.get()
@@ -50,7 +50,7 @@ def seed_plant(devices: int, each: int) -> dict[str, int]:
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":  # As its autovacuum would have done in time.
             cursor.execute("VACUUM ANALYZE")
-    return {"device": first.pk, "alert": alerts[0].pk}
+    return {"device": first.pk, "alert": alerts[0].pk, "model": ModelVersion.objects.get().pk}
 
 
 def _copy_to_all(model: type[Model], source: Device) -> None:

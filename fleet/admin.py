@@ -11,9 +11,9 @@ from django.shortcuts import redirect
 
 from fleet import jobs
 from fleet.access.people import keep_an_administrator
-from fleet.errors import InputError
+from fleet.forms import MachineTypeForm
 from fleet.ingest.cells import read_name
-from fleet.machine_types import checked_definition, load_type
+from fleet.machine_types import load_type
 from fleet.models import Device, LifeEvent, MachineType, Token, User
 
 admin.site.unregister(Group)  # Roles stand in for groups.
@@ -30,26 +30,6 @@ class RecordAdmin(admin.ModelAdmin[Any]):
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
         return False
-
-
-class MachineTypeForm(forms.ModelForm[MachineType]):
-    class Meta:
-        model = MachineType
-        fields = ["source"]
-        widgets = {"source": forms.Textarea({"rows": 30, "cols": 100, "spellcheck": "false"})}
-
-    def clean_source(self) -> str:
-        source: str = self.cleaned_data["source"]
-        try:
-            key = checked_definition(source).key
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
-        if self.instance.pk and key != self.instance.key:
-            raise forms.ValidationError("The key cannot change: gateways send to it.")
-        if not self.instance.pk and MachineType.objects.filter(key=key).exists():
-            raise forms.ValidationError(f"The type {key} exists already. Edit that one.")
-        self.instance.key = key
-        return source
 
 
 @admin.register(MachineType)

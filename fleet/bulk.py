@@ -11,6 +11,7 @@ from django.db.models.expressions import RawSQL
 
 # A device's id and a measurement time: the primary key of readings and assessments.
 Key = tuple[int, datetime]
+Span = tuple[int, datetime, datetime]  # A device's id, and a first and a last time.
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -111,6 +112,34 @@ def select_since(model: type[Model], columns: Sequence[str], keys: Sequence[Key]
     return _join(model, _list(columns), ">=", keys)
 
 
+def keys_around(model: type[Model], spans: Sequence[Span], before: int, after: int) -> list[Key]:
+    """Of the rows in each span, and of so many rows of its device before and after it."""
+    if not spans:
+        return []
+    wanted, parameters = _keys_table(spans)
+
+    def edge(count: int, side: str, bound: str, order: str, furthest: datetime) -> str:
+        return (
+            bound
+            if not count
+            else (
+                f"COALESCE((SELECT time FROM {_table(model)} WHERE device_id = wanted.id "  # noqa: S608
+                f"AND time {side} {bound} ORDER BY time {order} LIMIT 1 OFFSET {count - 1}), "
+                f"'{stored_time(furthest)}')"
+            )
+        )
+
+    first = edge(before, "<", "wanted.at", "DESC", datetime.min.replace(tzinfo=UTC))
+    last = edge(after, ">", "wanted.until", "ASC", datetime.max.replace(tzinfo=UTC))
+    query = (
+        f"SELECT device_id, time FROM ({wanted}) AS wanted JOIN {_table(model)} "  # noqa: S608
+        f"ON device_id = wanted.id AND time BETWEEN {first} AND {last}"
+    )
+    with connection.cursor() as cursor:
+        cursor.execute(query, parameters)
+        return [(device_id, time.replace(tzinfo=UTC)) for device_id, time in cursor.fetchall()]
+
+
 def delete(model: type[Model], keys: Sequence[Key]) -> None:
     if not keys:
         return
@@ -137,20 +166,22 @@ def _join(model: type[Model], columns: str, comparison: str, keys: Sequence[Key]
         return cursor.fetchall()
 
 
-def _keys_table(keys: Sequence[Key]) -> tuple[str, list[str]]:
-    """A query with a row for each key, and its parameters."""
-    device_ids, times = zip(*keys, strict=True)
+def _keys_table(keys: Sequence[Key] | Sequence[Span]) -> tuple[str, list[str]]:
+    """A query with the columns position, id, at and for spans until; and its parameters."""
+    device_ids, *times = zip(*keys, strict=True)
+    names = ["id", "at", "until"][: 1 + len(times)]
     if connection.vendor == "postgresql":
         # Arrays of a length that the planner cannot see: it would take a scan for a long one.
+        arrays = "(SELECT %s::bigint[])" + ", (SELECT %s::timestamptz[])" * len(times)
         return (
-            "SELECT n - 1 AS position, id, at FROM unnest((SELECT %s::bigint[]), "
-            "(SELECT %s::timestamptz[])) WITH ORDINALITY AS pairs (id, at, n)",
-            [_array(device_ids), _array(times)],
+            f"SELECT n - 1 AS position, * FROM unnest({arrays}) "  # noqa: S608
+            f"WITH ORDINALITY AS given ({', '.join(names)}, n)",
+            list(map(_array, [device_ids, *times])),
         )
+    columns = (f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(names))
     return (
-        "SELECT key AS position, json_extract(value, '$[0]') AS id, "
-        "json_extract(value, '$[1]') AS at FROM json_each(%s)",
-        [to_json(list(zip(device_ids, stored_times(times), strict=True)))],
+        f"SELECT key AS position, {', '.join(columns)} FROM json_each(%s)",  # noqa: S608
+        [to_json(list(zip(device_ids, *map(stored_times, times), strict=True)))],
     )
 
 

@@ -1,16 +1,41 @@
-"""Serves a page, its live part alone, or its rows as CSV, from one URL."""
+"""What the views of all apps do alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from django.http import HttpResponse
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 
 from fleet.access.pages import PageRequest
+from fleet.errors import InputError
 from fleet.spreadsheet import write_csv
+
+ROWS_PER_PAGE = 50
+
+
+def posted(request: PageRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def page_of(request: PageRequest, rows: Any, length: int = ROWS_PER_PAGE) -> Page[Any]:
+    return Paginator(rows, length).get_page(request.GET.get("page"))
+
+
+@contextmanager
+def saying(request: PageRequest, success: str) -> Iterator[None]:
+    """Tell the person that it worked, or why a rule refused."""
+    try:
+        yield
+    except InputError as error:
+        messages.warning(request, str(error))
+    else:
+        messages.success(request, success)
 
 
 def render_live(
@@ -28,10 +53,16 @@ def wants_csv(request: PageRequest) -> bool:
 
 def csv_download(name: str, columns: Mapping[str, str], rows: Iterable[object]) -> HttpResponse:
     """`columns` gives each heading's attribute of a row, which may be dotted."""
+    cells = ([_cell(row, path) for path in columns.values()] for row in rows)
+    return csv_response(name, list(columns), cells)
+
+
+def csv_response(
+    name: str, header: Sequence[str], rows: Iterable[Iterable[object]]
+) -> HttpResponse:
     response = HttpResponse(content_type="text/csv; charset=utf-8")
     response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
-    cells = ([_cell(row, path) for path in columns.values()] for row in rows)
-    write_csv(response, list(columns), cells)
+    write_csv(response, header, rows)
     return response
 
 

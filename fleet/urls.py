@@ -4,9 +4,11 @@ from rest_framework.routers import SimpleRouter
 from fleet.api.jobs import JobViewSet
 from fleet.api.readings import ReadingsView
 from fleet.api.types import TypeViewSet
-from fleet.views import jobs
+from fleet.views import jobs, machine_types
 
 pages = [
+    path("types/new/", machine_types.new_type, name="type-new"),
+    path("types/<slug:key>/edit/", machine_types.edit_type, name="type-edit"),
     path("jobs/<int:pk>/", jobs.job_page, name="job"),
     path("jobs/<int:pk>/cancel/", jobs.cancel_job, name="cancel-job"),
 ]

@@ -8,6 +8,7 @@ from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitVie
 import fleet.access.urls
 import fleet.urls
 import forgewatch_site.data.urls
+import maintenance.api.urls
 import maintenance.urls
 import scoring.urls
 from fleet.api.errors import no_such_call
@@ -18,8 +19,8 @@ from forgewatch_site.operations import errors
 from forgewatch_site.operations import urls as operations
 from forgewatch_site.pages.device import device_page
 from forgewatch_site.pages.fleet import fleet_page
-from scoring.api.assessments import AssessmentsView
 
+admin.autodiscover()  # Here, so that commands need not import what the admin pages use.
 admin.site.site_header = admin.site.site_title = "forgewatch"
 admin.site.index_title = "Set-up"
 handler500 = errors.server_error
@@ -33,8 +34,7 @@ api = [
     *fleet.urls.api,
     *fleet.access.urls.api,
     *scoring.urls.api,
-    path("assessments/", AssessmentsView.as_view(), name="assessments"),
-    *maintenance.urls.api,
+    *maintenance.api.urls.api,
     *operations.api,
     *forgewatch_site.data.urls.api,
     path("schema/", SpectacularAPIView.as_view(generator_class=Generator), name="schema"),

@@ -51,13 +51,18 @@ def withdraw(breakdown: Breakdown, actor: str) -> None:
     life_events.review_findings(device)
 
 
-def _save(event: LifeEvent) -> None:
+def twin_of(event: LifeEvent) -> LifeEvent | None:
     """Two reports within one cadence are of one failure, which must not count twice."""
     device = event.device
     cadence = device.machine_type.definition.cadence
     near = device.life_events.filter(
         kind=event.kind, time__gt=event.time - cadence, time__lt=event.time + cadence
     )
-    if twin := near.exclude(pk=event.pk).first():
-        raise ConflictError(f"A failure of {device} on {clock(twin.time)} is on record already.")
+    return near.exclude(pk=event.pk).first()
+
+
+def _save(event: LifeEvent) -> None:
+    if twin := twin_of(event):
+        when = clock(twin.time)
+        raise ConflictError(f"A failure of {event.device} on {when} is on record already.")
     event.save()

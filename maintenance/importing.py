@@ -170,12 +170,12 @@ def revert(journal: Journal, actor: str) -> Undone:
 
 
 def _new_failure(device: Device, time: datetime, mode: str) -> LifeEvent | None:
-    """None if readings or a person have recorded it, within one cadence."""
-    cadence = device.machine_type.definition.cadence
-    failures = device.life_events.filter(kind=LifeEvent.Kind.FAILURE)
-    if failures.filter(time__gt=time - cadence, time__lt=time + cadence).exists():
+    """None if readings or a person have recorded it."""
+    event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
+    if breakdowns.twin_of(event):
         return None
-    return device.life_events.create(kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
+    event.save()
+    return event
 
 
 def _amounts(checker: Checker, field: str) -> list[Decimal | None]:

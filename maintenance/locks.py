@@ -5,10 +5,6 @@ from fleet.models import Device
 
 
 def lock_devices(device_ids: Iterable[int]) -> dict[int, Device]:
-    """Whatever raises or settles a device's alerts holds this lock, so none can miss another.
-
-    The order is the one that ingest uses, so the two cannot deadlock.
-    """
-    devices = Device.objects.select_for_update(of=["self"], no_key=True).order_by("name")
-    wanted = devices.filter(pk__in=bulk.among(set(device_ids))).prefetch_related("machine_type")
-    return {device.pk: device for device in wanted}
+    """Whatever raises or settles a device's alerts holds this lock, so none can miss another."""
+    devices = Device.objects.locked().filter(pk__in=bulk.among(set(device_ids)))
+    return {device.pk: device for device in devices.prefetch_related("machine_type")}

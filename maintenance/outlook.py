@@ -23,7 +23,7 @@ from scoring.ml.findings import Band
 from scoring.status import devices_with_status
 
 DAY = timedelta(days=1)
-FIGURES = {
+FIGURES: dict[str, Any] = {
     "risk": "state__risk",
     "budget": "state__life_budget",
     "life": "state__life",

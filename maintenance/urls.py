@@ -1,6 +1,5 @@
 from django.urls import path
 
-from maintenance.api.urls import api
 from maintenance.views import (
     actions,
     alerts,
@@ -11,8 +10,6 @@ from maintenance.views import (
     reports,
     work,
 )
-
-__all__ = ["api", "pages"]
 
 pages = [
     path("", queue.queue, name="queue"),

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from fleet.models import MachineType
 from scoring.anomaly.baselines import with_baselines
-from scoring.anomaly.neighbours import with_forerunners
-from scoring.context import with_context
+from scoring.context import with_context, with_forerunners
 from scoring.ml.assess import Verdict, assess
 from scoring.ml.model import Model
 

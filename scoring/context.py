@@ -5,9 +5,12 @@ from datetime import timedelta
 
 import pandas as pd
 
+from fleet import bulk
+from fleet.definitions import Definition
 from fleet.models import LifeEvent, MachineType, Reading
-from scoring.frames import load_readings
+from scoring.frames import load_keys, load_readings
 from scoring.ml.events import note_renewals
+from scoring.ml.features import wanted_rows
 
 DEVICES_PER_QUERY = 500
 
@@ -38,6 +41,35 @@ def with_context(
     frame = frame[~(frame["is_context"] & frame.duplicated(["device", "time"]))]
     events_frame = pd.DataFrame(renewals, columns=["device", "time", "kind"])
     return note_renewals(frame.reset_index(drop=True), events_frame)
+
+
+def with_forerunners(definition: Definition, readings: pd.DataFrame, count: int) -> pd.DataFrame:
+    """`readings`, then as context the `count` stored ones before each."""
+    readings = readings.assign(is_context=~wanted_rows(readings))
+    own = readings[~readings["is_context"] & (readings["device"] > 0)].dropna(subset="time")
+    given = set(zip(own["device"], own["time"].array.to_pydatetime(), strict=True))
+    if not (keys := _forerunners(given, count)):
+        return readings
+    stored = [frame.assign(is_context=True) for _, _, frame in load_keys(definition, keys)]
+    frame = pd.concat([readings, *stored], ignore_index=True)
+    # Context that was there already lacks its waveforms.
+    is_repeat = frame["is_context"] & frame.duplicated(["device", "time"], keep="last")
+    return frame[~is_repeat].reset_index(drop=True)
+
+
+def _forerunners(given: set[bulk.Key], count: int) -> list[bulk.Key]:
+    ordered = sorted(given)
+    first, last = dict(reversed(ordered)), dict(ordered)
+    spans = [(pk, time, last[pk]) for pk, time in first.items()]
+    found, left = [], 0
+    # Backwards, each device starts with its last given reading.
+    for key in sorted(given.union(bulk.keys_around(Reading, spans, count, 0)), reverse=True):
+        if key in given:
+            left = count
+        elif left:
+            found.append(key)
+            left -= 1
+    return found
 
 
 def _alike_spans(spans: pd.DataFrame, grain: timedelta) -> Iterator[pd.DataFrame]:

@@ -78,18 +78,18 @@ def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.Dat
     )
 
 
-def stored_readings(machine_type: MachineType) -> pd.DataFrame:
+def stored_readings(machine_type: MachineType, most: int | None = None) -> pd.DataFrame:
     """All of them; or of a huge history, the newest readings of a sample of its devices.
 
     The sample takes no notice of failures, so their rate in it is still the fleet's.
     """
-    definition = machine_type.definition
+    definition, room = machine_type.definition, most or MAX_READINGS_TO_LOAD
     readings = Reading.objects.filter(device__machine_type=machine_type)
-    if not readings[MAX_READINGS_TO_LOAD:].exists():
+    if not readings[room:].exists():
         return load_readings(definition, readings)
     devices = list(machine_type.devices.exclude(newest_reading_time=None).order_by("name"))
     Random(0).shuffle(devices)  # noqa: S311
-    frames, room = [], MAX_READINGS_TO_LOAD
+    frames = []
     while devices and room:
         share = min(room, max(room // len(devices), LONG_RUN))
         newest = load_readings(definition, devices.pop().readings.order_by("-time")[:share])

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from fleet import bulk
 from fleet.backlog import URGENCY
+from fleet.definitions import Definition
 from fleet.leasing import LEASE_TIME
 from fleet.models import Backlog, MachineType
 from scoring.models import DeviceState
@@ -22,6 +23,7 @@ from scoring.models import DeviceState
 # Effort counts in plain readings. A fresh reading may have to wait for one lease to be done.
 EFFORT_PER_LEASE = 10_000
 WAVEFORM_EFFORT = 50
+WAVEFORMS_RECALLED = 10
 # A backlog of many batches is cheaper by device than by batch, so their later entries come along.
 CATCHING_UP = 3
 ENTRIES_PER_LEASE = 2_000
@@ -115,8 +117,13 @@ def _efforts(rows: Iterable[Any], types: Mapping[int, MachineType]) -> Iterator[
     """Each row starts with the values of _SIZED. A device's past is loaded only once."""
     definitions = {pk: machine_type.definition for pk, machine_type in types.items()}
     weights = {pk: WAVEFORM_EFFORT if d.has_waveforms else 1 for pk, d in definitions.items()}
-    pasts = {pk: d.history // d.cadence for pk, d in definitions.items() if d.history}
+    pasts = {pk: _past(definition) for pk, definition in definitions.items()}
     seen = set()
     for _, device_id, type_id, size, *_ in rows:
-        yield size * weights[type_id] + (0 if device_id in seen else pasts.get(type_id, 0))
+        yield size * weights[type_id] + (0 if device_id in seen else pasts[type_id])
         seen.add(device_id)
+
+
+def _past(definition: Definition) -> int:
+    history = definition.history // definition.cadence if definition.history else 0
+    return history + definition.has_waveforms * WAVEFORMS_RECALLED * WAVEFORM_EFFORT

@@ -12,6 +12,7 @@ from django.db.models import Exists, Max, OuterRef
 
 from fleet.backlog import mark_newest_unscored, mark_unscored
 from fleet.definitions import parse_definition
+from fleet.doorbell import Bell, ring
 from fleet.errors import ConflictError, InputError
 from fleet.models import MachineType
 from scoring.ml.assess import Verdict
@@ -121,16 +122,19 @@ def activate(version: ModelVersion) -> None:
     load(version)  # A damaged one must not displace one that works.
     with transaction.atomic():
         _lock(machine_type)
-        machine_type.model_versions.exclude(pk=version.pk).update(is_active=False)
+        active = machine_type.model_versions.filter(is_active=True)
+        had_model = any(map(read, active.values_list("pk", flat=True)))
+        active.exclude(pk=version.pk).update(is_active=False)
         version.is_active = True
         version.save(update_fields=["is_active"])
+        # Past verdicts stay as they were given; the newest, and those without a model, are redone.
         # Only after the commit can no worker still pick up the old model.
-        transaction.on_commit(lambda: _score_again(machine_type))
+        transaction.on_commit(lambda: mark_newest_unscored(machine_type))
+        if not had_model:
+            transaction.on_commit(lambda: _score_unmodelled(machine_type))
 
 
-def _score_again(machine_type: MachineType) -> None:
-    """Past verdicts stay as they were given; the newest, and those without a model, are redone."""
-    mark_newest_unscored(machine_type)
+def _score_unmodelled(machine_type: MachineType) -> None:
     modelled = Assessment.objects.filter(
         device=OuterRef("device"), time=OuterRef("time"), model_version__isnull=False
     )
@@ -138,6 +142,7 @@ def _score_again(machine_type: MachineType) -> None:
         readings = device.readings.filter(~Exists(modelled)).order_by("time")
         with transaction.atomic():
             mark_unscored(readings.values_list("device", "time"), is_history=True)
+    ring(Bell.READINGS)
 
 
 def _lock(machine_type: MachineType) -> None:

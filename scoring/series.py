@@ -7,11 +7,9 @@ import numpy as np
 
 from fleet.definitions import Channel
 from fleet.models import Device
-from scoring.lines import Line, thin
+from scoring.lines import Line
 from scoring.outlines import ANOMALY_SCORE, RISK, lines_since
 from scoring.registry import served_model
-
-__all__ = ["device_charts", "thin"]
 
 Chart = dict[str, Any]
 

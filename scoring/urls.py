@@ -2,7 +2,7 @@ from django.urls import path
 from rest_framework.routers import SimpleRouter
 
 from scoring.anomaly import urls as anomaly
-from scoring.api.assessments import ScoreView
+from scoring.api.assessments import AssessmentsView, ScoreView
 from scoring.api.devices import DeviceViewSet
 from scoring.api.models import ModelViewSet, StudyView, TrainView
 from scoring.trends import urls as trends
@@ -30,5 +30,6 @@ api = [
     path("types/<slug:key>/train/", TrainView.as_view(), name="train"),
     path("types/<slug:key>/study/", StudyView.as_view(), name="study"),
     path("types/<slug:key>/score/", ScoreView.as_view(), name="score"),
+    path("assessments/", AssessmentsView.as_view(), name="assessments"),
     *router.urls,
 ]

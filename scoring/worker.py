@@ -1,7 +1,7 @@
 """Scores the backlog and stores the assessments."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from time import sleep
@@ -17,7 +17,6 @@ from fleet import bulk
 from fleet.leasing import renewing
 from fleet.models import Backlog, Device, MachineType, Reading
 from scoring import leases, outlines
-from scoring.anomaly.neighbours import followers
 from scoring.assessing import assess_in_context
 from scoring.frames import load_keys
 from scoring.leases import Entry, Lease
@@ -96,11 +95,11 @@ def _score(machine_type: MachineType, entries: list[Entry]) -> list[Scored]:
         keys = [(entry.device_id, bulk.from_microseconds(time)) for time in entry.times]
         due.update(keys)
         news.update(_news(keys, entry, late_after))
-    if served.model and (served.model.look_back or served.model.anomaly):
-        for entry in entries:
-            later = set(_affected_later(entry, served.model)) - due
-            due.update(later)
-            news.update(_news(later, entry, late_after))
+    if served.model and (later := _affected_later(entries, served.model) - due):
+        due.update(later)
+        # They are news as though they had come with the most urgent entry of their device.
+        causes = {entry.device_id: entry for entry in reversed(entries)}
+        news.update(*(_news([key], causes[key[0]], late_after) for key in later))
     scored: list[Scored] = []
     for keys, values, frame in load_keys(definition, sorted(due)):
         verdicts = served.vouched(assess_in_context(machine_type, served.model, frame))
@@ -110,16 +109,22 @@ def _score(machine_type: MachineType, entries: list[Entry]) -> list[Scored]:
     return scored
 
 
-def _affected_later(entry: Entry, model: Model) -> Iterator[bulk.Key]:
+def _affected_later(entries: list[Entry], model: Model) -> set[bulk.Key]:
     """Readings whose history has changed, because earlier ones arrived after them."""
-    first, last = map(bulk.from_microseconds, (entry.times[0], entry.times[-1]))
-    if first == entry.newest_reading_time:
-        return
-    if model.look_back:
-        readings = Reading.objects.filter(device=entry.device_id).values_list("device", "time")
-        yield from readings.filter(time__gt=first, time__lte=last + model.look_back)
+    if not (model.look_back or model.anomaly):
+        return set()
+    moment = bulk.from_microseconds
+    spans = [
+        (entry.device_id, first, moment(entry.times[-1]))
+        for entry in entries
+        if (first := moment(entry.times[0])) != entry.newest_reading_time
+    ]
+    affected = set()
+    if reach := model.look_back:
+        affected.update(bulk.keys_around(Reading, [(pk, a, b + reach) for pk, a, b in spans], 0, 0))
     if model.anomaly:
-        yield from followers(entry.device_id, first, last, model.anomaly.lookback)
+        affected.update(bulk.keys_around(Reading, spans, 0, model.anomaly.lookback))
+    return affected
 
 
 def _news(keys: Iterable[bulk.Key], entry: Entry, late_after: timedelta) -> list[bulk.Key]:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from fleet.definitions import parse_definition
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from forgewatch_site.demo import mill
 from maintenance.tasks import score_backlog
@@ -50,7 +50,7 @@ def reading(values=HEALTHY, device="mill-1", time=None, **changes):
 
 
 def table(*records):
-    return Table(list(dict.fromkeys(key for record in records for key in record)), records)
+    return Table.of(records)
 
 
 def send(machine_type, *readings):

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 
 from fleet.access.people import keep_an_administrator
 from fleet.access.roles import Ability
+from fleet.api.validation import validated
 from fleet.models import Token, User
 
 
@@ -104,12 +105,11 @@ class PasswordView(APIView):
         person = request.user
         if not isinstance(person, User):
             raise PermissionDenied("A token has no password.")
-        given = PasswordChangeSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        if not person.check_password(given.validated_data["old_password"]):
+        given = validated(PasswordChangeSerializer, request.data)
+        if not person.check_password(given["old_password"]):
             raise serializers.ValidationError({"old_password": ["This is not your password."]})
-        _check_password(given.validated_data["password"], person)
-        person.set_password(given.validated_data["password"])
+        _check_password(given["password"], person)
+        person.set_password(given["password"])
         person.save(update_fields=["password"])
         update_session_auth_hash(request, person)
         return Response(status=204)

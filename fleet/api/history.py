@@ -34,12 +34,6 @@ class PageSerializer(SelectionSerializer):
     )
 
 
-def validated(serializer: type[serializers.Serializer[Any]], request: Request) -> dict[str, Any]:
-    query = serializer(data=request.query_params)
-    query.is_valid(raise_exception=True)
-    return dict(query.validated_data)
-
-
 def page_schema(name: str, results: Any) -> Any:
     fields = {"next": serializers.CharField(allow_null=True), "results": results}
     return inline_serializer(name, fields)

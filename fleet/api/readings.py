@@ -13,6 +13,7 @@ from fleet.access.roles import Ability
 from fleet.api import history
 from fleet.api.errors import in_rest_terms
 from fleet.api.parsers import FILE_TYPES, READINGS_PARSERS
+from fleet.api.validation import validated
 from fleet.errors import InputError
 from fleet.ingest import options
 from fleet.ingest.intake import receive
@@ -102,7 +103,7 @@ class ReadingsBodyView(APIView):
     def reading_options(self) -> Options:
         if not self.request.query_params:
             return Options()
-        return options.parse_options(history.validated(OptionsSerializer, self.request))
+        return options.parse_options(validated(OptionsSerializer, self.request.query_params))
 
     def table(self) -> Table:
         body: object = self.request.data
@@ -122,7 +123,7 @@ class ReadingsView(ReadingsBodyView):
     )
     def get(self, request: Request, key: str) -> Response:
         """Stored readings, in the shape that they are sent in: device by device, newest first."""
-        query = history.validated(history.PageSerializer, request)
+        query = validated(history.PageSerializer, request.query_params)
         cursor, limit = query.pop("cursor", None), query.pop("limit")
         selection = Selection(self.machine_type.key, **query)
         stored = selection.of(Reading.objects.all()).values_list(*READING_COLUMNS, named=True)

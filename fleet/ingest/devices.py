@@ -91,14 +91,16 @@ class DevicesImporter(Importer[Listed]):
 def revert(journal: Journal) -> Undone:
     restored = 0
     for pk, (site, line), now in reversed(journal.moves):
-        unchanged = Device.objects.filter(pk=pk, site=now[0], line=now[1])
-        restored += unchanged.update(site=site, line=line)
+        if device := Device.objects.filter(pk=pk, site=now[0], line=now[1]).first():
+            device.site, device.line = site, line
+            device.save(update_fields=["site", "line"])
+            restored += 1
     return Undone(restored, len(journal.moves) - restored)
 
 
 def locked_by_name(names: Iterable[str]) -> dict[str, Device]:
-    devices = Device.objects.filter(name__in=bulk.among(set(names))).order_by("name")
-    return {device.name: device for device in devices.select_for_update(no_key=True)}
+    devices = Device.objects.locked().filter(name__in=bulk.among(set(names)))
+    return {device.name: device for device in devices}
 
 
 def _type_reader() -> Callable[[object], MachineType | None]:

@@ -26,7 +26,7 @@ def receive(machine_type: MachineType, table: Table, options: Options) -> Receip
     rows = list(batch.good_rows()) if batch.rejected else batch.rows
     tally = store(machine_type, rows, is_history=False).tally
     tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])
-    return Receipt(tally, batch.ignored_columns)
+    return Receipt(tally, batch.layout.columns.ignored)
 
 
 def import_history(machine_type: MachineType, source: Source, options: Options) -> Counts:

@@ -51,6 +51,10 @@ class Layout:
         }
         return [f"{title} {', '.join(items)}." for title, items in lists.items() if items]
 
+    def require_a_channel(self) -> None:
+        if self.headers and self.columns.headers.keys() <= {DEVICE, TIME, *self.vocabulary.marks}:
+            raise InputError(f"No column is a channel. {self.vocabulary.expectation}")
+
     def require(self, *fields: str) -> None:
         stand_ins = {
             DEVICE: (self.options.device, "--device NAME"),

@@ -32,7 +32,7 @@ def journal_of(changes: Changes) -> Journal:
 def revert(journal: Journal) -> tuple[Undone, list[bulk.Key]]:
     """Call this in a transaction, last step first. Also gives the readings that are gone."""
     devices = Device.objects.filter(pk__in=bulk.among(journal.device_ids))
-    list(devices.select_for_update(no_key=True).order_by("name").values_list("pk"))
+    list(devices.locked().values_list("pk"))
     present = contents.load([entry[:2] for entry in journal.changes])
     untouched, earlier = {}, {}
     for device_id, time, before, after in journal.changes:

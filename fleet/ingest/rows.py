@@ -18,8 +18,6 @@ from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.ingest.vocabulary import readings_vocabulary
 
-__all__ = ["Batch", "Options", "Row", "check_for_scoring", "check_for_storing", "storable_rows"]
-
 
 class Row(Struct, gc=False):
     index: int
@@ -37,14 +35,6 @@ class Batch:
     rows: list[Row]
     rejected: dict[int, Rejection]
     layout: Layout
-
-    @property
-    def ignored_columns(self) -> list[str]:
-        return self.layout.columns.ignored
-
-    @property
-    def absent_channels(self) -> list[str]:
-        return self.layout.absent
 
     def good_rows(self) -> Iterator[Row]:
         return (row for row in self.rows if row.index not in self.rejected)

@@ -80,9 +80,8 @@ def _add_devices(machine_type: MachineType, names: set[str], is_history: bool) -
 
 
 def _lock_devices(names: set[str]) -> dict[str, _Held]:
-    """In name order, so that two calls cannot deadlock."""
-    locked = Device.objects.select_for_update(no_key=True).filter(name__in=bulk.among(names))
-    rows = locked.order_by("name").values_list("name", "pk", "machine_type", "newest_reading_time")
+    locked = Device.objects.locked().filter(name__in=bulk.among(names))
+    rows = locked.values_list("name", "pk", "machine_type", "newest_reading_time")
     return {name: _Held(pk, type_id, newest) for name, pk, type_id, newest in rows}
 
 

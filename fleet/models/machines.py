@@ -21,6 +21,12 @@ class MachineType(models.Model):
         return parse_definition(self.source)
 
 
+class DeviceQuerySet(models.QuerySet["Device"]):
+    def locked(self) -> "DeviceQuerySet":
+        """Always in the same order, so that two transactions cannot deadlock."""
+        return self.select_for_update(of=["self"], no_key=True).order_by("name")
+
+
 class Device(models.Model):
     class Service(models.TextChoices):
         IN_SERVICE = "in_service", "In service"
@@ -49,6 +55,8 @@ class Device(models.Model):
     oldest_reading_time = models.DateTimeField(null=True, editable=False)
     newest_reading_time = models.DateTimeField(null=True, editable=False)
     gateway_seen_at = models.DateTimeField(null=True, editable=False)
+
+    objects = DeviceQuerySet.as_manager()
 
     class Meta:
         ordering = ["name"]

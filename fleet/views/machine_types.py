@@ -10,9 +10,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.admin import MachineTypeForm
 from fleet.definitions import parse_definition
 from fleet.definitions.drafting import draft_type
+from fleet.forms import MachineTypeForm
 from fleet.limits import MAX_DEFINITION_LENGTH, MAX_NAME_LENGTH
 from fleet.machine_types import load_type
 from fleet.models import MachineType

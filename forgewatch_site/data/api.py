@@ -7,7 +7,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from fleet.api.history import SelectionSerializer, validated
+from fleet.api.history import SelectionSerializer
+from fleet.api.validation import validated
 from fleet.selection import Selection
 from forgewatch_site.data import exports
 
@@ -28,7 +29,7 @@ class ExportView(APIView):
     )
     def get(self, request: Request) -> StreamingHttpResponse:
         """Download everything that matches, as one file."""
-        query = validated(ExportSerializer, request)
+        query = validated(ExportSerializer, request.query_params)
         what, file_format = query.pop("what"), query.pop("file")
         return exports.download(
             exports.pieces(what, Selection(**query), file_format), what, file_format

@@ -6,15 +6,13 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 from django.http import QueryDict
 
-from fleet.errors import InputError
 from fleet.ingest import options
 from fleet.ingest.columns import meanings
 from fleet.ingest.options import Options
 from fleet.ingest.table import Table, as_text
 from fleet.ingest.vocabulary import Vocabulary
 from fleet.limits import MAX_UPLOAD_BYTES
-from fleet.machine_types import checked_definition
-from fleet.models import Import, MachineType
+from fleet.models import Import
 
 COLUMNS_SHOWN = 300  # Django takes 1,000 fields in a form. Further columns keep their guesses.
 LABELS = {name: name.replace("_", " ").capitalize() for name in options.NAMES} | {
@@ -47,21 +45,6 @@ class UploadForm(forms.Form):
                 "Gzip it, or use the command import_readings."
             )
         return file
-
-
-class NewTypeForm(forms.Form):
-    source = forms.CharField(
-        label="Definition", widget=forms.Textarea({"rows": 22, "spellcheck": "false"})
-    )
-
-    def clean_source(self) -> str:
-        try:
-            key = checked_definition(self.cleaned_data["source"]).key
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from None
-        if MachineType.objects.filter(key=key).exists():
-            raise forms.ValidationError(f"There is a type {key} already. Choose another key.")
-        return self.cleaned_data["source"]
 
 
 class OptionsForm(forms.Form):

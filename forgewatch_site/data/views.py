@@ -3,7 +3,6 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -12,22 +11,23 @@ from django_htmx.http import HttpResponseClientRefresh
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.errors import ConflictError, InputError
+from fleet.forms import MachineTypeForm
 from fleet.ingest import uploads
 from fleet.ingest.importing import Step
 from fleet.ingest.proposal import propose
 from fleet.machine_types import load_type
 from fleet.models import Import, Job, MachineType
-from fleet.pages import render_live
+from fleet.pages import page_of, render_live
 from fleet.spreadsheet import csv_pieces
 from forgewatch_site.data import drafts, exports, running, undoing
 from forgewatch_site.data.forms import (
-    NewTypeForm,
     OptionsForm,
     UploadForm,
     column_choices,
     in_page_terms,
 )
 
+IMPORTS_PER_PAGE = 20
 IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job")
 
 
@@ -46,7 +46,7 @@ def data_page(request: PageRequest) -> HttpResponse:
         return redirect(upload)
     context = {
         "form": form,
-        "page": Paginator(IMPORTS.order_by("-pk"), 20).get_page(request.GET.get("page")),
+        "page": page_of(request, IMPORTS.order_by("-pk"), IMPORTS_PER_PAGE),
         "types": MachineType.objects.all(),
         "exports": list(exports.EXPORTS),
     }
@@ -118,7 +118,7 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
     except InputError as error:
         messages.warning(request, in_page_terms(str(error)))
         return redirect(upload)
-    form = NewTypeForm(request.POST or None, initial={"source": proposal.source})
+    form = MachineTypeForm(request.POST or None, initial={"source": proposal.source})
     if form.is_valid():
         upload.machine_type, _ = load_type(form.cleaned_data["source"])
         upload.options["column"] = proposal.columns

@@ -9,11 +9,12 @@ from django.utils import timezone
 
 from fleet import jobs
 from fleet.ingest.intake import import_history, receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent
 from forgewatch_site.demo import drive
+from scoring.training import TRAINING
 
 LINE = "Server room"
 BAYS = [f"Rack {rack} bay {bay:02}" for rack in "ABC" for bay in range(1, 13)]
@@ -26,8 +27,6 @@ def build(report: Callable[[str], None]) -> None:
     """Import and train. The readings are left for the caller to have scored."""
     report(f"Simulating {len(BAYS)} disk drives")
     machine_type = find_type(drive.TYPE_KEY)
-    machine_type.devices.all().delete()
-    machine_type.model_versions.all().delete()
     now = timezone.now().replace(microsecond=0)
     readings, replacements = [], []
     for bay in BAYS:
@@ -37,9 +36,9 @@ def build(report: Callable[[str], None]) -> None:
             readings.append(day.reading(bay, time))
             if not day.days_left:
                 replacements.append(_replacement(device, time + TIME_TO_REPLACE))
-    import_history(machine_type, Table(list(readings[0]), readings), Options())
+    import_history(machine_type, Table.of(readings), Options())
     LifeEvent.objects.bulk_create(replacements)
-    jobs.run_here("training", machine_type, report)
+    jobs.run_here(TRAINING, machine_type, report)
 
 
 def send_readings(_random: Random) -> None:
@@ -47,7 +46,7 @@ def send_readings(_random: Random) -> None:
     machine_type, now = find_type(drive.TYPE_KEY), timezone.now()
     due = machine_type.devices.filter(line=LINE, newest_reading_time__lte=now - drive.CADENCE)
     if readings := [_next_day(device, now).reading(device.name, now) for device in due]:
-        receive(machine_type, Table(list(readings[0]), readings), Options())
+        receive(machine_type, Table.of(readings), Options())
 
 
 def _history(bay: str) -> list[drive.Day]:

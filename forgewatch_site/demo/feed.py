@@ -6,7 +6,7 @@ from random import Random
 from django.utils import timezone
 
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent
@@ -21,7 +21,7 @@ def send_readings(random: Random) -> None:
     moments = {device: next(mill.run(_present_state(device), random)) for device in devices}
     readings = [moment.reading(device.name, now) for device, moment in moments.items()]
     if readings:
-        receive(machine_type, Table(list(readings[0]), readings), Options())
+        receive(machine_type, Table.of(readings), Options())
     for device, moment in moments.items():
         if moment.ends_tool:
             crew.change_tool(device, now + timedelta(microseconds=1))

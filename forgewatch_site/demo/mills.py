@@ -8,12 +8,13 @@ from django.utils import timezone
 
 from fleet import jobs
 from fleet.ingest.intake import import_history
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device
 from forgewatch_site.demo import mill, routine
 from forgewatch_site.demo.crew import replay_triage
+from scoring.training import TRAINING
 from scoring.worker import Scored, drain_backlog
 
 LINES = {
@@ -32,8 +33,6 @@ HISTORY = timedelta(weeks=3)
 
 def build(report: Callable[[str], None]) -> None:
     machine_type = find_type(mill.TYPE_KEY)
-    machine_type.devices.all().delete()
-    machine_type.model_versions.all().delete()
 
     report("Simulating twelve mills")
     now = timezone.now().replace(microsecond=0)
@@ -47,8 +46,8 @@ def build(report: Callable[[str], None]) -> None:
             )
             readings += [moment.reading(name, time) for time, moment in moments]
             tool_ends[device] = [time for time, moment in moments[:-1] if moment.ends_tool]
-    import_history(machine_type, Table(list(readings[0]), readings), Options())
-    jobs.run_here("training", machine_type, report)
+    import_history(machine_type, Table.of(readings), Options())
+    jobs.run_here(TRAINING, machine_type, report)
 
     report("Scoring their history")
     scored: list[Scored] = []

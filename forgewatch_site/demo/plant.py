@@ -10,7 +10,9 @@ from django.db import transaction
 from fleet.access.roles import Role
 from fleet.models import Device, User
 from forgewatch_site.demo import drives, feed, mills, shafts
+from maintenance.models import Handover, PlannedStop, Receiver
 from maintenance.tasks import score_backlog
+from scoring.models import ModelVersion
 
 ROLES = [Role.LEAD, Role.PLANNER, Role.ADMIN]
 
@@ -19,7 +21,8 @@ def prepare(report: Callable[[str], None]) -> None:
     """Build the plant, unless an earlier start has."""
     if User.objects.filter(username__in=ROLES).exists():  # They come last.
         return
-    Device.objects.all().delete()  # Whatever an interrupted build has left.
+    for model in Device, ModelVersion, Receiver, PlannedStop, Handover:
+        model.objects.all().delete()  # Whatever an interrupted build has left.
     mills.build(report)
     shafts.build(report)
     drives.build(report)

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from fleet.ingest.intake import import_history
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent, MachineType
@@ -31,8 +31,6 @@ CHORES = [
 
 def furnish() -> None:
     """Call it once the mills' history has been lived through."""
-    for model in Receiver, PlannedStop, Handover:  # An interrupted build may have left some.
-        model.objects.all().delete()
     machine_type = find_type(mill.TYPE_KEY)
     mills = list(machine_type.devices.all())
     Receiver.objects.create(name="Shift leads", address="leads@example.com")
@@ -77,6 +75,6 @@ def _lose_a_gateway(machine_type: MachineType) -> None:
     machine_type.devices.create(name=SILENT_MILL, line="Line 3", gateway_seen_at=heard)
     moments = mill.simulate(SILENT_MILL, heard, 48, lambda now: 50 < now.mill.tool_wear_min < 90)
     readings = [moment.reading(SILENT_MILL, time) for time, moment in moments]
-    import_history(machine_type, Table(list(readings[0]), readings), Options())
+    import_history(machine_type, Table.of(readings), Options())
     drain_backlog(on_scored=lambda _: None)
     track_blind_spots()

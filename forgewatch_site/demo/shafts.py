@@ -10,13 +10,14 @@ from django.utils import timezone
 
 from fleet import jobs
 from fleet.ingest.intake import import_history, receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.ingest.table import Table
 from fleet.machine_types import find_type
 from fleet.models import Device, LifeEvent
 from forgewatch_site.demo.shaft import HEALTHY, Condition, Shaft, ramp
 from scoring.anomaly.training import change_rule
 from scoring.ml.anomaly.thresholds import RATES, Rule
+from scoring.training import TRAINING
 
 TYPE_KEY = "shaft"
 LINE = "Pump house"
@@ -31,8 +32,6 @@ def build(report: Callable[[str], None]) -> None:
     """Import and train. The readings are left for the caller to have scored."""
     report("Simulating four shafts")
     machine_type = find_type(TYPE_KEY)
-    machine_type.devices.all().delete()
-    machine_type.model_versions.all().delete()
     now = timezone.now().replace(microsecond=0)
     recent = now - (RECENT_READINGS - 1) * STEP
     shafts = {}
@@ -43,7 +42,7 @@ def build(report: Callable[[str], None]) -> None:
     start = recent - HEALTHY_READINGS * STEP
     healthy = [shafts[n].readings([HEALTHY] * HEALTHY_READINGS, start, step=STEP) for n in FAULTS]
     import_history(machine_type, _table(healthy), Options())
-    jobs.run_here("training", machine_type, report)
+    jobs.run_here(TRAINING, machine_type, report)
     # The feed is fast, so the usual rate would fill the queue with odd windows.
     change_rule(machine_type, Rule.CONDITIONAL, min(RATES), actor="the demo")
     lately = [shaft.readings(_story(name), recent, step=STEP) for name, shaft in shafts.items()]
@@ -83,5 +82,4 @@ def _present(device: Device) -> Condition:
 def _table(frames: list[pd.DataFrame]) -> Table:
     readings = pd.concat(frames)
     readings["time"] = [time.isoformat() for time in readings["time"]]
-    headers = readings.columns.tolist()
-    return Table(headers, [dict(zip(headers, row, strict=True)) for row in readings.to_numpy()])
+    return Table.of([dict(zip(readings.columns, row, strict=True)) for row in readings.to_numpy()])

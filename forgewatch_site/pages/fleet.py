@@ -1,19 +1,17 @@
 from typing import Any
 
 from django import forms
-from django.core.paginator import Paginator
 from django.db.models import F, OrderBy, Prefetch, Q, QuerySet
 from django.http import HttpResponse
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device, MachineType
-from fleet.pages import csv_download, render_live, wants_csv
+from fleet.pages import csv_download, page_of, render_live, wants_csv
 from maintenance.models import Alert
 from scoring.models import BAND_CHOICES
 from scoring.status import devices_with_status
 
-DEVICES_PER_PAGE = 50
 COLUMNS = {
     "device": "name",
     "type": "machine_type.key",
@@ -72,6 +70,6 @@ def fleet_page(request: PageRequest) -> HttpResponse:
     form = FleetFilter(request.GET, label_suffix="")
     if wants_csv(request):
         return csv_download("fleet", COLUMNS, form.devices())
-    page = Paginator(form.devices(), DEVICES_PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, form.devices())
     context = {"form": form, "page": page, "is_empty": not (page or Device.objects.exists())}
     return render_live(request, "fleet/page.html", "fleet/_list.html", context)

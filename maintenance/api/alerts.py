@@ -8,9 +8,10 @@ from rest_framework.response import Response
 
 from fleet.access.roles import Ability
 from fleet.api.pagination import InOrder
+from fleet.api.validation import validated
 from maintenance import triage
 from maintenance.api import fields
-from maintenance.api.fields import checked, may_conflict
+from maintenance.api.fields import may_conflict
 from maintenance.filters import AlertFilter
 from maintenance.models import Alert, AlertEvent
 
@@ -106,7 +107,7 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     @action(detail=False, methods=["post"])
     def bulk(self, request: Request) -> Response:
         """Take one step on many alerts. Those that cannot take it do not hold back the rest."""
-        given = checked(BulkSerializer(data=request.data))
+        given = validated(BulkSerializer, request.data)
         step = triage.named(given["step"], str(request.user), given)
         refused = triage.take_on_all(step, given["ids"])
         return Response({"done": sorted(given["ids"] - refused.keys()), "refused": refused})
@@ -148,6 +149,6 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
         return self._take_step(NoteSerializer)
 
     def _take_step(self, body: type[serializers.Serializer[Any]]) -> Response:
-        alert_id, details = self.get_object().pk, checked(body(data=self.request.data))
+        alert_id, details = self.get_object().pk, validated(body, self.request.data)
         triage.take(triage.named(self.action, str(self.request.user), details), alert_id)
         return Response(AlertSerializer(self.get_queryset().get(pk=alert_id)).data)

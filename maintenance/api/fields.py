@@ -36,8 +36,3 @@ def note() -> serializers.CharField:
 
 def may_conflict(body: Any, answer: Any) -> Callable[[View], View]:
     return extend_schema(request=body, responses={200: answer, 409: ErrorSerializer})
-
-
-def checked(serializer: serializers.BaseSerializer[Any]) -> dict[str, Any]:
-    serializer.is_valid(raise_exception=True)
-    return serializer.validated_data

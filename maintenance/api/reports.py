@@ -8,10 +8,11 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.api.pagination import InOrder
+from fleet.api.validation import validated
 from maintenance import outlook, timeline
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.alerts import AlertBriefSerializer
-from maintenance.api.fields import DeviceNameField, checked
+from maintenance.api.fields import DeviceNameField
 from maintenance.filters import Scope
 from maintenance.reliability import report as reliability
 from maintenance.reliability.record import Record
@@ -63,7 +64,7 @@ class OutlookView(APIView):
         """What will not last until the next planned stop, the dearest to wait for first."""
         scope, pages = scope_of(request), InOrder()
         ahead: Any = outlook.look_ahead(scope.area, scope.given("end"))
-        part = {"shortfalls": pages.paginate_queryset(ahead.shortfalls, request)}
+        part: dict[str, Any] = {"shortfalls": pages.paginate_queryset(ahead.shortfalls, request)}
         answer = vars(ahead) | part | {"next": pages.get_next_link()}
         return Response(OutlookSerializer(answer).data)
 
@@ -133,5 +134,5 @@ class TimelineView(APIView):
     @extend_schema(parameters=[DeviceQuerySerializer], responses=TimelineSerializer)
     def get(self, request: Request) -> Response:
         """A device's latest alerts, failures and work, with whether each repair worked."""
-        device = checked(DeviceQuerySerializer(data=request.query_params))["device"]
+        device = validated(DeviceQuerySerializer, request.query_params)["device"]
         return Response(TimelineSerializer({"entries": timeline.timeline(device)}).data)

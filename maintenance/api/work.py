@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.roles import Ability
+from fleet.api.validation import validated
 from fleet.errors import InputError
 from fleet.models import Device
 from maintenance import actions, work
@@ -16,7 +17,6 @@ from maintenance.api.fields import (
     MAX_ID,
     WITHOUT_PUT,
     DeviceNameField,
-    checked,
     may_conflict,
     past_time,
 )
@@ -72,7 +72,7 @@ class WorkOrderViewSet(
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:
         """Log it as done. The kind and the note are the plan's, unless given."""
-        order, details = self.get_object(), checked(ClosingSerializer(data=request.data))
+        order, details = self.get_object(), validated(ClosingSerializer, request.data)
         return Response(ActionSerializer(work.close(order, str(request.user), **details)).data)
 
     @may_conflict(None, WorkOrderSerializer)
@@ -108,6 +108,6 @@ class ServiceChangeView(APIView):
     @extend_schema(request=ServiceChangeSerializer, responses=ServiceChangeSerializer)
     def post(self, request: Request) -> Response:
         """Take a device out of service, retire it, or bring it back."""
-        given = checked(ServiceChangeSerializer(data=request.data))
+        given = validated(ServiceChangeSerializer, request.data)
         set_service(actor=str(request.user), **given)
         return Response(ServiceChangeSerializer(given).data)

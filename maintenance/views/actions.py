@@ -9,13 +9,14 @@ from django.views.decorators.http import require_POST
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device
+from fleet.pages import posted, saying
 from maintenance import actions, work
 from maintenance.filters import ActionFilter
 from maintenance.forms import ActionForm, ServiceForm
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.service import set_service
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page, posted, saying
+from maintenance.views.shared import form_page, list_page
 
 FORM = "maintenance/action_form.html"
 

@@ -9,12 +9,13 @@ from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
+from fleet.pages import posted, saying
 from maintenance import breakdowns
 from maintenance.filters import Scope
 from maintenance.forms import BreakdownForm
 from maintenance.models import Breakdown
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page, posted, saying
+from maintenance.views.shared import form_page, list_page
 
 
 @requires(Ability.VIEW)

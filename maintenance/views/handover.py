@@ -7,12 +7,12 @@ from django.shortcuts import redirect
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.pages import csv_download, wants_csv
+from fleet.pages import ROWS_PER_PAGE, csv_download, posted, wants_csv
 from maintenance import handover
 from maintenance.filters import Scope
 from maintenance.forms import HandoverForm
 from maintenance.views import columns
-from maintenance.views.shared import ROWS_PER_PAGE, form_page, posted
+from maintenance.views.shared import form_page
 
 
 @requires(Ability.VIEW)

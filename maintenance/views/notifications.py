@@ -6,11 +6,12 @@ from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
+from fleet.pages import posted, saying
 from maintenance.forms import ReceiverForm
 from maintenance.models import Delivery, Receiver
 from maintenance.notifications import outbox
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page, posted, saying
+from maintenance.views.shared import form_page, list_page
 
 
 @requires(Ability.ADMINISTER)

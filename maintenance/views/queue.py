@@ -4,13 +4,12 @@ from django.http import HttpResponse
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import Device
-from fleet.pages import csv_download, render_live, wants_csv
+from fleet.pages import csv_download, page_of, render_live, wants_csv
 from maintenance import triage
 from maintenance.filters import AlertFilter
 from maintenance.models import Alert
 from maintenance.notifications.outbox import unreachable_receivers
 from maintenance.views import columns
-from maintenance.views.shared import page_of
 from scoring.ml.findings import Band
 from scoring.status import devices_with_status
 

@@ -5,14 +5,14 @@ from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.pages import csv_download, wants_csv
+from fleet.pages import csv_download, page_of, posted, saying, wants_csv
 from maintenance import outlook
 from maintenance.filters import Scope
 from maintenance.forms import PlannedStopForm
 from maintenance.models import PlannedStop
 from maintenance.reliability import report as reliability
 from maintenance.views import columns
-from maintenance.views.shared import form_page, page_of, posted, saying
+from maintenance.views.shared import form_page
 
 WORST_TO_SHOW = 10
 

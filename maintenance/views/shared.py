@@ -1,29 +1,16 @@
 """What the maintenance pages have in common."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from django import forms
-from django.contrib import messages
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
-from django.http import HttpResponse, QueryDict
+from django.http import HttpResponse
 from django.shortcuts import render
 
 from fleet.access.pages import PageRequest
 from fleet.errors import InputError
-from fleet.pages import csv_download, wants_csv
-
-ROWS_PER_PAGE = 50
-
-
-def posted(request: PageRequest) -> QueryDict | None:
-    return request.POST if request.method == "POST" else None
-
-
-def page_of(request: PageRequest, rows: Any) -> Page[Any]:
-    return Paginator(rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+from fleet.pages import csv_download, page_of, wants_csv
 
 
 def list_page(
@@ -50,14 +37,3 @@ def form_page(
     for field in form.fields.values():
         field.label_suffix = ""
     return render(request, template, {"form": form, **context})
-
-
-@contextmanager
-def saying(request: PageRequest, success: str) -> Iterator[None]:
-    """Tell the person that it worked, or why a rule refused."""
-    try:
-        yield
-    except InputError as error:
-        messages.warning(request, str(error))
-    else:
-        messages.success(request, success)

@@ -10,14 +10,14 @@ from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.pages import csv_download, wants_csv
+from fleet.pages import csv_download, posted, saying, wants_csv
 from maintenance import work
 from maintenance.days import week_of
 from maintenance.filters import Scope, WorkFilter
 from maintenance.forms import NewPlanForm, PlanForm
 from maintenance.models import Alert, PlannedStop, WorkOrder
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page, posted, saying
+from maintenance.views.shared import form_page, list_page
 
 WEEK = timedelta(weeks=1)
 

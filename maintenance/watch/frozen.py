@@ -54,22 +54,22 @@ def _examine(device: Device, definition: Definition) -> dict[str, float]:
         for name, value in (device.frozen_values or {}).items()
         if all(values.get(name, value) == value for _, values in recent)
     }
-    if suspects := _unmoving(definition, recent).keys() - frozen.keys():
+    if suspects := _unmoving(definition, recent) - frozen.keys():
         past = _while_running(definition, list(newest_first[:READINGS_TO_RECALL]))
         if past[:SHORTEST_FREEZE] == recent:
             frozen |= {name: recent[0][1][name] for name in suspects if _used_to_move(name, past)}
     return frozen
 
 
-def _unmoving(definition: Definition, recent: Rows) -> dict[str, float]:
+def _unmoving(definition: Definition, recent: Rows) -> set[str]:
     """Counters, categories, ages and set points may rest, and so may a stopped machine."""
     if len(recent) < SHORTEST_FREEZE or _while_running(definition, recent) != recent:
-        return {}
+        return set()
     if recent[0][0] - recent[-1][0] < SHORTEST_FREEZE / 2 * definition.cadence:
-        return {}  # A burst of readings says little about what happens over time.
+        return set()  # A burst of readings says little about what happens over time.
     newest = recent[0][1]
     return {
-        name: newest[name]
+        name
         for name, channel in definition.channels.items()
         if (channel.kind, channel.role) == ("number", "sensor")
         and name in newest

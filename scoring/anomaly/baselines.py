@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from fleet import bulk
 from scoring.ml.anomaly.baseline import Baseline
 from scoring.ml.anomaly.head import AnomalyHead
 from scoring.ml.model import decode, encode
@@ -20,13 +21,17 @@ ROUNDING = timedelta(milliseconds=1)  # A baseline holds its times as floats.
 
 
 def with_baselines(head: AnomalyHead, device_ids: Iterable[int]) -> AnomalyHead:
-    wanted = set(device_ids)
-    rows = DeviceBaseline.objects.filter(
-        lineage=head.lineage, device__gte=min(wanted, default=0), device__lte=max(wanted, default=0)
-    )
-    found = rows.values_list("device", "learned_at")
-    own = {str(pk): _load(pk, head.lineage, time) for pk, time in found if pk in wanted}
-    return replace(head, own=head.own | {pk: baseline for pk, baseline in own.items() if baseline})
+    rows = DeviceBaseline.objects.filter(lineage=head.lineage)
+    own = {}
+    for pk, content in rows.filter(device__in=bulk.among({*device_ids})).values_list(
+        "device", "content"
+    ):
+        try:
+            own[str(pk)] = _decoded(bytes(content))
+        except UNREADABLE as error:
+            logger.error("Device %s's baseline is damaged; it is learned again: %s", pk, error)
+            rows.filter(device=pk).delete()
+    return replace(head, own=head.own | own)
 
 
 def store(device_id: int, lineage: str, baseline: Baseline) -> None:
@@ -40,12 +45,5 @@ def store(device_id: int, lineage: str, baseline: Baseline) -> None:
 
 
 @lru_cache(maxsize=2_048)
-def _load(device_id: int, lineage: str, _learned_at: datetime) -> Baseline | None:
-    rows = DeviceBaseline.objects.filter(device=device_id, lineage=lineage)
-    content = rows.values_list("content", flat=True).first()
-    try:
-        return decode(zlib.decompress(content), Baseline) if content else None
-    except UNREADABLE as error:
-        logger.error("Device %s's baseline is damaged; it is learned again: %s", device_id, error)
-        rows.delete()
-        return None
+def _decoded(content: bytes) -> Baseline:
+    return decode(zlib.decompress(content), Baseline)

@@ -8,10 +8,10 @@ import pandas as pd
 from django.utils import timezone
 
 from scoring.charts import Chart, Line
+from scoring.lines import thin
 from scoring.ml.anomaly.head import AnomalyHead, Examination
 from scoring.ml.anomaly.thresholds import Rule
 from scoring.ml.arrays import Floats
-from scoring.series import thin
 
 SCORE = "Score"
 BINS = 40

@@ -113,7 +113,7 @@ def _learn(layout: Layout, head: AnomalyHead, signals: Signals) -> Baseline | No
 
 
 def _lock(device: Device) -> None:
-    Device.objects.select_for_update(no_key=True).get(pk=device.pk)
+    Device.objects.locked().get(pk=device.pk)
 
 
 def _judge_again(device: Device) -> None:

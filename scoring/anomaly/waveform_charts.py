@@ -10,10 +10,10 @@ from fleet import bulk
 from fleet.models import Device, Reading
 from scoring.anomaly import periods
 from scoring.charts import Chart, Line
+from scoring.lines import thin
 from scoring.ml.anomaly.signals import Layout
 from scoring.ml.anomaly.waveforms import spectra
 from scoring.ml.arrays import Floats
-from scoring.series import thin
 
 HEALTHY_WINDOWS = 8  # Their spectra are averaged.
 LOW_ORDERS = 8

@@ -10,6 +10,7 @@ from fleet.access.roles import Ability
 from fleet.api import history
 from fleet.api.errors import ErrorSerializer
 from fleet.api.readings import ReadingsBodyView, takes_readings
+from fleet.api.validation import validated
 from fleet.ingest.rows import check_for_scoring
 from fleet.selection import Selection
 from scoring.models import BAND_CHOICES, Assessment
@@ -37,7 +38,7 @@ class AssessmentsView(APIView):
     )
     def get(self, request: Request) -> Response:
         """Stored assessments: device by device, newest first."""
-        query = history.validated(AssessmentQuerySerializer, request)
+        query = validated(AssessmentQuerySerializer, request.query_params)
         cursor, limit, band = query.pop("cursor", None), query.pop("limit"), query.pop("band", None)
         stored = Selection(**query).of(Assessment.objects.filter(**{"band": band} if band else {}))
         named = stored.values_list("device_id", "device__name", *COLUMNS[1:], named=True)

@@ -65,7 +65,9 @@ class DevicePlaceSerializer(serializers.ModelSerializer[Device]):
 
     def update(self, instance: Device, validated_data: dict[str, Any]) -> Device:
         # Saving the whole row would undo what ingest has just written to it.
-        Device.objects.filter(pk=instance.pk).update(**validated_data)
+        for name, value in validated_data.items():
+            setattr(instance, name, value)
+        instance.save(update_fields=validated_data)
         return instance
 
 

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 from fleet import jobs
 from fleet.access.roles import Ability
 from fleet.api.jobs import JobSerializer
+from fleet.api.validation import validated
 from fleet.models import MachineType
 from scoring import registry, studies, training
 from scoring.metrics import risk_metrics
@@ -86,9 +87,8 @@ class JobStartView(APIView):
 
     def start(self, kind: str, key: str, options: type[SeedSerializer]) -> Response:
         machine_type = get_object_or_404(MachineType, key=key)
-        given = options(data=self.request.data)
-        given.is_valid(raise_exception=True)
-        job = jobs.request(kind, machine_type, str(self.request.user), **given.validated_data)
+        given = validated(options, self.request.data)
+        job = jobs.request(kind, machine_type, str(self.request.user), **given)
         return Response(JobSerializer(job).data, status.HTTP_202_ACCEPTED)
 
 

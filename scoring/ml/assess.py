@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fleet.definitions import Definition
 from scoring.ml.arrays import Ints, Mask
+from scoring.ml.features import wanted_rows
 from scoring.ml.findings import Band, Finding
 from scoring.ml.fixed_limits import check_fixed_limits
 from scoring.ml.forecaster import Forecast
@@ -35,7 +36,7 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
     A model that looks back takes a row's history from the earlier rows of its device. Rows that
     are there only for that have a true `is_context`, and get no verdict.
     """
-    wanted = ~np.asarray(readings.get("is_context", np.zeros(len(readings))), dtype=bool)
+    wanted = wanted_rows(readings)
     forecast = Forecast.blank(len(readings))
     if model and model.forecaster:
         forecast = model.forecaster.judge(model.definition, readings, definition.life_cap)

@@ -12,14 +12,14 @@ from django.shortcuts import get_object_or_404, render
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.definitions.wording import duration, number
-from fleet.models import Device, MachineType, Reading
+from fleet.models import Device, MachineType
 from scoring.charts import Chart, Line
-from scoring.frames import load_readings, stored_events
+from scoring.frames import stored_events, stored_readings
 from scoring.ml.features import Feature
 from scoring.ml.trends.profile import EARLY_READINGS, Profile, profile
 
-MAX_VALUES = 2_500_000  # Readings times channels. Past it, the newest readings are profiled.
-MAX_READINGS = 250_000
+MAX_VALUES = 2_500_000  # Readings times channels. Past it, a sample is profiled.
+MAX_READINGS = 150_000
 NAMED_DEVICES = 20
 MAX_CHARTS = 24
 
@@ -35,12 +35,9 @@ class Quirk(NamedTuple):
 def profile_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
     definition = machine_type.definition
-    readings = Reading.objects.filter(device__machine_type=machine_type)
     room = min(MAX_READINGS, MAX_VALUES // len(definition.channels))
-    if is_partial := readings[room:].exists():
-        readings = readings.order_by("-time")[:room]
-    frame = load_readings(definition, readings)
-    context: dict[str, Any] = {"machine_type": machine_type, "is_partial": is_partial}
+    frame = stored_readings(machine_type, room)
+    context: dict[str, Any] = {"machine_type": machine_type, "is_partial": len(frame) == room}
     if len(frame):
         found = profile(definition, frame, stored_events(machine_type))
         run_ups = islice(found.run_ups.items(), MAX_CHARTS if found.failures else 0)

@@ -21,7 +21,7 @@ from scoring.models import ModelVersion
 from scoring.report_charts import band_counts, saving_chart
 from scoring.summary import promise
 from scoring.terms import TermsForm, readings_per_day, save_terms, try_terms
-from scoring.views.served import active_risk_version
+from scoring.views.served import active_risk_version, risk_head
 
 
 @requires(Ability.VIEW)
@@ -50,9 +50,7 @@ def save_costs(request: PageRequest, key: str) -> HttpResponse:
 def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
     from scoring.ml.studies import money
 
-    head, now = proposed.risk, registry.load(version).risk
-    assert head  # noqa: S101 (the caller has checked)
-    assert now  # noqa: S101
+    head, now = risk_head(proposed), risk_head(registry.load(version))
     terms, per_day = proposed.definition, readings_per_day(version)
     days = max(1, len(head.test.risk)) / per_day
     intervals = msgspec.convert(

@@ -1,7 +1,6 @@
 """The registry: each type's versions, and the jobs that make and study them."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Prefetch
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,6 +10,7 @@ from fleet import jobs
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.models import MachineType
+from fleet.pages import page_of
 from scoring import registry, training
 from scoring.drift import profile_channels
 from scoring.metrics import risk_metrics
@@ -32,7 +32,7 @@ def overview(request: PageRequest) -> HttpResponse:
 def type_models(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
     versions = machine_type.model_versions.order_by("-number")
-    page = Paginator(versions, VERSIONS_PER_PAGE).get_page(request.GET.get("page"))
+    page = page_of(request, versions, VERSIONS_PER_PAGE)
     model = registry.served_model(machine_type).model
     context = {
         "machine_type": machine_type,

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from fleet.errors import InputError
 from fleet.ingest.cells import Failure
 from fleet.ingest.formats import DataFile
-from fleet.ingest.options import DateOrder
-from fleet.ingest.rows import Options, check_for_storing
+from fleet.ingest.options import DateOrder, Options
+from fleet.ingest.rows import check_for_storing
 from fleet.ingest.vocabulary import readings_vocabulary
 from tests.plant import MILL, table
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fleet.ingest.intake import import_history, receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.machine_types import load_type
 from fleet.models import Backlog, Device
 from maintenance import triage

@@ -7,7 +7,7 @@ from django.db import connection
 from standardwebhooks import Webhook
 
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from maintenance import triage
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Receiver
 from maintenance.notifications import addresses, outbox, transports

@@ -2,7 +2,7 @@ import pytest
 from django.db import IntegrityError
 
 from fleet.ingest.intake import import_history
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from maintenance import triage
 from maintenance.models import Alert
 from tests.plant import LONG_AGO, OVERSTRAINED, minutes_ago, reading, send, table

@@ -5,7 +5,7 @@ import pytest
 from django.core.management import call_command
 
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.models import Device
 from tests.plant import HEALTHY, LONG_AGO, OVERSTRAINED, reading, send, table
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.models import Device
 from maintenance.actions import log_action
 from scoring.models import DeviceState

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.ingest.intake import receive
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.machine_types import load_type
 from fleet.models import Backlog, Device
 from scoring import leases, registry

@@ -11,6 +11,7 @@ from fleet.models import Device, Token, User
 from forgewatch_site.demo import shaft
 from maintenance.models import Action, Receiver
 from maintenance.notifications import outbox
+from scoring.training import TRAINING
 from tests import plant
 
 PASSWORD = "the fixture's pass phrase"
@@ -52,4 +53,4 @@ def build():
 def learn(machine_type, frame):
     frame["time"] = [time.isoformat() for time in frame["time"]]
     plant.receive(machine_type, plant.table(*frame.to_dict("records")), plant.Options())
-    jobs.run_here("training", machine_type, print)
+    jobs.run_here(TRAINING, machine_type, print)

@@ -17,17 +17,15 @@ from fleet.ingest.formats import DataFile
 from fleet.ingest.options import Options
 from fleet.ingest.rows import Batch, check_for_scoring
 from fleet.ingest.vocabulary import readings_vocabulary
-from fleet.limits import MAX_BODY_BYTES, MAX_NAME_LENGTH, MAX_ROWS_PER_CALL
+from fleet.limits import MAX_BODY_BYTES, MAX_NAME_LENGTH, MAX_ROWS_PER_CALL, MAX_UNPACKED_BYTES
 from fleet.models import MachineType
-from fleet.pages import render_live
-from fleet.spreadsheet import write_csv
+from fleet.pages import csv_response, posted, render_live
 from scoring.anomaly import charts
 from scoring.ml.findings import Band
 from scoring.registry import served_model
 from scoring.trial import COLUMNS, score_batch
 
 ROWS_SHOWN = 50
-MAX_UNPACKED_BYTES = 8 * MAX_BODY_BYTES
 
 
 class FileForm(forms.Form):
@@ -40,8 +38,7 @@ class FileForm(forms.Form):
 @requires(Ability.SCORE)
 def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
-    sent = request.POST if request.method == "POST" else None
-    form = FileForm(sent, request.FILES or None, label_suffix="")
+    form = FileForm(posted(request), request.FILES or None, label_suffix="")
     context: dict[str, Any] = {"machine_type": machine_type, "form": form}
     if form.is_valid():
         try:
@@ -51,7 +48,7 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             if "download" in request.POST:
-                return _download(key, rows)
+                return csv_response(f"{key}-assessments", COLUMNS, rows)
             context |= {"batch": batch, **_findings(machine_type, rows)}
     return render_live(request, "anomaly/analysis.html", "anomaly/_findings.html", context)
 
@@ -66,18 +63,9 @@ def _read(machine_type: MachineType, file: "UploadedFile[bytes]", device: str) -
     source = DataFile(
         cast(IO[bytes], file.file), readings_vocabulary(definition), options, MAX_UNPACKED_BYTES
     )
-    table = source.whole(MAX_ROWS_PER_CALL)
-    batch = check_for_scoring(table, definition, options)
-    if table.headers and len(batch.absent_channels) == len(definition.channels):
-        raise InputError(f"No column is a channel. {source.vocabulary.expectation}")
+    batch = check_for_scoring(source.whole(MAX_ROWS_PER_CALL), definition, options)
+    batch.layout.require_a_channel()
     return batch
-
-
-def _download(key: str, rows: list[tuple[object, ...]]) -> HttpResponse:
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
-    response["Content-Disposition"] = f'attachment; filename="{key}-assessments.csv"'
-    write_csv(response, COLUMNS, rows)
-    return response
 
 
 def _findings(machine_type: MachineType, rows: list[tuple[object, ...]]) -> dict[str, Any]:

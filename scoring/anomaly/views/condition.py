@@ -17,7 +17,7 @@ from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
 from fleet.errors import InputError
 from fleet.models import Device
-from fleet.pages import render_live
+from fleet.pages import posted, render_live
 from scoring.anomaly import charts, periods
 from scoring.anomaly.baselines import with_baselines
 from scoring.anomaly.examining import examine, newest_keys
@@ -67,7 +67,7 @@ def condition_page(request: PageRequest, pk: int) -> HttpResponse:
         return render(
             request, "anomaly/no_model.html", {"title": device, "machine_type": device.machine_type}
         )
-    form = PeriodForm(request.POST if request.method == "POST" else None, label_suffix="")
+    form = PeriodForm(posted(request), label_suffix="")
     if form.is_bound and _mark(request, device, form):
         return redirect("device-condition", pk)
     context = {"device": device, "form": form, "doubt": DOUBTS.get(device.doubt)}

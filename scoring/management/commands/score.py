@@ -2,7 +2,6 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.errors import InputError
 from fleet.ingest.rows import check_for_scoring
 from fleet.ingest.vocabulary import readings_vocabulary
 from fleet.machine_types import find_type
@@ -24,8 +23,7 @@ class Command(FileCommand):
         with self.opened(options, readings_vocabulary(definition)) as file:
             table = file.whole()  # Any row may be part of another's history.
         batch = check_for_scoring(table, definition, file.options)
-        if table.headers and len(batch.absent_channels) == len(definition.channels):
-            raise InputError(f"No column is a channel. {file.vocabulary.expectation}")
+        batch.layout.require_a_channel()
         assessments = score_batch(machine_type, batch)
         for remark in batch.layout.remarks():
             self.note(remark)

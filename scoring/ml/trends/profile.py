@@ -43,6 +43,7 @@ class Profile(NamedTuple):
 def profile(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame) -> Profile:
     readings = readings.sort_values(["device", "time"], ignore_index=True)
     device, time = readings["device"], readings["time"]
+    events = events[events["device"].isin(readings["device"])]
     failures = events[(events["kind"] == "failure") & (events["time"] >= time.min())]
     inputs = make_inputs(definition, readings)
     channels = [feature for feature in inputs.features if feature.name in definition.channels]

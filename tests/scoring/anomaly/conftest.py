@@ -2,7 +2,7 @@ import pytest
 from django.core.management import call_command
 
 from fleet.ingest.intake import import_history
-from fleet.ingest.rows import Options
+from fleet.ingest.options import Options
 from fleet.machine_types import load_type
 from forgewatch_site.demo.shaft import HEALTHY
 from tests.plant import table

@@ -1,0 +1,9 @@
+from typing import Any
+
+from rest_framework.serializers import Serializer
+
+
+def validated(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:
+    given = serializer(data=data)
+    given.is_valid(raise_exception=True)
+    return dict(given.validated_data)
