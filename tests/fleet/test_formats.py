@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fleet.errors import InputError
+from fleet.errors import InputError, TooLargeError
 from fleet.ingest.formats import DataFile, grid, json_records
 from fleet.ingest.intake import import_history
 from fleet.ingest.options import Options
 from fleet.ingest.units import conversion
 from fleet.ingest.vocabulary import readings_vocabulary
 from fleet.models import Reading
+from tests import workbooks
 from tests.fleet.test_files import CLEAN, check
 from tests.plant import MILL
 
@@ -32,8 +33,8 @@ LONG = "Asset;Timestamp;Tag;Value;Unit\n" + "".join(
 HEADER, FIRST, SECOND = CLEAN.splitlines(keepends=True)
 
 
-def parquet(records):
-    pq.write_table(pa.Table.from_pylist(records), file := io.BytesIO())
+def parquet(records, **options):
+    pq.write_table(pa.Table.from_pylist(records), file := io.BytesIO(), **options)
     return file.getvalue()
 
 
@@ -49,6 +50,9 @@ def workbook(records):
 
 SAVED = {
     "parquet": parquet(RECORDS),
+    "parquet deltas": parquet(
+        RECORDS, use_dictionary=["grade"], column_encoding={"device": "DELTA_BYTE_ARRAY"}
+    ),
     "xlsx": workbook(RECORDS),
     "json": json.dumps(RECORDS, default=str, indent=1),
     "lines": "\n".join(json.dumps(record, default=str) for record in RECORDS),
@@ -147,9 +151,44 @@ def test_each_saved_copy_of_the_mill_data_holds_the_originals_readings(datasets)
     assert [path.name for path in copies if values(path) != original] == []
 
 
-def test_a_sheet_with_a_far_off_cell_is_refused():
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["ZZ30000"] = "torque", 1
-    book.save(file := io.BytesIO())
-    with pytest.raises(InputError, match="30,000 rows and 702 columns"):
-        check(file.getvalue())
+CELLS = {(1, 0): "torque", (2, 0): 4.5}
+SMALL = {
+    "xls": workbooks.xls(CELLS),
+    "xlsb": workbooks.xlsb(CELLS),
+    "ods padded to its last cell": workbooks.ods(
+        (1, (1, "torque"), (1_023, None)), (1, (1, 4.5)), (2**20 - 2, (1_024, None))
+    ),
+    "gzipped xls": gzip.compress(workbooks.xls(CELLS)),
+}
+SPARSE = {
+    "xlsx": workbooks.xlsx(CELLS | {(30_000, 700): 1}),
+    "xlsb": workbooks.xlsb(CELLS | {(10**6, 90): 1}),
+    "xlsb past calamine's own limit": workbooks.xlsb(CELLS | {(10**6, 16_000): 1}),
+    "xlsb with a lone cell": workbooks.xlsb({(10**6, 16_000): 1}),
+    "xls past calamine's own limit": workbooks.xls(CELLS | {(65_535, 65_535): 1}),
+    "ods": workbooks.ods((10**6, (90, 1))),
+    "ods past calamine's own limit": workbooks.ods((10**6, (16_000, 1))),
+}
+
+
+@pytest.mark.parametrize("saved", SMALL.values(), ids=SMALL)
+def test_every_kind_of_workbook_is_read(saved):
+    (row,) = check(saved, device="a", start="2024-01-01").good_rows()
+    assert row.values == {"torque_nm": 4.5}
+
+
+@pytest.mark.parametrize("saved", SPARSE.values(), ids=SPARSE)
+def test_a_workbook_that_spans_too_many_cells_is_refused(saved):
+    with pytest.raises(TooLargeError, match="16,777,216 cells"):
+        check(saved)
+
+
+def test_a_workbook_just_within_the_limit_is_read():
+    saved = workbooks.xlsx(CELLS | {(16_000, 999): 1})
+    assert check(saved, device="a", start="2024-01-01").rows[0].values == {"torque_nm": 4.5}
+
+
+@pytest.mark.parametrize("saved", [SMALL["xls"], SMALL["xlsb"]], ids=["xls", "xlsb"])
+def test_a_workbook_that_was_cut_off_is_called_unreadable(saved):
+    with pytest.raises(InputError, match="Cannot read this as a workbook"):
+        check(saved[:600])

@@ -9,13 +9,12 @@ from io import BytesIO
 from pathlib import Path
 
 import httpx
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from fleet import limits
-from tests import service
+from tests import service, workbooks
 
 SPARE_MEMORY = 768 * 2**20
 SECONDS_A_CALL = 15  # Of the processor, which unlike the clock ignores a busy machine.
@@ -42,11 +41,11 @@ def repeated(text, count):
     return pa.DictionaryArray.from_arrays(pa.repeat(0, count), [text])
 
 
-def workbook(far_cell):
-    book = openpyxl.Workbook()
-    book.active.append(list(ROW))
-    book.active[far_cell] = 1
-    book.save(content := BytesIO())
+def deltas(column):
+    """Each text is stored as what it adds to the one before, which here is nothing."""
+    table = pa.table({"device": pa.chunked_array([column] * 1_000)})
+    encoding = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(table, content := BytesIO(), **encoding)
     return content.getvalue()
 
 
@@ -62,7 +61,13 @@ TOO_LARGE = {
         FILE,
         lambda: parquet(lower=pa.ListArray.from_arrays([0, 1_000], repeated("a" * 10**6, 1_000))),
     ),
-    "a sparse sheet": (FILE, lambda: workbook("CA1000000")),
+    "Parquet deltas": (FILE, lambda: deltas(pa.array(["a" * 10**6]))),
+    "Parquet lists of deltas": (FILE, lambda: deltas(pa.array([["a" * 10**5] * 10]))),
+    "a sparse xlsx": (FILE, lambda: workbooks.xlsx({(0, 0): 1, (10**6, 90): 1})),
+    "a sparse xlsb": (FILE, lambda: workbooks.xlsb({(0, 0): 1, (10**6, 90): 1})),
+    "a sparse xls": (FILE, lambda: workbooks.xls({(0, 0): 1, (65_535, 255): 1})),
+    "repeated ods cells": (FILE, lambda: workbooks.ods((10**6, (90, 1)))),
+    "repeated ods text": (FILE, lambda: workbooks.ods((1_000, (1, "a" * 10**6)))),
     "CSV columns": (CSV, lambda: HEADER[:-1] + b"".join(b",c%d" % n for n in range(10**6))),
     "JSON columns": (JSON, lambda: array(ROW | {f"c{n}": 1} for n in range(50_000))),
     "new devices": (

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from fleet.errors import InputError
 from fleet.ingest.formats.text import check_size
 from fleet.ingest.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_width
+from fleet.limits import MAX_UNPACKED_BYTES
 
 
 def tables(stream: IO[bytes], max_bytes: int | None) -> Iterator[Table]:
@@ -20,8 +21,9 @@ def tables(stream: IO[bytes], max_bytes: int | None) -> Iterator[Table]:
         check_width(headers)
         size = _unpacked_size(file.metadata)
         check_size(size, max_bytes)
-        size += _repeated_text_size(stream, file.metadata)
-        check_size(size, max_bytes)
+        for text_size in _text_sizes(stream, file.metadata, max_bytes):
+            size += text_size
+            check_size(size, max_bytes)
         rows = min(ROWS_PER_TABLE, BYTES_PER_TABLE * file.metadata.num_rows // max(size, 1) + 1)
         start = 0
         for batch in file.iter_batches(rows, use_threads=False):
@@ -40,13 +42,25 @@ def _unpacked_size(metadata: pq.FileMetaData) -> int:
     )
 
 
-def _repeated_text_size(stream: IO[bytes], metadata: pq.FileMetaData) -> int:
-    """A file holds a text once however many rows have it, so its metadata cannot tell."""
+def _text_sizes(
+    stream: IO[bytes], metadata: pq.FileMetaData, max_bytes: int | None
+) -> Iterator[int]:
+    """Two encodings hold a text once however many rows have it, so the metadata cannot tell."""
     texts = [c for c in _chunks(metadata) if c.physical_type == "BYTE_ARRAY"]
-    paths = sorted({chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page})
+    deltas = {c.path_in_schema for c in texts if "DELTA_BYTE_ARRAY" in c.encodings}
+    paths = sorted({c.path_in_schema for c in texts if c.has_dictionary_page} - deltas)
     file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=paths, pre_buffer=False)
-    batches = file.iter_batches(columns=paths, use_threads=False) if paths else ()
-    return sum(_text_size(column) for batch in batches for column in batch.columns)
+    for batch in file.iter_batches(columns=paths, use_threads=False) if paths else ():
+        yield sum(map(_text_size, batch.columns))
+    for path in deltas:
+        chunks = [chunk for chunk in texts if chunk.path_in_schema == path]
+        longest = max(1, *(chunk.total_uncompressed_size for chunk in chunks))  # Of any one text.
+        in_lists = sum(chunk.num_values for chunk in chunks) - metadata.num_rows
+        # A row cannot be read in parts, and one row's list might hold all of these.
+        check_size(in_lists * longest, max_bytes)
+        rows = max(1, MAX_UNPACKED_BYTES // longest)
+        for batch in file.iter_batches(rows, columns=[path], use_threads=False):
+            yield batch.nbytes
 
 
 def _text_size(column: pa.Array) -> int:

@@ -1,85 +1,122 @@
 """Reads spreadsheets: xlsx, xlsb, xls and ods."""
 
-import re
+import os
+import pickle
+import shutil
+import signal
+import sys
 from collections.abc import Iterator
-from functools import reduce
-from itertools import dropwhile, islice
-from typing import IO
-from zipfile import BadZipFile, ZipFile, is_zipfile
-
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import dropwhile
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryDirectory
+from typing import IO, Any, cast
+from zipfile import BadZipFile, ZipFile
 
 from fleet.errors import InputError, TooLargeError, quoted
-from fleet.ingest.formats import grid
+from fleet.ingest.formats import grid, workbook_process
 from fleet.ingest.formats.text import check_size
 from fleet.ingest.table import Table
 from fleet.limits import MAX_WORKBOOK_BYTES
 
-BYTES_PER_CELL = 32
-_FILLED_CELL = re.compile(rb' r="([A-Z]{1,7})(\d{1,10})"[^<>/]{0,150}>')
+SPARE_MEMORY = 64 * 2**20
 
 
 def tables(stream: IO[bytes], finder: grid.HeaderFinder, max_bytes: int | None) -> Iterator[Table]:
-    try:
-        if is_zipfile(stream):
-            _check_fits(ZipFile(stream), max_bytes or MAX_WORKBOOK_BYTES)
-        stream.seek(0)
-        sheet, header = _choose_sheet(CalamineWorkbook.from_filelike(stream), finder)
-    except (CalamineError, BadZipFile, RuntimeError) as error:
-        raise InputError(
-            f"Cannot read this as a workbook: {error}. If it is a zip archive, unpack it."
-        ) from None
-    return grid.tables(dropwhile(lambda line: line[0] < header.place, _lines(sheet)), finder, "row")
+    with _opened(stream, max_bytes or MAX_WORKBOOK_BYTES) as workbook:
+        name, header = _choose_sheet(workbook, finder)
+        lines = dropwhile(lambda line: line[0] < header.place, workbook.lines(name))
+        yield from grid.tables(lines, finder, "row")
 
 
-def _check_fits(archive: ZipFile, max_bytes: int) -> None:
-    """Calamine holds a sheet as a full rectangle, so one far-off cell would exhaust memory."""
-    check_size(sum(member.file_size for member in archive.infolist()), max_bytes)
-    for name in (name for name in archive.namelist() if "worksheets/" in name):
-        columns, rows, rest = 0, 0, b""
-        with archive.open(name) as sheet:
-            while block := sheet.read(2**20):
-                if found := _FILLED_CELL.findall(rest + block):
-                    letters, numbers = map(set, zip(*found, strict=True))
-                    columns = max(columns, *map(_column_number, letters))
-                    rows = max(rows, *map(int, numbers))
-                rest = block[-200:]
-        if columns * rows * BYTES_PER_CELL > max_bytes:
+@dataclass(frozen=True)
+class _Workbook:
+    """This end of the talk with `workbook_process`."""
+
+    process: Popen[bytes]
+    max_bytes: int
+
+    def lines(self, sheet: str, count: int | None = None) -> Iterator[grid.Line]:
+        with suppress(BrokenPipeError):  # `answer` says why it has ended.
+            os.write(cast(IO[bytes], self.process.stdin).fileno(), pickle.dumps((sheet, count)))
+        while lines := self.answer():
+            yield from lines
+
+    def answer(self) -> list[Any]:
+        try:
+            answer = pickle.load(cast(IO[bytes], self.process.stdout))  # noqa: S301
+        except (EOFError, pickle.UnpicklingError):
+            if self.process.wait() not in {workbook_process.TOO_LARGE, -signal.SIGABRT}:
+                raise _unreadable("its reader broke down") from None
+            cells = self.max_bytes // workbook_process.BYTES_PER_CELL
             raise TooLargeError(
-                f"A sheet spans {rows:,} rows and {columns:,} columns, which is too many cells. "
-                "Delete stray cells, or save it as CSV."
-            )
+                f"A workbook may span {cells:,} cells, empty ones included, and hold "
+                f"{self.max_bytes >> 20} MiB at most. Delete stray cells, or save it as CSV."
+            ) from None
+        if isinstance(answer, ValueError):
+            raise _unreadable(answer)
+        return answer
 
 
-def _column_number(letters: bytes) -> int:
-    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+@contextmanager
+def _opened(stream: IO[bytes], max_bytes: int) -> Iterator[_Workbook]:
+    suffix, size = _suffix_and_size(stream)
+    check_size(size, max_bytes)
+    # Room for the rectangle, and for the filled cells, which calamine first gathers in a list.
+    memory = SPARE_MEMORY + min(max_bytes + 16 * size, 4 * max_bytes)
+    with TemporaryDirectory(prefix="forgewatch-") as folder:
+        path = Path(folder, "workbook" + suffix)
+        with path.open("wb") as copy:
+            stream.seek(0)
+            shutil.copyfileobj(stream, copy)
+        arguments = map(str, [workbook_process.__file__, path, max_bytes, memory])
+        with Popen(
+            [sys.executable, "-P", *arguments],
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            env=os.environ | {"RUST_BACKTRACE": "0"},  # Printing one takes memory.
+            start_new_session=True,  # Or Ctrl-C would make a sound file look damaged.
+        ) as process:
+            try:
+                yield _Workbook(process, max_bytes)
+            finally:
+                process.kill()
 
 
-def _choose_sheet(
-    workbook: CalamineWorkbook, finder: grid.HeaderFinder
-) -> tuple[CalamineSheet, grid.Header]:
-    wanted, names = finder.options.sheet, workbook.sheet_names
+def _suffix_and_size(stream: IO[bytes]) -> tuple[str, int]:
+    """Without a suffix, calamine calls an xls or ods file that is too large an unknown format."""
+    if stream.read(2) != b"PK":
+        return ".xls", stream.seek(0, os.SEEK_END)
+    try:
+        archive = ZipFile(stream)
+    except (BadZipFile, RuntimeError, ValueError) as error:
+        raise _unreadable(error) from None
+    size = sum(member.file_size for member in archive.infolist())
+    return ".ods" if "content.xml" in archive.namelist() else "", size
+
+
+def _unreadable(cause: object) -> InputError:
+    return InputError(
+        f"Cannot read this as a workbook: {cause}. If it is a zip archive, unpack it."
+    )
+
+
+def _choose_sheet(workbook: _Workbook, finder: grid.HeaderFinder) -> tuple[str, grid.Header]:
+    wanted, names = finder.options.sheet, workbook.answer()
     if wanted and wanted not in names:
         raise InputError(f"--sheet: the sheets are {', '.join(map(quoted, names))}.")
-    found = []
-    for name in [wanted] if wanted else names:
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-        found.append((sheet, finder.find(list(islice(_lines(sheet), grid.SEARCHED_ROWS)))))
+    found = {
+        name: finder.find(list(workbook.lines(name, grid.SEARCHED_ROWS)))
+        for name in ([wanted] if wanted else names)
+    }
     if not found:
         raise InputError("The workbook has no sheet.")
-    sheet, header = max(found, key=lambda pair: pair[1].merit)
+    name, header = max(found.items(), key=lambda pair: pair[1].merit)
     finder.checked(header)
-    alike = [quoted(s.name) for s, h in found if h.place and h.merit[0] == header.merit[0]]
+    alike = [quoted(n) for n, h in found.items() if h.place and h.merit[0] == header.merit[0]]
     if len(alike) > 1:
         raise InputError(f"The sheets {', '.join(alike)} all hold a table. Pick one with --sheet.")
-    return sheet, header
-
-
-def _lines(sheet: CalamineSheet) -> Iterator[grid.Line]:
-    if sheet.start is None:
-        return
-    for place, row in enumerate(sheet.iter_rows(), 1):
-        if any(cell != "" for cell in row):
-            # A sheet keeps every number as a float, even a device's.
-            cells = [int(c) if type(c) is float and c.is_integer() else c for c in row]
-            yield place, cells, 0
+    return name, header

@@ -1,0 +1,75 @@
+"""Runs calamine with capped memory: `python -P workbook_process.py FILE MAX_BYTES MEMORY`.
+
+Calamine holds a sheet as a full rectangle, has no limit that can be set, and aborts when memory
+runs out. This answers pickled requests on standard input. It imports little, to start quickly.
+"""
+
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+BYTES_PER_CELL = 32
+LINES_PER_ANSWER = 100
+TOO_LARGE = 3  # An exit status.
+
+
+def serve(path: str, max_bytes: int) -> None:
+    """Sends the sheets' names. Then, for each name and count, that many lines and an empty list."""
+    workbook = CalamineWorkbook.from_path(path)
+    _send(workbook.sheet_names)
+    sheets: dict[str, CalamineSheet] = {}
+    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        name, count = pickle.load(sys.stdin.buffer)  # noqa: S301
+        if name not in sheets:
+            sheets[name] = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        ends = filter(None, (sheet.end for sheet in sheets.values()))
+        if sum((row + 1) * (column + 1) for row, column in ends) * BYTES_PER_CELL > max_bytes:
+            raise MemoryError
+        lines, sent = islice(_lines(sheets[name]), count), 0
+        while some := list(islice(lines, LINES_PER_ANSWER)):
+            sent += _send(some)
+            if sent > max_bytes:  # A file holds a text once, however many cells have it.
+                raise MemoryError
+        _send([])
+
+
+def _lines(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any], int]]:
+    if sheet.start is None:
+        return
+    for place, row in enumerate(sheet.iter_rows(), 1):
+        if row.count("") < len(row):
+            # A sheet keeps every number as a float, even a device's.
+            cells = [int(c) if type(c) is float and c.is_integer() else c for c in row]
+            yield place, cells, 0
+
+
+def _send(answer: object) -> int:
+    size = sys.stdout.buffer.write(pickle.dumps(answer))
+    sys.stdout.buffer.flush()
+    return size
+
+
+def _cap_memory(size: int) -> None:
+    if sys.platform == "linux":  # Elsewhere the limit is missing, or spares large blocks.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError):  # The host's own limit is lower.
+            resource.setrlimit(resource.RLIMIT_DATA, (size, size))
+
+
+if __name__ == "__main__":
+    _cap_memory(int(sys.argv[3]))
+    try:
+        serve(sys.argv[1], int(sys.argv[2]))
+    except MemoryError:
+        sys.exit(TOO_LARGE)
+    except (CalamineError, OSError) as error:
+        if "Cell limit exceeded" in str(error):
+            sys.exit(TOO_LARGE)
+        _send(ValueError(str(error)))
