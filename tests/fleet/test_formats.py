@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fleet.errors import InputError, TooLargeError
-from fleet.ingest.formats import DataFile, grid, json_records
+from fleet.ingest.formats import DataFile, grid, json_records, text
 from fleet.ingest.intake import import_history
 from fleet.ingest.options import Options
 from fleet.ingest.units import conversion
@@ -110,6 +110,23 @@ def test_the_repeated_hour_is_settled_by_an_option():
     assert "--repeated-hour" in check(content, **given).rejected[0].reason
     rows = check(content, **given, repeated_hour="in-order").rows
     assert [f"{row.time:%H:%M}" for row in rows] == ["00:00", "00:30", "01:00", "01:30"]
+
+
+@pytest.mark.parametrize("name", ["€", "½", "Ñ", "ÄÖÜ", "Größe"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("plain_lines", [0, 100_000])
+def test_text_is_read_wherever_its_first_odd_letter_stands(name, encoding, plain_lines):
+    content = "a,1,2.5\r\n" * plain_lines + f"t;{name}\n"
+    assert text.decode(content.encode(encoding)) == content
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [(CLEAN.encode() + b"\x81", {}), (CLEAN.encode("cp1252"), {"encoding": "utf-8"})],
+)
+def test_bytes_that_fit_no_encoding_are_refused(content, options):
+    with pytest.raises(InputError, match="--encoding"):
+        check(content, **options)
 
 
 def import_text(machine_type, content):

@@ -1,28 +1,37 @@
 """Turns bytes into text."""
 
+import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
-from typing import IO, TextIO
-
-from charset_normalizer import from_bytes
+from io import BytesIO, TextIOWrapper
+from json import detect_encoding
+from typing import IO, Any, TextIO
 
 from fleet.errors import InputError, TooLargeError, quoted
 from fleet.limits import MAX_LINE_LENGTH
 
-SAMPLE_BYTES = 2**18
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def decode(content: bytes) -> str:
-    return content.decode(_encoding_of(content))
+    with opened(BytesIO(content), None) as characters:
+        return characters.read()
 
 
 @contextmanager
 def opened(stream: IO[bytes], encoding: str | None) -> Iterator[TextIO]:
-    encoding = encoding or _encoding_of(_telling_sample(stream))
+    """The first bytes tell UTF-16 and any mark. Without either, what is not UTF-8 is Windows'."""
+    marked = detect_encoding(stream.read(4))
+    errors = "windows-1252" if not encoding and marked == "utf-8" else "strict"
+    encoding = encoding or marked
     stream.seek(0)
     try:
-        characters = TextIOWrapper(stream, encoding, newline="")
+        characters = TextIOWrapper(stream, encoding, errors, newline="")
     except (LookupError, ValueError):
         raise InputError(f"--encoding: {quoted(encoding)} is not known.") from None
     try:
@@ -45,21 +54,3 @@ def lines(characters: TextIO) -> Iterator[str]:
 def check_size(size: int, max_bytes: int | None) -> None:
     if max_bytes is not None and size > max_bytes:
         raise TooLargeError(f"Unpacked, the data may be {max_bytes >> 20} MiB at most.")
-
-
-def _telling_sample(stream: IO[bytes]) -> bytes:
-    """The first stretch that is not plain ASCII, which may lie deep in a large file."""
-    while block := stream.read(SAMPLE_BYTES):
-        if b"\0" in block:
-            return block
-        if not block.isascii():
-            return block + stream.readline(SAMPLE_BYTES)
-    return b""
-
-
-def _encoding_of(sample: bytes) -> str:
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in sample else ["utf_8"]
-    matches = from_bytes(sample, cp_isolation=[*encodings, "cp1252"], threshold=1)
-    if (match := matches.best()) is None:
-        raise InputError("This is not text in a usual encoding. Give --encoding, or use UTF-8.")
-    return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
