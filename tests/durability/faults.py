@@ -69,6 +69,14 @@ def fill_disk(drill):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
 
 
+def fill_postgres_disk(drill):
+    """PostgreSQL stops when it cannot write its log, and is started once there is room."""
+    drill.postgres.forbid_writing()
+    _await_answers(drill, 503)
+    eventually(drill.postgres.process.ended, seconds=120)
+    drill.postgres.start()
+
+
 def kill_redis(drill):
     drill.redis.kill()
     _await_answers(drill, 200)
@@ -97,4 +105,4 @@ def _await_answers(drill, status):
 KILLS = [kill_web, kill_scoring, kill_alerting, kill_scheduler, kill_everything]
 JOBS = [kill_import, kill_training]
 EMBEDDED = [*KILLS, *JOBS, fill_disk]
-ON_SERVERS = [*KILLS, *JOBS, kill_redis, kill_postgres]
+ON_SERVERS = [*KILLS, *JOBS, kill_redis, kill_postgres, fill_postgres_disk]

@@ -36,6 +36,12 @@ class Server:
         self.process.kill()
         self.process.popen.wait()
 
+    def forbid_writing(self):
+        """As its own user, since root in a container may not set another's limits."""
+        for pid in self.process.members():  # One that has ended meanwhile needs no limit.
+            command = [program("prlimit"), f"--pid={pid}", "--fsize=0"]
+            subprocess.run(command, capture_output=True, **self._options)
+
     def __enter__(self):
         self.start()
         return self
