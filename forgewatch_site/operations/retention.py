@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from fleet.definitions import Definition
 from fleet.models import Device, LifeEvent, Reading
-from scoring.models import HealthyPeriod
+from scoring.models import HealthyPeriod, Outline
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
@@ -69,4 +69,14 @@ def _delete(device: Device, readings: QuerySet[Reading]) -> int:
         with transaction.atomic():
             count += readings.filter(time__lte=batch[-1]).delete()[0]
             device.assessments.filter(time__range=(batch[0], batch[-1])).delete()
+            _forget_outlines(device, batch[0], batch[-1])
     return count
+
+
+def _forget_outlines(device: Device, first: datetime, last: datetime) -> None:
+    """One that still has readings is drawn again, under a new id that no drawing under way has."""
+    stale = device.outlines.filter(start__lte=last, end__gt=first)
+    remaining = device.readings.filter(time__gte=OuterRef("start"), time__lt=OuterRef("end"))
+    spans = list(stale.filter(Exists(remaining)).values_list("start", "end"))
+    stale.delete()
+    Outline.objects.bulk_create(Outline(device=device, start=s, end=e) for s, e in spans)

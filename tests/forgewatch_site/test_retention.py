@@ -9,6 +9,7 @@ from fleet.errors import InputError
 from fleet.models import Device, Reading
 from forgewatch_site.operations import retention
 from forgewatch_site.operations.tasks import prune_readings
+from scoring import outlines
 from scoring.models import Assessment, HealthyPeriod
 from tests.plant import reading, send
 
@@ -57,3 +58,22 @@ def test_a_device_with_unscored_readings_is_left_alone(history):
 def test_the_command_refuses_an_absurd_period(days):
     with pytest.raises(InputError, match="--keep-days"):
         call_command("prune", keep_days=days)
+
+
+def test_outlines_show_only_the_readings_that_stay(history, monkeypatch):
+    monkeypatch.setattr(outlines, "CADENCES_PER_STRETCH", 10_000)  # So that one holds several.
+    monkeypatch.setattr(retention, "ROWS_PER_TRANSACTION", 7)
+    device = Device.objects.get()
+    keys = device.readings.values_list("device", "time")
+    outlines.mark_changed(device.machine_type.definition, keys, {device.pk: NOW + timedelta(999)})
+
+    def drawn():
+        while outlines.draw_next():
+            pass
+        return list(device.outlines.values_list("readings", flat=True))
+
+    assert sum(drawn()) == 80
+    assert max(drawn()) > 2
+    retention.prune(10)
+    assert sum(drawn()) == 9
+    assert 0 not in drawn()
