@@ -7,7 +7,7 @@ from django.apps import apps
 from django.core.management.color import no_style
 from django.db import OperationalError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import BinaryField, JSONField, Model, TextField
+from django.db.models import BinaryField, JSONField, Max, Model, TextField
 from django.db.models.functions import Cast
 
 from fleet import bulk
@@ -22,14 +22,25 @@ def copy_tables(
 ) -> None:
     """Replace all that `target` holds, in one transaction. Both must have the present schema."""
     models = [m for m in apps.get_models(include_auto_created=True) if not m._meta.proxy]
-    with transaction.atomic(target.alias), target.cursor() as cursor:
+    with transaction.atomic(target.alias):
         _empty(target, [model._meta.db_table for model in models])
         for model in models:  # Foreign keys are checked at the commit, so any order will do.
             if model._base_manager.using(source.alias).exists():
                 report(f"Copying {model._meta.verbose_name_plural}")
                 _insert(target, model, _rows(source, target, model))
-        for statement in target.ops.sequence_reset_sql(no_style(), models):
-            cursor.execute(statement)
+                _advance_sequence(target, model)
+
+
+def _advance_sequence(database: BaseDatabaseWrapper, model: type[Model]) -> None:
+    """Never back, as Django's reset would: no rollback undoes that. SQLite does this by itself."""
+    if database.vendor == "postgresql" and (field := model._meta.auto_field):
+        highest = model._base_manager.using(database.alias).aggregate(id=Max("pk"))["id"]
+        with database.cursor() as cursor:
+            cursor.execute(
+                "SELECT setval(name, greatest(nextval(name), %s)) "
+                "FROM pg_get_serial_sequence(%s, %s) AS name",
+                [highest, model._meta.db_table, field.column],
+            )
 
 
 def _empty(database: BaseDatabaseWrapper, tables: list[str]) -> None:

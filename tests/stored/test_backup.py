@@ -80,3 +80,13 @@ def test_a_bad_backup_is_refused_and_nothing_is_lost(backup, spoil, cause):
     with pytest.raises(InputError, match=cause):
         restore(backup, print, replace=True)
     assert everything() == before
+
+
+def test_no_id_is_given_twice_after_a_restore(pump_type, tmp_path):
+    """A process, a link or a receiver may still know the ids of what the restore removed."""
+    back_up(tmp_path / "backup", print)
+    send(pump_type, reading({"heat": 50}, "removed"))
+    removed = Device.objects.get().pk
+    restore(tmp_path / "backup", print, replace=True)
+    send(pump_type, reading({"heat": 50}, "new"))
+    assert Device.objects.get().pk > removed
