@@ -17,6 +17,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forgewatch_site.settings")
 
 SWEEP_SECONDS = 5
 DEMO_FEED_SECONDS = 5
+MOST_WAITING_MESSAGES = 1_000  # In each queue.
 
 
 def _every(seconds: float, task: str) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def _every(seconds: float, task: str) -> dict[str, Any]:
 
 def _broker() -> dict[str, Any]:
     if settings.REDIS_URL:
-        # A gateway's request waits for this when Redis is down.
+        # `retry=False` does not cover connecting, for which a sender would go on waiting.
         options = {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
         return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
     return {
@@ -67,6 +68,16 @@ app.add_defaults(_configuration)
 app.set_default()
 app.autodiscover_tasks()
 app.autodiscover_tasks(["forgewatch_site.operations"])
+
+
+@signals.after_task_publish.connect
+def _drop_the_oldest(routing_key: str, **_: object) -> None:
+    """Only a worker discards an expired message, so without one a queue would grow for ever."""
+    with app.connection_or_acquire() as connection:
+        channel: Any = connection.default_channel
+        waiting = channel.queue_declare(routing_key).message_count
+        for _surplus in range(waiting - MOST_WAITING_MESSAGES):
+            channel.basic_get(routing_key, no_ack=True)
 
 
 @signals.worker_ready.connect
