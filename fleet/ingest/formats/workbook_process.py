@@ -23,7 +23,7 @@ def serve(path: str, max_bytes: int) -> None:
     workbook = CalamineWorkbook.from_path(path)
     _send(workbook.sheet_names)
     sheets: dict[str, CalamineSheet] = {}
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while True:  # Until the parent kills this process, or dies and so closes its input.
         name, count = pickle.load(sys.stdin.buffer)  # noqa: S301
         if name not in sheets:
             sheets[name] = workbook.get_sheet_by_name(name, load_merged_cells=False)
