@@ -3,7 +3,7 @@
 import sys
 from http import HTTPStatus
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, InternalError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -18,7 +18,7 @@ RETRY_AFTER_SECONDS = 5
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which unlike a middleware also sees the errors of middleware."""
     wants_json = request.path.startswith(("/api/v1/", "/healthz"))
-    if not isinstance(sys.exception(), OperationalError | InterfaceError):
+    if not isinstance(sys.exception(), OperationalError | InterfaceError | InternalError):
         if wants_json:
             return JsonResponse({"detail": "The server's log has the cause."}, status=500)
         return defaults.server_error(request)

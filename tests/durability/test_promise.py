@@ -43,9 +43,8 @@ def test_the_embedded_service_keeps_its_promise(tmp_path):
 @pytest.mark.servers
 def test_the_service_on_postgresql_and_redis_keeps_its_promise(tmp_path):
     with drill(tmp_path, on_servers=True) as running:
-        survive(
-            running, faults.kill_redis, faults.kill_postgres, faults.kill_web, faults.kill_scoring
-        )
+        outages = faults.kill_redis, faults.kill_postgres, faults.fill_postgres_disk
+        survive(running, *outages, faults.kill_web, faults.kill_scoring)
         assert running.api.get("health/").json() == {"troubles": []}
         heard = "SELECT count(*) FROM forgewatch_site_heartbeat"
         running.sql("DELETE FROM forgewatch_site_heartbeat")
