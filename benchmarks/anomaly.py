@@ -18,7 +18,7 @@ from scoring.ml.anomaly.audit import RULES, scores_by_rule
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.fitting import fit_anomaly
 from scoring.ml.anomaly.head import AnomalyHead, Choice
-from scoring.ml.anomaly.signals import Layout
+from scoring.ml.anomaly.signals import Layout, measure_once
 from scoring.ml.assess import assess
 from scoring.ml.model import Model
 from tests import service
@@ -46,7 +46,7 @@ def main() -> None:
         print_table(["Detector", "Rule", "PR-AUC", *map(str, BUDGETS)], compared)
 
     head = _fit(published, Kind.GLASS_BOX)
-    (took,) = side_by_side(lambda: _assess(published, head), rounds=3)
+    _, took = side_by_side(measure_once.cache_clear, lambda: _assess(published, head), rounds=3)
     print(f"\nFrom waveform to verdict: {len(published.test) / took:,.0f} windows/s.")
 
 

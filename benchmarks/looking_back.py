@@ -55,6 +55,8 @@ def _body(history: pd.DataFrame, devices: int, step: int) -> bytes:
     places = np.random.default_rng(0).integers(len(history), size=devices) + step
     readings = history.iloc[places % len(history)].drop(columns="failure", errors="ignore")
     time = datetime.now(UTC) - (PAST + ROUNDS - step) * DAY
+    if "rpm" in readings:  # So that no waveform's measures are known from another device's.
+        readings["rpm"] += np.random.default_rng(step).uniform(-0.01, 0.01, devices)
     body = io.BytesIO()
     readings.assign(device=[f"live-{n}" for n in range(devices)], time=time).to_parquet(body)
     return body.getvalue()

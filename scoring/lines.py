@@ -35,6 +35,11 @@ class Line(NamedTuple):
     def to_bytes(self) -> bytes:
         return np.array(self, "<f8").tobytes()
 
+    def between(self, start: float, end: float) -> "Line":
+        """Without the end."""
+        rows = slice(*self.seconds.searchsorted([start, end]))
+        return Line.through(self.seconds[rows], self.values[rows])
+
     def thinned(self, buckets: int = BUCKETS) -> "Line":
         rows = thin(self.seconds, self.values, buckets)
         silences = np.maximum.reduceat(self.silences, np.append(0, rows[:-1] + 1))

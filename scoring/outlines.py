@@ -4,18 +4,19 @@ Time is cut into stretches. When the scoring worker has nothing else to do, it s
 each finished one. A long chart draws those, and reads only the rest from the readings.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 
 import msgspec
 import numpy as np
 import pandas as pd
+from django.db import transaction
 from django.db.models import F, Q
 
 from fleet import bulk
 from fleet.definitions import Definition
-from fleet.models import Device
+from fleet.models import Device, Reading
 from scoring.frames import load_readings
 from scoring.lines import Line
 from scoring.models import Outline
@@ -23,7 +24,9 @@ from scoring.models import Outline
 CADENCES_PER_STRETCH = 1_000
 LONGEST_STRETCH = timedelta(days=366)
 READINGS_PER_BUCKET = 100
+FEWEST_READINGS = 10  # Of a stretch. An outline of fewer would be no quicker than they are.
 MOST_READINGS_TO_READ = 20_000  # Outlines of fewer would look coarse.
+READINGS_AT_A_TIME, OUTLINES_AT_A_TIME = 5_000, 200
 RISK, ANOMALY_SCORE = "(risk)", "(anomaly score)"  # No channel's name has brackets.
 
 Lines = dict[str, Line]
@@ -60,22 +63,43 @@ def mark_changed(
         if (device_id, start) in places or end - start != span
     ]
     Outline.objects.filter(pk__in=bulk.among(stale)).delete()
-    Outline.objects.bulk_create(changed)
+    firsts = [(outline.device_id, outline.start, outline.start) for outline in changed]
+    some = set(bulk.keys_around(Reading, firsts, 0, FEWEST_READINGS))
+    counts = Counter((pk, _start(time, span)) for pk, time in some)
+    Outline.objects.bulk_create(
+        o for o in changed if counts[o.device_id, o.start] >= FEWEST_READINGS
+    )
 
 
 def draw_next() -> bool:
-    """Draw one outline that is waiting, and say whether there was one."""
-    outline = Outline.objects.filter(lines=None).select_related("device__machine_type").first()
-    if outline is None:
+    """Draw some of one device's waiting outlines, and say whether there were any."""
+    waiting = Outline.objects.filter(lines=None)
+    if (first := waiting.select_related("device__machine_type").first()) is None:
         return False
-    lines = _read(outline.device, Q(time__gte=outline.start, time__lt=outline.end))
-    readings = max((len(line.values) for line in lines.values()), default=0)
-    buckets = 1 + readings // READINGS_PER_BUCKET
-    content = {name: line.thinned(buckets).to_bytes() for name, line in lines.items()}
-    Outline.objects.filter(pk=outline.pk).update(
-        readings=readings, lines=msgspec.msgpack.encode(content)
-    )
+    # A device that reports seldom has many small ones, and reading costs more than drawing.
+    following = waiting.filter(device=first.device, start__gte=first.end)
+    later = first.device.readings.filter(time__gte=first.start).order_by("time")
+    for limit in later.values_list("time", flat=True)[READINGS_AT_A_TIME : READINGS_AT_A_TIME + 1]:
+        following = following.filter(end__lte=limit)
+    outlines = [first, *following.order_by("start")[:OUTLINES_AT_A_TIME]]
+    lines = _read(first.device, Q(time__gte=first.start, time__lt=max(o.end for o in outlines)))
+    drawn = {outline.pk: _drawn(outline, lines) for outline in outlines}
+    with transaction.atomic():
+        for pk, (readings, content) in drawn.items():
+            Outline.objects.filter(pk=pk).update(readings=readings, lines=content)
     return True
+
+
+def _drawn(outline: Outline, lines: Lines) -> tuple[int, bytes]:
+    """How many readings it stands for, and its content."""
+    span = outline.start.timestamp(), outline.end.timestamp()
+    parts = {
+        name: part for name, line in lines.items() if len((part := line.between(*span)).values)
+    }
+    readings = max((len(line.values) for line in parts.values()), default=0)
+    buckets = 1 + readings // READINGS_PER_BUCKET
+    content = {name: line.thinned(buckets).to_bytes() for name, line in parts.items()}
+    return readings, msgspec.msgpack.encode(content)
 
 
 def _parts_since(device: Device, since: datetime) -> Iterator[Lines]:

@@ -47,7 +47,7 @@ OnScored = Callable[[list[Scored]], None]
 
 
 def drain_backlog(on_scored: OnScored) -> None:
-    """Outlines are drawn only while no reading waits, and one at a time."""
+    """Outlines are drawn only while no reading waits, and a few at a time."""
     small_in_a_row = 0
     while (lease := leases.claim()) or outlines.draw_next():
         if lease:

@@ -62,6 +62,7 @@ def test_the_command_refuses_an_absurd_period(days):
 
 def test_outlines_show_only_the_readings_that_stay(history, monkeypatch):
     monkeypatch.setattr(outlines, "CADENCES_PER_STRETCH", 10_000)  # So that one holds several.
+    monkeypatch.setattr(outlines, "FEWEST_READINGS", 1)
     monkeypatch.setattr(retention, "ROWS_PER_TRANSACTION", 7)
     device = Device.objects.get()
     keys = device.readings.values_list("device", "time")

@@ -2,7 +2,7 @@ import logging
 from datetime import timedelta
 
 import pytest
-from django.db import OperationalError, connection
+from django.db import InternalError, OperationalError, connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -68,7 +68,9 @@ def test_prometheus_can_read_the_metrics(workers, api, pump_type):
 
 
 @pytest.mark.parametrize("path", ["/", "/admin/", "/healthz", "/api/v1/alerts/"])
-@pytest.mark.parametrize(("error", "status"), [(OperationalError, 503), (RuntimeError, 500)])
+@pytest.mark.parametrize(
+    ("error", "status"), [(OperationalError, 503), (InternalError, 503), (RuntimeError, 500)]
+)
 def test_only_trouble_with_the_database_invites_a_retry(signed_in, path, error, status):
     def fail(*_):
         raise error("an inner detail")

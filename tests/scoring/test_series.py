@@ -61,10 +61,18 @@ def test_outlines_follow_corrections_and_late_readings(long_past, pump_type):
 
 
 def test_a_stretch_is_outlined_once_a_later_reading_finishes_it(pump_type):
-    chart_of(pump_type, {0: 50})
+    chart_of(pump_type, dict.fromkeys(range(10), 50))
     assert not Outline.objects.exists()
     chart_of(pump_type, {1_000: 50})
-    assert Outline.objects.get().readings == 1
+    assert Outline.objects.get().readings == 10
+
+
+def test_a_device_that_seldom_reports_needs_no_outlines(pump_type):
+    assert len(chart_of(pump_type, dict.fromkeys(range(0, 9_000, 50), 50))["y"]) == 180
+    assert Outline.objects.count() == 9
+    Device.objects.all().delete()
+    chart_of(pump_type, dict.fromkeys(range(0, 9_000, 500), 50))
+    assert not Outline.objects.exists()
 
 
 def test_outlines_of_another_cadence_are_not_drawn(long_past):

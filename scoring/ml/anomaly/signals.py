@@ -1,13 +1,16 @@
 """Turns readings into what the anomaly head looks at: features, and the operating point."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
+from hashlib import sha256
+from threading import Lock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from fleet.definitions import Channel, Definition
@@ -16,6 +19,7 @@ from scoring.ml.arrays import Floats, Ints, Mask
 from scoring.ml.features import Feature, features_of, make_inputs
 
 SHORTEST_SHARE = 0.8  # Of a baseline's waveforms. A shorter one is too noisy to compare with them.
+MEASURES_KEPT = 20_000
 RUN = 100  # Readings are sampled in runs, which keep what neighbours have in common.
 EPOCH = pd.Timestamp(0, tz="UTC")
 
@@ -155,10 +159,18 @@ def _measure_waveforms(
                 key = len(samples), channel.sample_rate_hz or 0, channel.defect_orders
                 alike[key][name] = samples
         for (_, rate, defects), group in alike.items():
-            found = waveforms.measure(np.array([*group.values()]), rate, rpm[row], defects)
+            found = measure_once(np.array([*group.values()]), rate, rpm[row], defects)
             for name, values in zip(group, found, strict=True):
                 measured[name][row] = values
     return list(measured.values())
+
+
+def _content_of(samples: Floats, *settings: object) -> Hashable:
+    return sha256(samples).digest(), samples.shape, samples.dtype, *settings
+
+
+# A live reading is judged beside its forerunners, which would be measured again each time.
+measure_once = cached(LRUCache(MEASURES_KEPT), _content_of, Lock())(waveforms.measure)
 
 
 def sample_runs(count: int, limit: int) -> Ints:

@@ -1,0 +1,58 @@
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleet import bulk
+from fleet.ingest.intake import receive
+from fleet.ingest.options import Options
+from fleet.models import Device, Reading
+from tests.plant import LONG_AGO, reading, table
+
+MINUTES = st.integers(0, 30)
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20)
+
+
+def at(minute):
+    return LONG_AGO + timedelta(minutes=minute, microseconds=minute % 2)
+
+
+def store(pump_type, minutes):
+    readings = [reading({"heat": 1}, name, at(minute)) for name in "ab" for minute in minutes]
+    receive(pump_type, table(*readings), Options())
+    return Device.objects.get(name="a")
+
+
+@given(st.sets(MINUTES, min_size=1), MINUTES, MINUTES, st.integers(0, 4), st.integers(0, 4))
+def test_keys_around_a_span_are_those_of_a_plain_count(pump_type, minutes, a, b, before, after):
+    Device.objects.all().delete()
+    pk, (first, last) = store(pump_type, minutes).pk, sorted([a, b])
+    expected = [
+        *sorted((m for m in minutes if m < first), reverse=True)[:before],
+        *(m for m in minutes if first <= m <= last),
+        *sorted(m for m in minutes if m > last)[:after],
+    ]
+    found = bulk.keys_around(Reading, [(pk, at(first), at(last))], before, after)
+    assert sorted(found) == [(pk, at(minute)) for minute in sorted(expected)]
+
+
+@given(TEXT, st.dictionaries(TEXT, TEXT, max_size=2))
+def test_any_text_is_saved_and_found_as_it_is(pump_type, text, values):
+    device = pump_type.devices.get_or_create(name="a")[0]
+    device.site, device.frozen_values = text, values
+    device.gateway_seen_at = LONG_AGO.astimezone(ZoneInfo("Asia/Kolkata"))
+    bulk.save([device], ["site", "frozen_values", "gateway_seen_at"])
+    saved = Device.objects.get(site__in=bulk.among([text, "another"]))
+    assert (saved.site, saved.frozen_values, saved.gateway_seen_at) == (text, values, LONG_AGO)
+
+
+@given(st.lists(st.sets(MINUTES, min_size=1), min_size=1, max_size=3))
+def test_a_device_knows_when_its_readings_begin_and_end(pump_type, batches):
+    Device.objects.all().delete()
+    *_, device = (store(pump_type, minutes) for minutes in batches)
+    sent = set().union(*batches)
+    assert (device.oldest_reading_time, device.newest_reading_time) == (
+        at(min(sent)),
+        at(max(sent)),
+    )
