@@ -11,7 +11,6 @@ from django.db.models.expressions import RawSQL
 
 # A device's id and a measurement time: the primary key of readings and assessments.
 Key = tuple[int, datetime]
-Span = tuple[int, datetime, datetime]  # A device's id, and a first and a last time.
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -53,16 +52,18 @@ def stored_times(times: Sequence[datetime]) -> list[str]:
 def among(values: Collection[int] | Collection[str]) -> RawSQL:
     """For an `__in` filter. It is one parameter, however many the values."""
     listed = list(values)
+    if not listed:
+        return RawSQL("NULL", [])
     if connection.vendor == "sqlite":
         return RawSQL("SELECT value FROM json_each(%s)", [to_json(listed)])
-    if listed and isinstance(listed[0], str):
+    if isinstance(listed[0], str):
         return RawSQL(_each_of("jsonb_array_elements_text", listed), [to_json(listed)])  # noqa: S611
-    return RawSQL("SELECT unnest(%s::bigint[])", [_array(listed)])
+    return RawSQL("SELECT unnest(%s::bigint[])", [array(listed)])
 
 
 def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Add rows whose values are as the database takes them: see `stored_time` and `to_json`."""
-    target = f"{_table(model)} ({_list(columns)})"
+    target = f"{table(model)} ({column_list(columns)})"
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if connection.vendor == "postgresql":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
@@ -82,12 +83,12 @@ def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[A
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             changes = ", ".join(f"{name} = %s" for name in names)
-            cursor.executemany(f"UPDATE {_table(model)} SET {changes} WHERE {key} = %s", rows)  # noqa: S608
+            cursor.executemany(f"UPDATE {table(model)} SET {changes} WHERE {key} = %s", rows)  # noqa: S608
             return
         kinds = {field.column: field.cast_db_type(connection) for field in model._meta.fields}
         *values, sent_key = (f"(item ->> {n})::{kinds[c]}" for n, c in enumerate([*columns, key]))
         cursor.execute(
-            f"UPDATE {_table(model)} SET ({', '.join(names)}) = ROW({', '.join(values)}) "  # noqa: S608
+            f"UPDATE {table(model)} SET ({', '.join(names)}) = ROW({', '.join(values)}) "  # noqa: S608
             f"FROM ({_each_of('jsonb_array_elements', rows)}) AS sent WHERE {key} = {sent_key}",
             [to_json(rows)],
         )
@@ -102,90 +103,7 @@ def save(objects: Sequence[Model], names: Sequence[str]) -> None:
         update(model, [str(field.column) for field in fields], rows)
 
 
-def select(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> list[Any]:
-    """For each key that has a row: its place in `keys`, then the given columns, undecoded."""
-    return _join(model, f"wanted.position, {_list(columns)}", "=", keys)
-
-
-def select_since(model: type[Model], columns: Sequence[str], keys: Sequence[Key]) -> list[Any]:
-    """The given columns, undecoded, of each key's device from that key's time on."""
-    return _join(model, _list(columns), ">=", keys)
-
-
-def keys_around(model: type[Model], spans: Sequence[Span], before: int, after: int) -> list[Key]:
-    """Of the rows in each span, and of so many rows of its device before and after it."""
-    if not spans:
-        return []
-    wanted, parameters = _keys_table(spans)
-
-    def edge(count: int, side: str, bound: str, order: str, furthest: datetime) -> str:
-        return (
-            bound
-            if not count
-            else (
-                f"COALESCE((SELECT time FROM {_table(model)} WHERE device_id = wanted.id "  # noqa: S608
-                f"AND time {side} {bound} ORDER BY time {order} LIMIT 1 OFFSET {count - 1}), "
-                f"'{stored_time(furthest)}')"
-            )
-        )
-
-    first = edge(before, "<", "wanted.at", "DESC", datetime.min.replace(tzinfo=UTC))
-    last = edge(after, ">", "wanted.until", "ASC", datetime.max.replace(tzinfo=UTC))
-    query = (
-        f"SELECT device_id, time FROM ({wanted}) AS wanted JOIN {_table(model)} "  # noqa: S608
-        f"ON device_id = wanted.id AND time BETWEEN {first} AND {last}"
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(query, parameters)
-        return [(device_id, time.replace(tzinfo=UTC)) for device_id, time in cursor.fetchall()]
-
-
-def delete(model: type[Model], keys: Sequence[Key]) -> None:
-    if not keys:
-        return
-    wanted, parameters = _keys_table(keys)
-    query = (
-        f"DELETE FROM {_table(model)} "  # noqa: S608
-        f"WHERE (device_id, time) IN (SELECT id, at FROM ({wanted}) AS wanted)"
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(query, parameters)
-
-
-def _join(model: type[Model], columns: str, comparison: str, keys: Sequence[Key]) -> list[Any]:
-    """Goes by the index. Joined to a table of devices, PostgreSQL would read every row."""
-    if not keys:
-        return []
-    wanted, parameters = _keys_table(keys)
-    query = (
-        f"SELECT {columns} FROM ({wanted}) AS wanted "  # noqa: S608
-        f"JOIN {_table(model)} ON device_id = wanted.id AND time {comparison} wanted.at"
-    )
-    with connection.cursor() as cursor:
-        cursor.execute(query, parameters)
-        return cursor.fetchall()
-
-
-def _keys_table(keys: Sequence[Key] | Sequence[Span]) -> tuple[str, list[str]]:
-    """A query with the columns position, id, at and for spans until; and its parameters."""
-    device_ids, *times = zip(*keys, strict=True)
-    names = ["id", "at", "until"][: 1 + len(times)]
-    if connection.vendor == "postgresql":
-        # Arrays of a length that the planner cannot see: it would take a scan for a long one.
-        arrays = "(SELECT %s::bigint[])" + ", (SELECT %s::timestamptz[])" * len(times)
-        return (
-            f"SELECT n - 1 AS position, * FROM unnest({arrays}) "  # noqa: S608
-            f"WITH ORDINALITY AS given ({', '.join(names)}, n)",
-            list(map(_array, [device_ids, *times])),
-        )
-    columns = (f"json_extract(value, '$[{n}]') AS {name}" for n, name in enumerate(names))
-    return (
-        f"SELECT key AS position, {', '.join(columns)} FROM json_each(%s)",  # noqa: S608
-        [to_json(list(zip(device_ids, *map(stored_times, times), strict=True)))],
-    )
-
-
-def _array(numbers_or_times: Sequence[object]) -> str:
+def array(numbers_or_times: Sequence[object]) -> str:
     """For PostgreSQL. psycopg writes a list in Python, which takes longer than the query."""
     return f"{{{to_json(numbers_or_times)[1:-1]}}}"
 
@@ -202,9 +120,9 @@ def _stored(field: "Field[Any, Any]", instance: Model) -> object:
     return to_json(value) if isinstance(field, JSONField) else value
 
 
-def _table(model: type[Model]) -> str:
+def table(model: type[Model]) -> str:
     return connection.ops.quote_name(model._meta.db_table)
 
 
-def _list(columns: Sequence[str]) -> str:
+def column_list(columns: Sequence[str]) -> str:
     return ", ".join(map(connection.ops.quote_name, columns))

@@ -2,6 +2,8 @@ import gc
 from importlib import import_module
 
 from django.apps import AppConfig
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
 
 
 class SiteConfig(AppConfig):
@@ -13,3 +15,9 @@ class SiteConfig(AppConfig):
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()
+        connection_created.connect(_tune)
+
+
+def _tune(connection: BaseDatabaseWrapper, **_: object) -> None:
+    if connection.vendor == "postgresql":
+        import_module("forgewatch_site.postgres_times").use_on(connection.connection)

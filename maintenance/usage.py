@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from django.db.models import F, Q
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.definitions import Definition
 from fleet.models import MachineType, Reading
 from maintenance.models import Usage
@@ -63,8 +63,8 @@ def _store(definition: Definition, newest: list[tuple[int, Any]]) -> None:
 
 
 def _paces(definition: Definition, newest: list[bulk.Key]) -> dict[int, float]:
-    starts = [(pk, time - CADENCES_MEASURED * definition.cadence) for pk, time in newest]
-    rows = bulk.select_since(Reading, ["device_id", "time", "values"], starts)
+    spans = [(pk, time - CADENCES_MEASURED * definition.cadence, time) for pk, time in newest]
+    rows = keyed.select_spans(Reading, ["device_id", "time", "values"], spans)
     ages = pd.DataFrame(rows, columns=["device", "time", "age"])
     ages["age"] = [v.get(definition.age_channel) for v in bulk.from_json_each(ages["age"])]
     ages = ages.dropna().sort_values(["device", "time"])

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.definitions import Definition
 from fleet.models import LifeEvent, MachineType, Reading
 from scoring.frames import load_keys, load_readings
@@ -63,7 +63,7 @@ def _forerunners(given: set[bulk.Key], count: int) -> list[bulk.Key]:
     spans = [(pk, time, last[pk]) for pk, time in first.items()]
     found, left = [], 0
     # Backwards, each device starts with its last given reading.
-    for key in sorted(given.union(bulk.keys_around(Reading, spans, count, 0)), reverse=True):
+    for key in sorted(given.union(keyed.keys_in(Reading, spans, before=count)), reverse=True):
         if key in given:
             left = count
         elif left:

@@ -12,7 +12,7 @@ import pandas as pd
 from django.db.models import QuerySet, TextField
 from django.db.models.functions import Cast
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.definitions import Definition
 from fleet.models import LifeEvent, MachineType, Reading
 
@@ -21,6 +21,7 @@ CHUNK_BYTES = 32 * 2**20  # Likewise, of waveforms.
 FIRST_WAVEFORM_ROWS = 32  # Their size is not known until some are loaded.
 MAX_READINGS_TO_LOAD = 500_000  # Bounds the memory of training and of studies.
 LONG_RUN = 5_000  # Devices are left out before any is cut shorter: lives and trends need a past.
+DEVICES_AT_A_TIME = 100
 NO_WAVEFORMS = msgspec.msgpack.encode({})
 
 
@@ -54,7 +55,7 @@ def load_keys(
     start, size = 0, FIRST_WAVEFORM_ROWS if has_waveforms else CHUNK_ROWS
     while start < len(keys):
         wanted = sorted(keys[start : start + size])
-        stored = sorted(bulk.select(Reading, columns, wanted), key=itemgetter(0))
+        stored = sorted(keyed.select(Reading, columns, wanted), key=itemgetter(0))
         start += size
         found = [wanted[row[0]] for row in stored]
         values = bulk.from_json_each(map(itemgetter(1), stored))
@@ -69,6 +70,11 @@ def load_keys(
 
 def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.DataFrame:
     rows = readings.values_list("device", "time", Cast("values", TextField())).iterator(CHUNK_ROWS)
+    return _decoded(definition, rows)
+
+
+def _decoded(definition: Definition, rows: Iterator[Any]) -> pd.DataFrame:
+    """Each row is a device's id, a time, and the values as JSON."""
     frames = []
     while chunk := list(islice(rows, CHUNK_ROWS)):
         devices, times, texts = zip(*chunk, strict=True)
@@ -87,15 +93,25 @@ def stored_readings(machine_type: MachineType, most: int | None = None) -> pd.Da
     readings = Reading.objects.filter(device__machine_type=machine_type)
     if not readings[room:].exists():
         return load_readings(definition, readings)
-    devices = list(machine_type.devices.exclude(newest_reading_time=None).order_by("name"))
+    reporting = machine_type.devices.exclude(newest_reading_time=None).order_by("name")
+    devices = list(reporting.values_list("pk", "newest_reading_time", "newest_reading_time"))
     Random(0).shuffle(devices)  # noqa: S311
-    frames = []
+    frames, usual = [], max(LONG_RUN, room // len(devices))  # Readings of each device.
     while devices and room:
         share = min(room, max(room // len(devices), LONG_RUN))
-        newest = load_readings(definition, devices.pop().readings.order_by("-time")[:share])
-        frames.append(newest[::-1])
-        room -= len(newest)
+        count = max(1, min(DEVICES_AT_A_TIME, room // usual))
+        some, devices = devices[:count], devices[count:]
+        frames.append(_newest(definition, some, share).tail(room))
+        room -= len(frames[-1])
+        usual = max(1, len(frames[-1]) // len(some))
     return pd.concat(frames, ignore_index=True)
+
+
+def _newest(definition: Definition, spans: list[Any], count: int) -> pd.DataFrame:
+    """So many readings of each device, up to the end of its span."""
+    columns = ["device_id", "time", "values"]
+    rows = keyed.select_spans(Reading, columns, spans, before=count - 1)
+    return _decoded(definition, iter(sorted(rows, key=itemgetter(0, 1))))
 
 
 def stored_events(machine_type: MachineType) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import pandas as pd
 from django.db import transaction
 from django.db.models import F, Q
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.definitions import Definition
 from fleet.models import Device, Reading
 from scoring.frames import load_readings
@@ -64,7 +64,7 @@ def mark_changed(
     ]
     Outline.objects.filter(pk__in=bulk.among(stale)).delete()
     firsts = [(outline.device_id, outline.start, outline.start) for outline in changed]
-    some = set(bulk.keys_around(Reading, firsts, 0, FEWEST_READINGS))
+    some = keyed.keys_in(Reading, firsts, after=FEWEST_READINGS)
     counts = Counter((pk, _start(time, span)) for pk, time in some)
     Outline.objects.bulk_create(
         o for o in changed if counts[o.device_id, o.start] >= FEWEST_READINGS

@@ -13,7 +13,7 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 from msgspec.structs import astuple
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.leasing import renewing
 from fleet.models import Backlog, Device, MachineType, Reading
 from scoring import leases, outlines
@@ -119,11 +119,11 @@ def _affected_later(entries: list[Entry], model: Model) -> set[bulk.Key]:
         for entry in entries
         if (first := moment(entry.times[0])) != entry.newest_reading_time
     ]
-    affected = set()
+    affected: set[bulk.Key] = set()
     if reach := model.look_back:
-        affected.update(bulk.keys_around(Reading, [(pk, a, b + reach) for pk, a, b in spans], 0, 0))
+        affected |= keyed.keys_in(Reading, [(pk, a, b + reach) for pk, a, b in spans])
     if model.anomaly:
-        affected.update(bulk.keys_around(Reading, spans, 0, model.anomaly.lookback))
+        affected |= keyed.keys_in(Reading, spans, after=model.anomaly.lookback)
     return affected
 
 
@@ -150,7 +150,7 @@ def _commit(
             rows = _rows(scored)
         keys = [(item.device_id, item.time) for item in scored]
         # Most are later than any stored assessment, and so have none to replace.
-        bulk.delete(Assessment, [key for key in keys if key[1] <= assessed[key[0]]])
+        keyed.delete(Assessment, [key for key in keys if key[1] <= assessed[key[0]]])
         bulk.insert(Assessment, [*STORED_COLUMNS, "device_id"], rows)
         newest = {pk: place for place, (pk, time) in enumerate(keys) if time >= shown[pk]}
         _show([rows[place] for place in newest.values()])

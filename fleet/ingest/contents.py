@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import msgspec
 from django.db.models import OuterRef, Subquery
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.ingest.cells import Value
 from fleet.models import Device, LifeEvent, Reading
 
@@ -25,7 +25,7 @@ Contents = dict[bulk.Key, Content]
 def load(keys: Sequence[bulk.Key]) -> Contents:
     contents = {
         keys[place]: Content(_decode_values(values), msgspec.msgpack.decode(waves) if waves else {})
-        for place, values, waves in bulk.select(Reading, ["values", "waveforms"], keys)
+        for place, values, waves in keyed.select(Reading, ["values", "waveforms"], keys)
     }
     if contents:
         device_ids, times = zip(*contents, strict=True)
@@ -44,7 +44,7 @@ def replace(old: Contents, new: Contents) -> list[bulk.Key]:
     """Take out `old`, as `load` gave it, and put in `new`. Gives the new keys, sorted."""
     keys = sorted(new)
     contents = list(map(new.__getitem__, keys))
-    bulk.delete(Reading, list(old))
+    keyed.delete(Reading, list(old))
     bulk.insert(
         Reading,
         ["device_id", "time", "values", "waveforms"],

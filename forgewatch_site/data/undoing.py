@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 from django.db import transaction
 
-from fleet import bulk, jobs
+from fleet import bulk, jobs, keyed
 from fleet.errors import ConflictError
 from fleet.ingest import devices, reverting
 from fleet.ingest.importing import Undone
@@ -73,7 +73,7 @@ def _undo(upload: Import, step: ImportStep, actor: str) -> tuple[Undone, list[in
 
 
 def _forget_verdicts(keys: list[bulk.Key], actor: str) -> None:
-    bulk.delete(Assessment, keys)
+    keyed.delete(Assessment, keys)
     gone = set(keys)
     alerts = Alert.objects.live().filter(device__in=bulk.among({pk for pk, _ in keys}))
     baseless = [

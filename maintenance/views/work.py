@@ -2,6 +2,8 @@ from datetime import timedelta
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Count, Window
+from django.db.models.functions import RowNumber
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -10,7 +12,7 @@ from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.pages import csv_download, posted, saying, wants_csv
+from fleet.pages import ROWS_PER_PAGE, csv_download, posted, saying, wants_csv
 from maintenance import work
 from maintenance.days import week_of
 from maintenance.filters import Scope, WorkFilter
@@ -46,9 +48,12 @@ def week(request: PageRequest) -> HttpResponse:
         if stop.area.overlaps(scope.area)
     ]
     planned = in_view.filter(state=WorkOrder.State.PLANNED)
+    shown = orders.annotate(
+        place=Window(RowNumber(), "due", order_by="pk"), that_day=Window(Count("pk"), "due")
+    ).filter(place__lte=ROWS_PER_PAGE)
     context = {
         "days": [
-            (day, [s for s in stops if s.day == day], [o for o in orders if o.due == day])
+            (day, [s for s in stops if s.day == day], [o for o in shown if o.due == day])
             for day in days
         ],
         "today": today,

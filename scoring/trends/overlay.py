@@ -1,7 +1,7 @@
 """One channel of a few machines on one chart, failed and healthy side by side."""
 
 from django import forms
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
@@ -42,8 +42,9 @@ class OverlayForm(forms.Form):
 
     def _some_of_each(self) -> str:
         recent = self.devices.exclude(newest_reading_time=None).order_by("-newest_reading_time")
-        halves = (recent.filter(failed_at__isnull=healthy) for healthy in (False, True))
-        return "\n".join(device.name for half in halves for device in half[: MAX_DEVICES // 2])
+        failed = Q(pk__in=LifeEvent.objects.filter(kind=LifeEvent.Kind.FAILURE).values("device"))
+        halves = (recent.filter(half).values_list("name", flat=True) for half in (failed, ~failed))
+        return "\n".join(name for half in halves for name in half[: MAX_DEVICES // 2])
 
 
 @requires(Ability.VIEW)

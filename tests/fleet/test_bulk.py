@@ -1,10 +1,10 @@
-from datetime import timedelta
+from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleet import bulk
+from fleet import bulk, keyed
 from fleet.ingest.intake import receive
 from fleet.ingest.options import Options
 from fleet.models import Device, Reading
@@ -33,7 +33,7 @@ def test_keys_around_a_span_are_those_of_a_plain_count(pump_type, minutes, a, b,
         *(m for m in minutes if first <= m <= last),
         *sorted(m for m in minutes if m > last)[:after],
     ]
-    found = bulk.keys_around(Reading, [(pk, at(first), at(last))], before, after)
+    found = keyed.keys_in(Reading, [(pk, at(first), at(last))], before=before, after=after)
     assert sorted(found) == [(pk, at(minute)) for minute in sorted(expected)]
 
 
@@ -56,3 +56,10 @@ def test_a_device_knows_when_its_readings_begin_and_end(pump_type, batches):
         at(min(sent)),
         at(max(sent)),
     )
+
+
+@given(st.datetimes(timezones=st.just(UTC)))
+def test_a_time_comes_back_as_it_went_in_and_in_utc(pump_type, time):
+    Device.objects.update_or_create({"gateway_seen_at": time}, name="a", machine_type=pump_type)
+    for devices in Device.objects.all(), Device.objects.iterator():
+        assert [repr(device.gateway_seen_at) for device in devices] == [repr(time.replace(fold=0))]

@@ -29,6 +29,12 @@ def test_changes_to_people_name_who_made_them_and_no_password(api):
     assert latest()[3] == "role: from viewer to lead\npassword: a new one"
 
 
+def test_moving_a_device_is_on_record(api, pump_type):
+    pump_type.devices.create(name="pump", line="1")
+    api("planner", "robot").patch("/api/v1/devices/pump/", {"line": "2"})
+    assert latest() == ("robot (token)", "changed", "pump", "line: from 1 to 2")
+
+
 def test_a_receivers_address_is_a_secret(api):
     receiver = {"name": "hook", "kind": "webhook", "address": "http://127.0.0.1/key"}
     admin = api()

@@ -166,7 +166,7 @@ def _measure_waveforms(
 
 
 def _content_of(samples: Floats, *settings: object) -> Hashable:
-    return sha256(samples).digest(), samples.shape, samples.dtype, *settings
+    return sha256(samples.data).digest(), samples.shape, samples.dtype, *settings
 
 
 # A live reading is judged beside its forerunners, which would be measured again each time.
