@@ -28,14 +28,14 @@ def page_of(request: PageRequest, rows: Any, length: int = ROWS_PER_PAGE) -> Pag
 
 
 @contextmanager
-def saying(request: PageRequest, success: str) -> Iterator[None]:
+def saying(request: PageRequest, success: str = "") -> Iterator[None]:
     """Tell the person that it worked, or why a rule refused."""
     try:
         yield
     except InputError as error:
         messages.warning(request, str(error))
     else:
-        messages.success(request, success)
+        messages.success(request, success)  # Django drops an empty one.
 
 
 def render_live(

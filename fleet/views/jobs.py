@@ -1,4 +1,3 @@
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -7,9 +6,8 @@ from django_htmx.http import HTMX_STOP_POLLING
 from fleet import jobs
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.errors import ConflictError
 from fleet.models import Job
-from fleet.pages import render_live
+from fleet.pages import render_live, saying
 
 
 @requires(Ability.VIEW)
@@ -25,8 +23,6 @@ def job_page(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.RUN_JOBS)
 def cancel_job(request: PageRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=pk)
-    try:
+    with saying(request):
         jobs.cancel(job, str(request.user))
-    except ConflictError as conflict:
-        messages.warning(request, str(conflict))
     return redirect(job)

@@ -10,14 +10,14 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from fleet.access.pages import PageRequest, requires
 from fleet.access.roles import Ability
-from fleet.errors import ConflictError, InputError
+from fleet.errors import InputError
 from fleet.forms import MachineTypeForm
 from fleet.ingest import uploads
 from fleet.ingest.importing import Step
 from fleet.ingest.proposal import propose
 from fleet.machine_types import load_type
 from fleet.models import Import, Job, MachineType
-from fleet.pages import page_of, render_live
+from fleet.pages import page_of, render_live, saying
 from fleet.spreadsheet import csv_pieces
 from forgewatch_site.data import drafts, exports, running, undoing
 from forgewatch_site.data.forms import (
@@ -138,10 +138,8 @@ def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
 @requires(Ability.RUN_JOBS)
 def undo(request: PageRequest, pk: int) -> HttpResponse:
     upload = get_object_or_404(Import, pk=pk)
-    try:
+    with saying(request):
         undoing.start(upload, str(request.user))
-    except ConflictError as conflict:
-        messages.warning(request, str(conflict))
     return redirect(upload)
 
 

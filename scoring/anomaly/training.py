@@ -1,6 +1,7 @@
 """What the training job needs for the anomaly head: healthy periods in, baselines out."""
 
 from collections.abc import Iterator
+from random import Random
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from fleet.errors import ConflictError
 from fleet.models import MachineType
-from scoring import registry
+from scoring import frames, registry
 from scoring.anomaly import baselines, periods
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.head import Choice
@@ -67,11 +68,16 @@ def describe(model: Model, report: dict[str, object]) -> list[str]:
 
 
 def _healthy(machine_type: MachineType) -> Iterator[pd.DataFrame]:
+    """Of a huge fleet, a sample of its devices. The others learn their baselines afterwards."""
     layout = Layout(machine_type.definition)
-    devices = machine_type.devices.exclude(healthy_period__is_doubted=True)
-    keys = []
-    for device in devices.select_related("healthy_period"):
-        keys += periods.sampled_keys(periods.running_in(periods.period_of(device), layout, 0))
+    trusted = machine_type.devices.exclude(healthy_period__is_doubted=True)
+    devices = list(trusted.select_related("healthy_period"))
+    Random(0).shuffle(devices)  # noqa: S311
+    keys, room = [], frames.MAX_READINGS_TO_LOAD
+    while devices and room > 0:
+        own = periods.sampled_keys(periods.running_in(periods.period_of(devices.pop()), layout, 0))
+        keys += own
+        room -= len(own)
         if len(keys) >= periods.MAX_READINGS:
             yield from periods.frames_of(layout, keys)
             keys = []

@@ -1,5 +1,7 @@
 // <line-chart> draws the scoring.charts.Chart that it holds as JSON.
 
+import { axis, colour, keepFitted, timeAxis, tzDate } from "./look.js";
+
 const HEIGHT = 230;
 const SERIES_COLOURS = 4;
 const FONT = "12px system-ui";
@@ -18,59 +20,42 @@ customElements.define(
       const lines = chart.lines.filter((line) => line.x.length);
       if (!lines.length) return;
       const data = uPlot.join(lines.map(({ x, y }) => [strictlyRising(x), y]));
-      const plot = new uPlot(this.options(chart, lines), data, this);
-      this.resizer = new ResizeObserver(() => plot.setSize({ width: this.clientWidth, height: HEIGHT }));
-      this.resizer.observe(this);
-      this.plot = plot;
+      this.plot = new uPlot(this.options(chart, lines), data, this);
+      this.release = keepFitted(this.plot, this);
     }
 
     disconnectedCallback() {
-      this.resizer?.disconnect();
+      this.release?.();
       this.plot?.destroy();
     }
 
-    /** A canvas cannot read a CSS variable itself. */
-    colour(name) {
-      this.style.color = `var(${name})`;
-      const { color } = getComputedStyle(this);
-      this.style.color = "";
-      return color;
-    }
-
     options(chart, lines) {
-      const axis = (label) => ({
-        label,
-        labelSize: label ? 16 : 0,
-        font: FONT,
-        labelFont: FONT,
-        stroke: this.colour("--muted"),
-        grid: { stroke: this.colour("--line"), width: 1 },
-        ticks: { show: false },
-      });
+      const titled = (label) => ({ label, labelSize: label ? 16 : 0, font: FONT, labelFont: FONT });
       const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
       return {
         width: this.clientWidth,
         height: HEIGHT,
         legend: { show: lines.length > 1, live: false },
         cursor: { show: false },
+        tzDate,
         scales: { x: { time: chart.x_is_time } },
         axes: [
-          { ...axis(chart.x_label), size: chart.x_is_time ? 40 : 24, space: 60 },
-          { ...axis(chart.y_label), size: 46, values: (_, ticks) => ticks.map(compact.format) },
+          { ...(chart.x_is_time ? timeAxis : { ...axis, size: 24, space: 60 }), ...titled(chart.x_label) },
+          { ...axis, ...titled(chart.y_label), size: 46, values: (_, ticks) => ticks.map(compact.format) },
         ],
         series: [
           {},
           ...lines.map((line, index) => ({
             label: line.label,
-            stroke: this.colour(line.is_reference ? "--muted" : `--series-${index % SERIES_COLOURS}`),
+            stroke: colour(line.is_reference ? "--muted" : `--series-${index % SERIES_COLOURS}`),
             width: line.is_reference ? 1 : 1.75,
             dash: line.is_reference ? [5, 5] : [],
             points: { show: !line.is_reference && line.x.length <= 25 },
             ...(line.is_stepped && { paths: uPlot.paths.stepped({ align: 1 }) }),
             ...(line.is_events && {
-              stroke: this.colour("--stop"),
+              stroke: colour("--stop"),
               paths: () => null,
-              points: { show: true, size: 6, fill: this.colour("--stop") },
+              points: { show: true, size: 6, fill: colour("--stop") },
             }),
           })),
         ],
@@ -80,7 +65,7 @@ customElements.define(
 
     drawMarks({ ctx, bbox, valToPos }, marks) {
       ctx.save();
-      ctx.strokeStyle = ctx.fillStyle = this.colour("--stop");
+      ctx.strokeStyle = ctx.fillStyle = colour("--stop")();
       ctx.font = `${11 * devicePixelRatio}px system-ui`;
       ctx.textAlign = "left";
       ctx.lineWidth = devicePixelRatio;

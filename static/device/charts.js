@@ -1,5 +1,7 @@
 // Draws a device's risk and channels, with their limits and its alerts, failures and repairs.
 
+import { axis, colour, keepFitted, moment, timeAxis, tzDate } from "../charts/look.js";
+
 const HEIGHT = 170;
 const MARKS = {
   repair: { sign: "●", colour: "--muted", row: 0 },
@@ -9,14 +11,9 @@ const MARKS = {
 
 const { charts, marks } = JSON.parse(document.getElementById("plot")?.textContent ?? '{"charts": []}');
 const holder = document.querySelector(".charts");
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
-const formatter = (options) =>
-  new Intl.DateTimeFormat("en-GB", { timeZone: holder.dataset.zone, hourCycle: "h23", ...options });
-const DAY = { day: "numeric", month: "short" };
-const CLOCK = { hour: "2-digit", minute: "2-digit" };
 
 function drawLimits({ ctx, bbox, valToPos }, lines) {
-  ctx.strokeStyle = ctx.fillStyle = colour("--stop");
+  ctx.strokeStyle = ctx.fillStyle = colour("--stop")();
   ctx.textAlign = "left";
   ctx.setLineDash([4 * devicePixelRatio, 4 * devicePixelRatio]);
   for (const [label, value] of Object.entries(lines)) {
@@ -29,7 +26,7 @@ function drawLimits({ ctx, bbox, valToPos }, lines) {
 function drawMarks({ ctx, bbox, valToPos }) {
   ctx.textAlign = "center";
   for (const [kind, mark] of Object.entries(MARKS)) {
-    ctx.fillStyle = colour(mark.colour);
+    ctx.fillStyle = colour(mark.colour)();
     for (const time of marks[kind]) {
       const x = valToPos(time, "x", true);
       const inView = x >= bbox.left && x <= bbox.left + bbox.width + 1;
@@ -40,12 +37,6 @@ function drawMarks({ ctx, bbox, valToPos }) {
 
 function draw(chart, figure, span) {
   const limits = Object.values(chart.lines);
-  const axis = {
-    stroke: () => colour("--muted"),
-    grid: { stroke: () => colour("--line"), width: 1 },
-    ticks: { show: false },
-  };
-  const label = (seconds, step) => formatter(step < 86400 ? CLOCK : DAY).format(seconds * 1000);
   const padded = (_, low, high) =>
     uPlot.rangeNum(Math.min(low, ...limits), Math.max(high, ...limits), 0.1, true);
 
@@ -56,13 +47,10 @@ function draw(chart, figure, span) {
       padding: [32, 16, 0, 0],
       legend: { show: false },
       cursor: { y: false, sync: { key: "device" } },
-      tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), holder.dataset.zone),
+      tzDate,
       scales: { x: span, y: { range: chart.max ? [0, chart.max] : padded } },
-      axes: [
-        { ...axis, size: 26, space: 70, values: (_, at, __, ___, step) => at.map((t) => label(t, step)) },
-        { ...axis, size: 52, space: 24 },
-      ],
-      series: [{}, { stroke: () => colour("--strong"), width: 1.25 }],
+      axes: [timeAxis, { ...axis, size: 52, space: 24 }],
+      series: [{}, { stroke: colour("--strong"), width: 1.25 }],
       hooks: {
         draw: [
           (plot) => {
@@ -78,9 +66,7 @@ function draw(chart, figure, span) {
         setCursor: [
           ({ cursor: { idx } }) => {
             const value = chart.y[idx]?.toLocaleString("en", { maximumSignificantDigits: 5 });
-            figure.querySelector("output").value = value
-              ? `${value} at ${formatter({ ...DAY, ...CLOCK }).format(chart.x[idx] * 1000)}`
-              : "";
+            figure.querySelector("output").value = value ? `${value} at ${moment(chart.x[idx])}` : "";
           },
         ],
       },
@@ -88,8 +74,7 @@ function draw(chart, figure, span) {
     [chart.x, chart.y],
     figure,
   );
-  new ResizeObserver(() => plot.setSize({ width: figure.clientWidth, height: HEIGHT })).observe(figure);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw());
+  keepFitted(plot, figure);
 }
 
 // One span for all, reaching to work that was logged after the last reading.

@@ -16,7 +16,8 @@ from scoring.ml.anomaly.thresholds import Rule
 from scoring.models import Assessment
 from scoring.registry import served_model
 from tests.plant import LONG_AGO, send
-from tests.scoring.anomaly.rigs import fan, records, shaft
+from tests.scoring.anomaly.conftest import trained
+from tests.scoring.anomaly.rigs import FAN_SOURCE, fan, records, shaft
 
 FIELDS = ["band", "anomaly_score", "anomalous", "reason"]
 
@@ -124,3 +125,12 @@ def test_a_damaged_baseline_is_learned_again(fan_type):
     assert flagged(fan_type, fan(5, seed=1, at=400, gain=2)) == 1
     learn_due_baselines()
     assert bytes(Device.objects.get().baselines.get().content) != b"junk"
+
+
+def test_training_takes_a_sample_of_a_huge_fleet_and_the_rest_learn_afterwards(db, monkeypatch):
+    monkeypatch.setattr("scoring.frames.MAX_READINGS_TO_LOAD", 2 * LEARNING_READINGS)
+    fans = [fan(LEARNING_READINGS).assign(device=name) for name in "abc"]
+    machine_type = trained(FAN_SOURCE, pd.concat(fans))
+    assert machine_type.model_versions.get().report["anomaly"]["own_baselines"] == 2
+    learn_due_baselines()
+    assert machine_type.devices.exclude(baselines=None).count() == 3
