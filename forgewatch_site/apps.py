@@ -1,12 +1,14 @@
 import gc
 from importlib import import_module
 
+from axes.apps import AppConfig as AxesConfig
 from django.apps import AppConfig
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
 
 class SiteConfig(AppConfig):
+    default = True
     name = "forgewatch_site"
     verbose_name = "Records"
 
@@ -16,6 +18,10 @@ class SiteConfig(AppConfig):
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()
         connection_created.connect(_tune)
+
+
+class SignInsConfig(AxesConfig):
+    verbose_name = "Sign-ins"
 
 
 def _tune(connection: BaseDatabaseWrapper, **_: object) -> None:

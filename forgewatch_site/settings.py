@@ -32,7 +32,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
-    "axes",
+    "forgewatch_site.apps.SignInsConfig",
     "django_filters",
     "django_htmx",
     "drf_spectacular",

@@ -21,8 +21,8 @@ from forgewatch_site.pages.device import device_page
 from forgewatch_site.pages.fleet import fleet_page
 
 admin.autodiscover()  # Here, so that commands need not import what the admin pages use.
-admin.site.site_header = admin.site.site_title = "forgewatch"
 admin.site.index_title = "Set-up"
+admin.site.enable_nav_sidebar = False
 handler500 = errors.server_error
 
 # Swagger UI styles itself inline. Its scripts, like all others, must come from this server.
