@@ -25,12 +25,13 @@ WITH_PEAK_MEMORY = (
 def main() -> None:
     cases: list[tuple[str, Callable[[int], pd.DataFrame], int]] = [
         ("cnc-mill", _mills, 4),
-        ("cnc-mill", _mills, scaled(400)),
+        ("cnc-mill", _mills, scaled(240)),
         ("drive", simulated.drives, 80),
         ("shaft", simulated.shafts, 2),
     ]
     rows = (_commands(key, simulate(devices)) for key, simulate, devices in cases)
-    print_table(["Type", "Readings", "Start-up", "Import", "Export", "Train", "Score"], rows)
+    commands = ["Start-up", "Import", "Export", "Train", "Score", "Backup", "Restore"]
+    print_table(["Type", "Readings", *commands], rows)
     print()
     print_table(["Process", "Memory, MB"], _processes())
 
@@ -50,6 +51,8 @@ def _commands(key: str, readings: pd.DataFrame) -> list[str]:
             ("export", "readings", *kind, "--output", product.folder / "export.parquet"),
             ("train", *kind),
             ("score", file, *kind),
+            ("backup", product.folder / "plant.backup"),
+            ("restore", product.folder / "plant.backup", "--replace"),
         ]
         return [f"`{key}`", f"{len(readings):,}", *(_measure(product, *c) for c in commands)]
 

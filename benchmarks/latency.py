@@ -14,7 +14,7 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks import mills, rig
 from benchmarks.measuring import print_table, scaled
 
-ALERTS = max(2, scaled(40))
+ALERTS = max(2, scaled(30))
 BACKFILL_DEVICES, BACKFILL_EACH = 10, 1_000  # In one call.
 BACKFILL_CALLS = 2_000  # At most; it ends with the measurement.
 POLL_SECONDS = 1  # The page's. A random wait of up to this long keeps the posts out of step.

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.template.defaultfilters import pluralize
+
 from scoring.anomaly.training import describe
 from scoring.ml.model import Model
 from scoring.ml.risk.costs import Outcome
@@ -38,5 +40,6 @@ def _observed(head: RiskHead) -> str:
     )
     return (
         f"Of {stop.failures:,} held-out failures, {stop.caught:,} got stop and "
-        f"{unclear.missed:,} got clear, with {stop.false_alarms:,} false stops."
+        f"{unclear.missed:,} got clear, with {stop.false_alarms:,} "
+        f"false stop{pluralize(stop.false_alarms)}."
     )
