@@ -46,7 +46,7 @@ def select_spans(
 def keys_in(
     model: type[Model], spans: Sequence[Span], *, before: int = 0, after: int = 0
 ) -> set[Key]:
-    rows = select_spans(model, ["device_id", "time"], spans, before=before, after=after)
+    rows = select_spans(model, ["device_id", "time"], _merged(spans), before=before, after=after)
     return {(device_id, time.replace(tzinfo=UTC)) for device_id, time in rows}
 
 
@@ -60,6 +60,17 @@ def delete(model: type[Model], keys: Sequence[Key]) -> None:
     )
     with connection.cursor() as cursor:
         cursor.execute(query, parameters)
+
+
+def _merged(spans: Sequence[Span]) -> list[Span]:
+    """So that no row is read many times over."""
+    merged: list[Span] = []
+    for device_id, first, last in sorted(spans):
+        if merged and merged[-1][0] == device_id and first <= merged[-1][2]:
+            _, first, reached = merged.pop()
+            last = max(last, reached)
+        merged.append((device_id, first, last))
+    return merged
 
 
 def _join(

@@ -109,7 +109,8 @@ def _take(lease: Lease, device_ids: Collection[int], stateless: list[int]) -> No
 
 
 def _within(budget: int, rows: list[Any], types: Mapping[int, MachineType]) -> list[Any]:
-    """The first rows, as many as fill the budget."""
+    """The first rows, as many as fill the budget. One device's past has to be loaded anyway."""
+    budget += _past(types[rows[0][2]].definition) if rows else 0
     return rows[: bisect_left(list(accumulate(_efforts(rows, types))), budget) + 1]
 
 

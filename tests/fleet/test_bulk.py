@@ -10,7 +10,8 @@ from fleet.ingest.options import Options
 from fleet.models import Device, Reading
 from tests.plant import LONG_AGO, reading, table
 
-MINUTES = st.integers(0, 30)
+MINUTES, COUNTS = st.integers(0, 30), st.integers(0, 4)
+SPANS = st.tuples(MINUTES, MINUTES).map(sorted)
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20)
 
 
@@ -24,17 +25,19 @@ def store(pump_type, minutes):
     return Device.objects.get(name="a")
 
 
-@given(st.sets(MINUTES, min_size=1), MINUTES, MINUTES, st.integers(0, 4), st.integers(0, 4))
-def test_keys_around_a_span_are_those_of_a_plain_count(pump_type, minutes, a, b, before, after):
+@given(st.sets(MINUTES, min_size=1), st.lists(SPANS, max_size=3), COUNTS, COUNTS)
+def test_keys_around_spans_are_those_of_a_plain_count(pump_type, minutes, spans, before, after):
     Device.objects.all().delete()
-    pk, (first, last) = store(pump_type, minutes).pk, sorted([a, b])
-    expected = [
-        *sorted((m for m in minutes if m < first), reverse=True)[:before],
-        *(m for m in minutes if first <= m <= last),
-        *sorted(m for m in minutes if m > last)[:after],
-    ]
-    found = keyed.keys_in(Reading, [(pk, at(first), at(last))], before=before, after=after)
-    assert sorted(found) == [(pk, at(minute)) for minute in sorted(expected)]
+    pk, expected = store(pump_type, minutes).pk, set()
+    for first, last in spans:
+        expected.update(
+            sorted((m for m in minutes if m < first), reverse=True)[:before],
+            (m for m in minutes if first <= m <= last),
+            sorted(m for m in minutes if m > last)[:after],
+        )
+    wanted = [(pk, at(first), at(last)) for first, last in spans]
+    found = keyed.keys_in(Reading, wanted, before=before, after=after)
+    assert found == {(pk, at(minute)) for minute in expected}
 
 
 @given(TEXT, st.dictionaries(TEXT, TEXT, max_size=2))

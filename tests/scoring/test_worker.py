@@ -126,7 +126,14 @@ def test_a_devices_waiting_batches_share_a_lease(pump_type, monkeypatch):
 def test_a_lease_takes_fewer_devices_that_each_have_a_long_past_to_load(db):
     long_memory = load_type(PUMP_SOURCE.replace('"1min"', '"1min"\nhistory = "2d"'))[0]
     store(long_memory, *(reading({"heat": 50}, f"pump-{n}") for n in range(10)))
-    assert len(leases.claim().entries) == 4  # Each has 2,880 readings of history.
+    assert len(leases.claim().entries) == 5  # Each has 2,880 readings of history.
+
+
+def test_a_long_past_is_loaded_once_for_many_readings(db):
+    long_memory = load_type(PUMP_SOURCE.replace('"1min"', '"1min"\nhistory = "90d"'))[0]
+    times = (LONG_AGO + timedelta(minutes=n) for n in range(2_000))
+    store(long_memory, *(reading({"heat": 50}, time=time) for time in times))
+    assert sum(entry.size for entry in leases.claim().entries) == 2_000
 
 
 @pytest.mark.django_db(transaction=True)
