@@ -73,7 +73,7 @@ def _measure(product: service.Installation, *arguments: str | Path) -> str:
 
 
 def _processes() -> Iterator[list[str]]:
-    """Resident, with its child processes, once the worker has scored the sample's 4,032 readings."""
+    """Resident, with its children, once the worker has scored the sample's 4,032 readings."""
     with rig.installation(trained=True) as product, product.serve() as server:
         service.eventually(lambda: rig.inside(product, "probes.is_idle"), seconds=120)
         listing = ["ps", "-ww", "-o", "rss=,args=", "-g", str(server.popen.pid)]

@@ -1,12 +1,13 @@
 """Logs and corrects maintenance, with what follows from it."""
 
 from datetime import datetime
-from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
 
+from fleet import bulk
 from fleet.errors import ConflictError
 from fleet.models import Device
 from maintenance import life_events, triage
@@ -18,37 +19,35 @@ from maintenance.notifications.routing import announce
 DETAILS = ["kind", "time", "finding", "failure_mode", "downtime_hours", "cost", "note"]
 
 
-@transaction.atomic
 def log_action(
     device: Device,
     kind: str,
     actor: str,
     time: datetime | None = None,
     note: str = "",
-    *,
-    finding: str = "",
-    failure_mode: str = "",
-    downtime_hours: Decimal | None = None,
-    cost: Decimal | None = None,
-    alert: Alert | None = None,
+    **details: Any,
 ) -> Action:
-    """All but an inspection resolve the health alert, unless a bad reading came after the work."""
-    lock_devices([device.pk])
-    time = time or timezone.now()
-    action = device.actions.create(
-        kind=kind,
-        time=time,
-        note=note,
-        finding=finding,
-        failure_mode=failure_mode,
-        downtime_hours=downtime_hours,
-        cost=cost,
-        alert=alert or _alert_at(device, time),
-        logged_by=actor,
-    )
-    life_events.record(action)
-    _resolve_mended(action, actor)
+    action = Action(device=device, kind=kind, time=time or timezone.now(), note=note, **details)
+    log_actions([action], actor)
     return action
+
+
+@transaction.atomic
+def log_actions(actions: list[Action], actor: str) -> None:
+    """All but an inspection resolve the health alert, unless a bad reading came after the work."""
+    devices = lock_devices(action.device_id for action in actions)
+    for action in actions:
+        action.logged_by = actor
+    Action.objects.bulk_create(actions)
+    life_events.record(*actions)
+    health = Alert.objects.filter(device__in=bulk.among(devices), kind=Alert.Kind.HEALTH)
+    alerted = set(health.values_list("device", flat=True).distinct())
+    for action in sorted(actions, key=attrgetter("time")):
+        if action.device_id in alerted:
+            if not action.alert and (alert := _alert_at(action.device, action.time)):
+                action.alert = alert
+                action.save(update_fields=["alert"])
+            _resolve_mended(action, actor)
 
 
 @transaction.atomic

@@ -1,13 +1,14 @@
 """Imports past maintenance and failures, as a maintenance system exports them."""
 
-from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from msgspec import Struct
 
+from fleet import bulk
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, FAILURE, FAILURE_MODE, TIME, fold
 from fleet.errors import InputError, quoted
 from fleet.ingest import cells
@@ -54,7 +55,7 @@ class Journal(Struct):
 
 class ActionsImporter(Importer[Entry]):
     required = (DEVICE, TIME)
-    rows_per_step = 200  # Each takes several queries, and gateways wait for the devices meanwhile.
+    rows_per_step = 500  # A failure takes several queries, and gateways wait meanwhile.
     vocabulary = Vocabulary.of(
         "A file of past maintenance",
         {
@@ -119,35 +120,43 @@ class ActionsImporter(Importer[Entry]):
     def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], object]]:
         devices = locked_by_name(entry.device for entry in items)
         tally, journal = Tally(), Journal([], [], [])
+        known, work, failed = _logged_at(devices.values(), items), [], set()
         for entry in items:
             if entry.device not in devices and self.machine_type:
                 devices[entry.device] = self.machine_type.devices.create(name=entry.device)
                 journal.new_device_ids.append(devices[entry.device].pk)
-            if entry.device not in devices:
+            if (device := devices.get(entry.device)) is None:
                 reason = f"There is no device {quoted(entry.device)}. To add it, give --type."
                 tally.rejected.append(Rejection(entry.row, DEVICE, reason))
-            elif self._log(devices[entry.device], entry, journal):
-                tally.stored += 1
-            else:
-                tally.duplicates += 1
+                continue
+            if breakdown := self._report_failure(device, entry):
+                journal.breakdown_ids.append(breakdown.pk)
+                failed.add(device)
+            content = device.pk, *(entry.details[name] for name in actions.DETAILS)
+            if is_work := entry.details["kind"] != FAILURE and content not in known:
+                known.add(content)
+                work.append(Action(device=device, **entry.details))
+            tally.stored += bool(breakdown or is_work)
+        tally.duplicates = len(items) - tally.stored - len(tally.rejected)
+        actions.log_actions(work, self.actor)
+        for device in failed:
+            life_events.review_findings(device)
+        journal.action_ids = [action.pk for action in work]
         return tally, lambda: journal
 
     def shown(self, item: Entry) -> dict[str, object]:
         return {DEVICE: item.device, FAILURE: int(item.failed), **item.details}
 
-    def _log(self, device: Device, entry: Entry, journal: Journal) -> bool:
-        """Whether anything was new."""
-        details, is_new = entry.details, False
-        if entry.failed and (event := _new_failure(device, details[TIME], details[FAILURE_MODE])):
-            # Unlike a report of today, a past failure calls for no work order.
-            breakdown = Breakdown.objects.create(event=event, reported_by=self.actor)
-            journal.breakdown_ids.append(breakdown.pk)
-            life_events.review_findings(device)
-            is_new = True
-        if details["kind"] != FAILURE and not device.actions.filter(**details).exists():
-            journal.action_ids.append(actions.log_action(device, actor=self.actor, **details).pk)
-            is_new = True
-        return is_new
+    def _report_failure(self, device: Device, entry: Entry) -> Breakdown | None:
+        """Unless it is on record. Unlike a report of today, it calls for no work order."""
+        if not entry.failed:
+            return None
+        time, mode = entry.details[TIME], entry.details[FAILURE_MODE]
+        event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
+        if breakdowns.twin_of(event):
+            return None
+        event.save()
+        return Breakdown.objects.create(event=event, reported_by=self.actor)
 
     def _read_kind(self, cell: object) -> str | None:
         kind = self.kinds.get(fold(as_text(cell)), self.other_kind)
@@ -169,13 +178,13 @@ def revert(journal: Journal, actor: str) -> Undone:
     return Undone(len(untouched) + len(reported), logged.count())
 
 
-def _new_failure(device: Device, time: datetime, mode: str) -> LifeEvent | None:
-    """None if readings or a person have recorded it."""
-    event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
-    if breakdowns.twin_of(event):
-        return None
-    event.save()
-    return event
+def _logged_at(devices: Iterable[Device], entries: list[Entry]) -> set[tuple[Any, ...]]:
+    """The stored work that the entries might repeat: a device's id, then the details."""
+    stored = Action.objects.filter(
+        device__in=bulk.among([device.pk for device in devices]),
+        time__in={entry.details[TIME] for entry in entries},
+    )
+    return set(stored.values_list("device", *actions.DETAILS))
 
 
 def _amounts(checker: Checker, field: str) -> list[Decimal | None]:

@@ -1,6 +1,7 @@
 """Keeps the life events that training reads in step with the work that was logged."""
 
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 from django.db.models import Q
@@ -16,12 +17,15 @@ OF_KIND: dict[str, LifeEvent.Kind] = {
 LONGEST_REPAIR = timedelta(days=30)  # Work later than this is not taken to answer a failure.
 
 
-def record(action: Action) -> None:
-    events = action.device.life_events
-    if action.is_fix:
-        events.get_or_create(kind=OF_KIND[action.kind], time=action.time)
-    if action.finding == Action.Finding.CONFIRMED:
-        _record_finding(action)
+def record(*actions: Action) -> None:
+    fixes = (action for action in actions if action.is_fix)
+    LifeEvent.objects.bulk_create(
+        (LifeEvent(device_id=a.device_id, kind=OF_KIND[a.kind], time=a.time) for a in fixes),
+        ignore_conflicts=True,
+    )
+    for action in sorted(actions, key=attrgetter("time")):
+        if action.finding == Action.Finding.CONFIRMED:
+            _record_finding(action)
 
 
 def withdraw(action: Action) -> None:
@@ -31,8 +35,7 @@ def withdraw(action: Action) -> None:
         events.filter(kind=OF_KIND[action.kind]).delete()
     if action.finding == Action.Finding.CONFIRMED:
         events.filter(kind=LifeEvent.Kind.AVERTED).delete()
-    for other in action.device.actions.filter(time=action.time).exclude(pk=action.pk):
-        record(other)
+    record(*action.device.actions.filter(time=action.time).exclude(pk=action.pk))
 
 
 def review_findings(device: Device) -> None:

@@ -60,6 +60,7 @@ SAVED = {
     "gzipped parquet": gzip.compress(parquet(RECORDS)),
     "long": LONG,
     "units row": HEADER + ",,-,1/min,N·m,\n" + FIRST + SECOND,
+    "fenced": f"```csv\n{CLEAN}```\n",
     "totals": CLEAN + "Total,,,2959,42.8,1\n,,,,,1\nPrinted by the night shift\n",
     "header again": HEADER + FIRST + HEADER + SECOND,
     "units in cells": CLEAN.replace("42.8", "0.0428 kNm").replace("1551", "1551rpm"),

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from fleet.models import LifeEvent
 from maintenance import breakdowns
-from maintenance.actions import log_action, withdraw_action
+from maintenance.actions import log_action, log_actions, withdraw_action
 from maintenance.models import Action, Alert, WorkOrder
 from tests.plant import minutes_ago, reading, send
 
@@ -14,6 +14,18 @@ ORDERS = "/api/v1/work-orders/"
 
 def events():
     return set(LifeEvent.objects.values_list("kind", "time", "mode"))
+
+
+def test_work_logged_together_meets_an_alert_in_order_of_time(alert):
+    work = [
+        Action(device=alert.device, kind=kind, time=minutes_ago(minutes))
+        for kind, minutes in [("repair", 2), ("repair", 5), ("inspection", 7), ("repair", 20)]
+    ]
+    log_actions(work, "import")
+    stored = Action.objects.order_by("-time")
+    assert list(stored.values_list("alert", flat=True)) == [None, alert.pk, alert.pk, None]
+    assert Alert.objects.get().resolved_by_action == work[1]
+    assert events() == {("repair", action.time, "") for action in work if action.is_fix}
 
 
 def test_work_is_planned_from_an_alert_changed_and_closed_once(api, alert):

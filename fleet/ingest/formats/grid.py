@@ -32,7 +32,7 @@ _TOTAL = re.compile(
     r"|min(imum)?|max(imum)?)\b[^\d]{0,20}",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"[#*(]|.{0,200}[^\W\d]{3}[:.,]? |\d+ [^\W\d]{4}")
+_NOTE = re.compile(r"[#*(`]|.{0,200}[^\W\d]{3}[:.,]? |\d+ [^\W\d]{4}")
 _WORDY = re.compile(r"\W*[^\W\d]")
 
 
