@@ -33,7 +33,7 @@ PATHS = [
     "/data/",
     "/banner/",
     "/api/v1/types/cnc-mill/readings/",
-    "/api/v1/assessments/",
+    "/api/v1/assessments/?type=cnc-mill",
     "/api/v1/outlook/",
     "/api/v1/reliability/",
     "/api/v1/devices/",

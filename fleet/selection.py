@@ -11,7 +11,7 @@ from django.db.models import Model, QuerySet
 
 from fleet import bulk
 from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
-from fleet.models import LifeEvent
+from fleet.models import Device, LifeEvent
 
 M = TypeVar("M", bound=Model)
 READING_COLUMNS = ("device_id", "device__name", "time", "values", "waveforms")
@@ -27,10 +27,10 @@ class Selection:
     def of(
         self, rows: QuerySet[M], time: str | None = "time", device: str = "device__"
     ) -> QuerySet[M]:
-        wanted: dict[str, object] = {
-            f"{device}machine_type__key": self.type,
-            f"{device}name": self.device,
-        }
+        wanted: dict[str, object] = {f"{device}name": self.device}
+        if self.type:  # With a join instead, SQLite would sort all rows to give the first.
+            of_type = Device.objects.filter(machine_type__key=self.type).values("pk")
+            rows = rows.filter(**{f"{device}pk__in": of_type})
         if time:
             wanted |= {f"{time}__gte": self.since, f"{time}__lt": self.until}
         return rows.filter(**{lookup: value for lookup, value in wanted.items() if value})

@@ -110,7 +110,7 @@ class Tally:
         raised = self._grouped(self.period.alerts().filter(self._scope))
         for key, _, count in raised.annotate(count=Count("pk")):
             self.records[key].counts.update(alerts=count, unjudged=count)
-        found = Action.objects.filter(self._scope, alert__in=self.period.alerts())
+        found = Action.objects.filter(self._scope, self.period.holds("alert__first_seen"))
         for key, _, judged, true in self._grouped(found.exclude(finding="")).annotate(
             judged=Count("alert", distinct=True),
             true=Count("alert", distinct=True, filter=~Q(finding__in=FALSE_FINDINGS)),
