@@ -81,8 +81,9 @@ def claim() -> Lease | None:
     waiting = Backlog.objects.filter(
         device__in=held, is_history=is_history, is_backfill=is_backfill
     )
-    factor = 1 if is_history or is_backfill else CATCHING_UP
-    lease.entries.extend(_entries(waiting, lease.types, factor))
+    # Old readings go device by device, since each has the ones after it scored again.
+    factor, order = (1, "device_id") if is_history or is_backfill else (CATCHING_UP, "size")
+    lease.entries.extend(_entries(waiting.order_by(order, "id"), lease.types, factor))
     lease.release(states.keys() - {entry.device_id for entry in lease.entries})
     return lease
 
@@ -91,7 +92,7 @@ def _entries(
     waiting: QuerySet[Backlog], types: Mapping[int, MachineType], factor: int
 ) -> list[Entry]:
     more = "is_history", "received_at", "device__newest_reading_time", Cast("times", TextField())
-    rows = waiting.order_by("size", "id").values_list(*_SIZED, *more)[: factor * ENTRIES_PER_LEASE]
+    rows = waiting.values_list(*_SIZED, *more)[: factor * ENTRIES_PER_LEASE]
     taken = _within(factor * EFFORT_PER_LEASE, list(rows), types)
     times = bulk.from_json_each(row[-1] for row in taken)
     return [Entry._make((*row[:-1], each)) for row, each in zip(taken, times, strict=True)]

@@ -97,7 +97,7 @@ def _score(machine_type: MachineType, entries: list[Entry]) -> list[Scored]:
         news.update(_news(keys, entry, late_after))
     if served.model and (later := _affected_later(entries, served.model) - due):
         due.update(later)
-        # They are news as though they had come with the most urgent entry of their device.
+        # They are news as though they had come with the first entry of their device.
         causes = {entry.device_id: entry for entry in reversed(entries)}
         news.update(*(_news([key], causes[key[0]], late_after) for key in later))
     scored: list[Scored] = []

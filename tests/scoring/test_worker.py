@@ -123,6 +123,14 @@ def test_a_devices_waiting_batches_share_a_lease(pump_type, monkeypatch):
     assert leases.claim() is None
 
 
+def test_backfill_is_scored_device_by_device(pump_type, monkeypatch):
+    monkeypatch.setattr(leases, "ENTRIES_PER_LEASE", 3)
+    for minutes in range(3):
+        time = LONG_AGO + timedelta(minutes=minutes)
+        store(pump_type, *(reading({"heat": 50}, name, time) for name in "abc"))
+    assert [entry.device_id for entry in leases.claim().entries] == [Device.objects.first().pk] * 3
+
+
 def test_a_lease_takes_fewer_devices_that_each_have_a_long_past_to_load(db):
     long_memory = load_type(PUMP_SOURCE.replace('"1min"', '"1min"\nhistory = "2d"'))[0]
     store(long_memory, *(reading({"heat": 50}, f"pump-{n}") for n in range(10)))
