@@ -67,9 +67,8 @@ def insert(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[A
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if connection.vendor == "postgresql":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                write = copy.write_row
                 for row in rows:
-                    write(row)
+                    copy.write_row(row)
         else:
             slots = ", ".join(["%s"] * len(columns))
             cursor.executemany(f"INSERT INTO {target} VALUES ({slots})", list(rows))  # noqa: S608
@@ -95,7 +94,7 @@ def update(model: type[Model], columns: Sequence[str], rows: Sequence[Sequence[A
 
 
 def save(objects: Sequence[Model], names: Sequence[str]) -> None:
-    """As `bulk_update`, whose CASE for every value makes it a hundred times slower."""
+    """As `bulk_update`, without the CASE that it builds for every value."""
     if objects:
         model = type(objects[0])
         fields = [field for field in model._meta.fields if field.name in names]

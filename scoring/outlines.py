@@ -79,7 +79,7 @@ def draw_next() -> bool:
     # A device that reports seldom has many small ones, and reading costs more than drawing.
     following = waiting.filter(device=first.device, start__gte=first.end)
     later = first.device.readings.filter(time__gte=first.start).order_by("time")
-    for limit in later.values_list("time", flat=True)[READINGS_AT_A_TIME : READINGS_AT_A_TIME + 1]:
+    if limit := later.values_list("time", flat=True)[READINGS_AT_A_TIME:].first():
         following = following.filter(end__lte=limit)
     outlines = [first, *following.order_by("start")[:OUTLINES_AT_A_TIME]]
     lines = _read(first.device, Q(time__gte=first.start, time__lt=max(o.end for o in outlines)))

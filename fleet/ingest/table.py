@@ -31,8 +31,8 @@ class Table:
     _columns: dict[str, list[Any]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def of(cls, records: Sequence[dict[str, Any]]) -> "Table":
-        return cls(list(dict.fromkeys(chain.from_iterable(records))), records)
+    def of(cls, records: Sequence[dict[str, Any]], **details: Any) -> "Table":
+        return cls(list(dict.fromkeys(chain.from_iterable(records))), records, **details)
 
     def __post_init__(self) -> None:
         check_width(self.headers)

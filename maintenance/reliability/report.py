@@ -59,8 +59,5 @@ def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str
         downtime=of_device(period.actions(), Sum("downtime_hours", output_field=FloatField())),
         raised=of_device(period.alerts(), Count("pk")),
     ).filter(Q(failures__gt=0) | Q(raised__gt=0) | Q(downtime__gt=0))
-    return dict(
-        ranked.order_by("-failures", "-downtime", "-raised", "name").values_list("pk", "name")[
-            :count
-        ]
-    )
+    worst = ranked.order_by("-failures", "-downtime", "-raised", "name")
+    return dict(worst.values_list("pk", "name")[:count])

@@ -22,10 +22,8 @@ ROUNDING = timedelta(milliseconds=1)  # A baseline holds its times as floats.
 
 def with_baselines(head: AnomalyHead, device_ids: Iterable[int]) -> AnomalyHead:
     rows = DeviceBaseline.objects.filter(lineage=head.lineage)
-    own = {}
-    for pk, content in rows.filter(device__in=bulk.among({*device_ids})).values_list(
-        "device", "content"
-    ):
+    wanted, own = rows.filter(device__in=bulk.among({*device_ids})), {}
+    for pk, content in wanted.values_list("device", "content"):
         try:
             own[str(pk)] = _decoded(bytes(content))
         except UNREADABLE as error:

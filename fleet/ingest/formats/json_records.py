@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, TextIO
 
 import msgspec
@@ -66,8 +65,7 @@ def _table(records: list[Any], places: Sequence[int] | None, place_name: str) ->
     }
     for row in malformed:
         records[row] = {}
-    headers = list(dict.fromkeys(chain.from_iterable(records)))
-    return Table(headers, records, places, malformed, place_name=place_name)
+    return Table.of(records, places=places, malformed=malformed, place_name=place_name)
 
 
 def _lines(lines: Iterable[str]) -> Iterator[tuple[int, object, int]]:
