@@ -11,7 +11,7 @@ demo: $(VENV)/.product
 install: $(VENV)/.dev
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 soak: install
 	$(BIN)/python -m tests.durability $(ARGS)

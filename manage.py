@@ -1,7 +1,7 @@
 #!/usr/bin/env python
 """The `forgewatch` command, for a checkout."""
 
-from forgewatch_site.cli import main
+from forgewatch_site.runtime.cli import main
 
 if __name__ == "__main__":
     main()

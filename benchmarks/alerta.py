@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks import rig
-from forgewatch_site import processes
+from forgewatch_site.runtime import processes
 from tests import service
 
 PACKAGES = ["alerta-server==9.1.*", "psycopg2-binary", "granian"]

@@ -14,12 +14,12 @@ from benchmarks import anomaly_sets as sets
 from benchmarks.anomaly_sets import NORMAL, Labelled
 from benchmarks.measuring import print_table, side_by_side
 from fleet.definitions import parse_definition
-from scoring.ml.anomaly.audit import RULES, scores_by_rule
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.fitting import fit_anomaly
 from scoring.ml.anomaly.head import AnomalyHead, Choice
-from scoring.ml.anomaly.signals import Layout, measure_once
+from scoring.ml.anomaly.signals import FeatureLayout, measure_once
 from scoring.ml.assess import assess
+from scoring.ml.evaluation.audit import RULES, scores_by_rule
 from scoring.ml.model import Model
 from tests import service
 
@@ -106,7 +106,7 @@ def _measure(data: Labelled, verdicts: pd.DataFrame) -> list[str]:
 
 
 def _rules(data: Labelled, head: AnomalyHead) -> Iterator[list[str]]:
-    layout, faulty = Layout(parse_definition(data.type_source)), data.faults != NORMAL
+    layout, faulty = FeatureLayout(parse_definition(data.type_source)), data.faults != NORMAL
     found = head.examine(layout, head.read(layout, data.test))
     for rule, score in scores_by_rule(head, found, head.threshold.rate).items():
         healthy = np.sort(score[~faulty])[::-1]

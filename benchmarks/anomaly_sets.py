@@ -11,8 +11,8 @@ from scipy.signal import resample_poly
 
 from benchmarks.datasets import dataset
 from benchmarks.mills import DATA
-from forgewatch_site.demo import shaft
-from scoring.ml.arrays import Floats
+from forgewatch_site.demo import shaft_simulator
+from scoring.ml.core.arrays import Floats
 
 NORMAL = "normal"
 START = datetime(2025, 1, 1, tzinfo=UTC)
@@ -36,9 +36,9 @@ class Labelled(NamedTuple):
 
 
 def simulated() -> Labelled:
-    machine = shaft.Shaft("simulated", np.random.default_rng(2025))
-    healthy = machine.readings([shaft.HEALTHY] * 2_000, START)
-    conditions = shaft.campaign(healthy=292, faulty=360)
+    machine = shaft_simulator.Shaft("simulated", np.random.default_rng(2025))
+    healthy = machine.readings([shaft_simulator.HEALTHY] * 2_000, START)
+    conditions = shaft_simulator.campaign(healthy=292, faulty=360)
     machine.speeds = (85, 140)
     test = machine.readings(conditions, START + timedelta(days=1))
     faults = pd.Series([condition.fault or NORMAL for condition in conditions])

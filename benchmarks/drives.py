@@ -1,4 +1,4 @@
-"""Forecasts the failures of real drives, and repeats the published look-back study."""
+"""Forecasts the failures of real drives, and repeats the published retrospective study."""
 
 import os
 
@@ -11,9 +11,9 @@ from benchmarks.fleets import DRIVE_TYPE, drives, history_of
 from benchmarks.measuring import print_table
 from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
-from scoring.ml.history import line_up
+from scoring.ml.features.training_set import build_training_set
+from scoring.ml.risk.retrospective import cross_validate, device_records
 from scoring.ml.training import train
-from scoring.ml.trends.look_back import cross_validate, device_records
 
 SEEDS = range(int(os.environ.get("SPLITS", "3")))
 FALSE_DEVICES = 26
@@ -27,7 +27,9 @@ def main() -> None:
     _print(figures.set_axis([f"Split {seed}" for seed in SEEDS]))
 
     print("\nLook-back: one row for each device; 10 folds.\n")
-    records, failed = device_records(line_up(parse_definition(source), *history_of(frame)))
+    records, failed = device_records(
+        build_training_set(parse_definition(source), *history_of(frame))
+    )
     rows = [
         {
             "method": method,

@@ -12,7 +12,7 @@ import msgspec
 
 from benchmarks import mills, rig
 from benchmarks.measuring import print_table, scaled, side_by_side
-from forgewatch_site import processes
+from forgewatch_site.runtime import processes
 from tests import service
 
 ROUNDS = 3

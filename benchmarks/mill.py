@@ -15,15 +15,18 @@ from benchmarks.datasets import dataset
 from benchmarks.fleets import history_of
 from benchmarks.measuring import print_table
 from fleet.definitions import parse_definition
-from scoring.ml.arrays import Floats, Mask
-from scoring.ml.forecaster_fitting import fit_heads
-from scoring.ml.history import History, line_up
-from scoring.ml.life.head import LifeHead
-from scoring.ml.life.report import budget_coverage, report_life
+from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.splits import Split, three_way
+from scoring.ml.features.training_set import TrainingSet, build_training_set
+from scoring.ml.life.by_age import AgeLifeHead
+from scoring.ml.life.by_age_fitting import fit_age_life
+from scoring.ml.life.survival_statistics import budget_coverage, report_life
+from scoring.ml.limits.learned import risk_from_limits
 from scoring.ml.risk.costs import THRESHOLDS, Outcome, savings_by_threshold
-from scoring.ml.risk.limits import risk_from_limits
+from scoring.ml.risk.fitting import fit_risk
+from scoring.ml.risk.head import RiskHead
 from scoring.ml.risk.sample import Sample
-from scoring.ml.splits import Split, three_way
 
 SEEDS = range(int(os.environ.get("SPLITS", "20")))
 MILL = parse_definition(mills.TYPE_SOURCE)
@@ -44,14 +47,14 @@ Figures = dict[str, float]
 
 def main() -> None:
     table = pd.read_csv(dataset("ai4i/ai4i2020.csv"))
-    history = _history(table)
-    methods: dict[str, Callable[[History, Split, int], Figures]] = {
+    data = _history(table)
+    methods: dict[str, Callable[[TrainingSet, Split, int], Figures]] = {
         "forgewatch": _product,
         "Default EBM": _default_ebm,
         "Ceiling": _ceiling,
     }
     runs = [
-        {"method": name, **method(history, _published_split(history, seed), seed)}
+        {"method": name, **method(data, _published_split(data, seed), seed)}
         for seed in SEEDS
         for name, method in methods.items()
     ]
@@ -63,48 +66,52 @@ def main() -> None:
             for name, spec in FORMATS.items()
         ),
     )
-    _print_coverage(history, table["TWF"].to_numpy(bool))
+    _print_coverage(data, table["TWF"].to_numpy(bool))
 
 
-def _history(table: pd.DataFrame) -> History:
+def _history(table: pd.DataFrame) -> TrainingSet:
     readings = table.iloc[:, 2:8].set_axis(list(MILL.channels), axis=1)
     readings["device"] = 0
     readings["time"] = pd.date_range("2024", periods=len(table), freq=MILL.cadence, tz="UTC")
-    return line_up(MILL, *history_of(readings.assign(failure=table["Machine failure"])))
+    return build_training_set(MILL, *history_of(readings.assign(failure=table["Machine failure"])))
 
 
-def _published_split(history: History, seed: int) -> Split:
+def _published_split(data: TrainingSet, seed: int) -> Split:
     """At random by reading, which the product itself never does."""
-    rows, label = np.arange(len(history.label)), history.label
+    rows, label = np.arange(len(data.label)), data.label
     rest, test = train_test_split(rows, test_size=0.2, stratify=label, random_state=seed)
     fit, calibrate = train_test_split(rest, test_size=0.2, stratify=label[rest], random_state=seed)
     return Split(np.sort(fit), calibrate, test)
 
 
-def _product(history: History, split: Split, seed: int) -> Figures:
+def _fit(data: TrainingSet, split: Split, seed: int) -> tuple[RiskHead, AgeLifeHead]:
+    head = fit_risk(data, split, seed)
+    return head, fit_age_life(data, split.all_but_test, head.model.limits)
+
+
+def _product(data: TrainingSet, split: Split, seed: int) -> Figures:
     start = process_time()
-    forecaster, _ = fit_heads(history, split, seed)
+    head, life = _fit(data, split, seed)
     seconds = process_time() - start
-    assert isinstance(forecaster.life, LifeHead)
-    risk, findings = forecaster.risk.judge(history.inputs[split.test])
-    label = history.label[split.test]
+    figures, findings = head.judge(FeatureBatch(MILL, None, data.readings.iloc[split.test]), MILL)
+    risk, label = figures["risk"], data.label[split.test]
     stop, review = (
         np.logical_or.reduce([f.rows for f in findings if f.band == band])
         for band in ("stop", "review")
     )
-    return _figures(risk, label, forecaster.risk.bands.stop_at) | {
+    return _figures(risk, label, head.bands.stop_at) | {
         "Failures sent to clear": (~stop & ~review)[label].mean(),
         "Readings sent to review": (review & ~stop).mean(),
-        "Cox concordance": report_life(forecaster.life, history, split).concordance or np.nan,
+        "Cox concordance": report_life(life, data, split).concordance or np.nan,
         "CPU seconds for each fit": seconds,
     }
 
 
-def _default_ebm(history: History, split: Split, seed: int) -> Figures:
+def _default_ebm(data: TrainingSet, split: Split, seed: int) -> Figures:
     """With the published threshold: the cheapest in calibration, and the highest of equals."""
-    values, label = history.inputs.values, history.label
+    values, label = data.inputs.values, data.label
     start = process_time()
-    kinds = ["nominal" if f.categories else "continuous" for f in history.inputs.features]
+    kinds = ["nominal" if f.categories else "continuous" for f in data.inputs.features]
     booster = ExplainableBoostingClassifier(feature_types=kinds, n_jobs=1, random_state=seed)
     booster.fit(values[split.fit], label[split.fit])
     seconds = process_time() - start
@@ -115,9 +122,9 @@ def _default_ebm(history: History, split: Split, seed: int) -> Figures:
     return figures | {"CPU seconds for each fit": seconds}
 
 
-def _ceiling(history: History, split: Split, seed: int) -> Figures:
+def _ceiling(data: TrainingSet, split: Split, seed: int) -> Figures:
     """The rules that generated the data."""
-    x = dict(zip(history.inputs.position, history.inputs.values.T, strict=True))
+    x = dict(zip(data.inputs.position, data.inputs.values.T, strict=True))
     certain = (
         ((x["temp_gap_k"] < 8.6) & (x["speed_rpm"] < 1_380))
         | (x["power_w"] < 3_500)
@@ -128,7 +135,7 @@ def _ceiling(history: History, split: Split, seed: int) -> Figures:
     wear, step = x["tool_wear_min"], np.array([2, 3, 5])[x["grade"].astype(int)]
     worn = 0.4 * (wear >= 200) * step / np.maximum(240 - wear, step)
     risk = np.where(certain, 1, 0.001 + worn)
-    return _figures(risk[split.test], history.label[split.test], MILL.costs.break_even_risk)
+    return _figures(risk[split.test], data.label[split.test], MILL.costs.break_even_risk)
 
 
 def _figures(risk: Floats, label: Mask, threshold: float) -> Figures:
@@ -142,17 +149,14 @@ def _figures(risk: Floats, label: Mask, threshold: float) -> Figures:
     }
 
 
-def _print_coverage(history: History, worn_out: Mask) -> None:
+def _print_coverage(data: TrainingSet, worn_out: Mask) -> None:
     """A life must be held out whole, so this takes the product's own splits."""
     counts = []
     for seed in SEEDS:
-        split = three_way(history, seed)
-        life = fit_heads(history, split, seed)[0].life
-        assert isinstance(life, LifeHead)
-        unexplained = history.failed & (risk_from_limits(life.limits, history.inputs.values) == 0)
-        worn, other = (
-            budget_coverage(life, history, split.test, f) for f in (worn_out, unexplained)
-        )
+        split = three_way(data, seed)
+        life = _fit(data, split, seed)[1]
+        unexplained = data.failed & (risk_from_limits(life.limits, data.inputs.values) == 0)
+        worn, other = (budget_coverage(life, data, split.test, f) for f in (worn_out, unexplained))
         counts.append((worn.lives, worn.failed_inside, other.failed_inside))
     lives, worn_inside, failed_inside = np.sum(counts, axis=0)
     print(

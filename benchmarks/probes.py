@@ -5,8 +5,8 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from fleet.models import Backlog, Device, Reading, User
-from scoring.models import Assessment, Outline
+from fleet.models import Device, PendingScore, Reading, User
+from scoring.models import Assessment, Rollup
 
 
 def session_cookie() -> tuple[str, str]:
@@ -18,7 +18,7 @@ def device_id(name: str) -> int:
 
 
 def is_idle() -> bool:
-    return not (Backlog.objects.exists() or Outline.objects.filter(lines=None).exists())
+    return not (PendingScore.objects.exists() or Rollup.objects.filter(lines=None).exists())
 
 
 def count_queries(paths: list[str]) -> list[int]:

@@ -45,7 +45,7 @@ def database(product: service.Installation) -> closing[Any]:
 
 
 def is_scored(database: Any) -> bool:
-    return not database.execute("SELECT 1 FROM fleet_backlog LIMIT 1").fetchall()
+    return not database.execute("SELECT 1 FROM fleet_pendingscore LIMIT 1").fetchall()
 
 
 def is_listening(port: int) -> bool:

@@ -7,15 +7,15 @@ from django.db.models import Model
 from django.utils import timezone
 
 from benchmarks import mills
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.gateway import receive
 from fleet.models import Device, LifeEvent, Reading
-from maintenance import lifecycle
+from maintenance.alerts import lifecycle
 from maintenance.models import Action, Alert, Breakdown, PlannedStop, WorkOrder
 from scoring.models import Assessment, DeviceState, ModelVersion
-from scoring.worker import drain_backlog
+from scoring.pipeline.worker import drain_pending
 
 ROWS_PER_PAGE = 50
 DEVICES_PER_LINE = 50
@@ -27,7 +27,7 @@ def seed_plant(devices: int, each: int) -> dict[str, int]:
     Device.objects.all().delete()
     readings = mills.readings(1, each)
     receive(find_type("cnc-mill"), Table.of(readings), Options())
-    drain_backlog(on_scored=lambda _: None)
+    drain_pending(on_scored=lambda _: None)
     LifeEvent.objects.all().delete()
     first = Device.objects.get()
     Device.objects.update(site="North", line="0")

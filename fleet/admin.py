@@ -9,12 +9,12 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from fleet import jobs
 from fleet.access.people import keep_an_administrator
-from fleet.forms import MachineTypeForm
-from fleet.ingest.cells import read_name
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
+from fleet.ingest.parsing.cells import read_name
+from fleet.jobs import runner
 from fleet.models import Device, LifeEvent, MachineType, Token, User
+from fleet.views.type_form import MachineTypeForm
 
 admin.site.unregister(Group)  # Roles stand in for groups.
 
@@ -40,7 +40,7 @@ class MachineTypeAdmin(admin.ModelAdmin[MachineType]):
 
     @admin.action(description="Train a model")
     def train(self, request: HttpRequest, types: QuerySet[MachineType]) -> HttpResponse:
-        requested = [jobs.request("training", each, str(request.user)) for each in types]
+        requested = [runner.request("training", each, str(request.user)) for each in types]
         return redirect(requested[0])
 
     def save_model(

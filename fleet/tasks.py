@@ -1,9 +1,9 @@
 from celery import shared_task
 
-from fleet import jobs
-from fleet.doorbell import Bell
+from fleet.jobs import runner
+from fleet.jobs.wake_workers import Task
 
 
-@shared_task(name=Bell.JOBS.value)
+@shared_task(name=Task.JOBS.value)
 def run_jobs() -> None:
-    jobs.run_waiting()
+    runner.run_waiting()

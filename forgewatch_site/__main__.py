@@ -1,4 +1,4 @@
-from forgewatch_site.cli import main
+from forgewatch_site.runtime.cli import main
 
 if __name__ == "__main__":
     main()

@@ -26,4 +26,4 @@ class SignInsConfig(AxesConfig):
 
 def _tune(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "postgresql":
-        import_module("forgewatch_site.postgres_times").use_on(connection.connection)
+        import_module("forgewatch_site.runtime.postgres_times").use_on(connection.connection)

@@ -9,7 +9,7 @@ from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 
-from fleet.doorbell import Bell
+from fleet.jobs.wake_workers import Task
 
 # Celery warns of root because of pickled messages, which it does not accept here.
 warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -31,15 +31,15 @@ def _broker() -> dict[str, Any]:
         return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
     return {
         "broker_url": f"sqlite:///{settings.HOME / 'broker.sqlite3'}",
-        "broker_transport": "forgewatch_site.broker:Transport",
+        "broker_transport": "forgewatch_site.runtime.broker:Transport",
     }
 
 
 def _configuration() -> dict[str, Any]:
-    schedule = {bell.value: _every(SWEEP_SECONDS, bell.value) for bell in Bell}
+    schedule = {task.value: _every(SWEEP_SECONDS, task.value) for task in Task}
     schedule["learn_baselines"] = _every(60, "learn_baselines")
     schedule["schedule_retraining"] = _every(600, "schedule_retraining")
-    schedule["mend_models"] = _every(30, "mend_models")
+    schedule["recover_models"] = _every(30, "recover_models")
     schedule["prune_readings"] = _every(3_600, "prune_readings")
     if settings.DEMO:
         schedule["feed_demo"] = _every(DEMO_FEED_SECONDS, "feed_demo")
@@ -50,12 +50,12 @@ def _configuration() -> dict[str, Any]:
         "beat_scheduler": "celery.beat:Scheduler",
         "task_default_queue": "scoring",
         "task_routes": {
-            Bell.JOBS.value: {"queue": "training"},
+            Task.JOBS.value: {"queue": "training"},
             "learn_baselines": {"queue": "training"},
             "prune_readings": {"queue": "training"},
-            "mend_models": {"queue": "alerting"},
-            Bell.WATCH.value: {"queue": "alerting"},
-            Bell.NOTIFICATIONS.value: {"queue": "alerting"},
+            "recover_models": {"queue": "alerting"},
+            Task.WATCH.value: {"queue": "alerting"},
+            Task.NOTIFICATIONS.value: {"queue": "alerting"},
         },
         "task_ignore_result": True,
         "task_publish_retry": False,
@@ -67,7 +67,6 @@ app = Celery("forgewatch")
 app.add_defaults(_configuration)
 app.set_default()
 app.autodiscover_tasks()
-app.autodiscover_tasks(["forgewatch_site.operations"])
 
 
 @signals.after_task_publish.connect

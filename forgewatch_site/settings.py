@@ -8,7 +8,7 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from forgewatch_site import home
+from forgewatch_site.runtime import home
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -49,7 +49,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "forgewatch_site.middleware.SignInRequiredMiddleware",
+    "forgewatch_site.pages.sign_in.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "forgewatch_site.operations.audit.middleware",
@@ -71,7 +71,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
                 "django.template.context_processors.request",
                 "django.template.context_processors.tz",
-                "forgewatch_site.context.installation",
+                "forgewatch_site.pages.context.installation",
             ],
         },
     },

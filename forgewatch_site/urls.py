@@ -5,18 +5,17 @@ from django.contrib.auth.decorators import login_required
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
-import fleet.access.urls
 import fleet.urls
-import forgewatch_site.data.urls
+import forgewatch_site.transfer.urls
 import maintenance.api.urls
 import maintenance.urls
 import scoring.urls
 from fleet.api.errors import no_such_call
 from fleet.api.schema import Generator
-from forgewatch_site import first_start
-from forgewatch_site.health import healthz
 from forgewatch_site.operations import errors
 from forgewatch_site.operations import urls as operations
+from forgewatch_site.operations.readiness import healthz
+from forgewatch_site.pages import first_start
 from forgewatch_site.pages.device import device_page
 from forgewatch_site.pages.fleet import fleet_page
 
@@ -32,22 +31,20 @@ api_docs = csp_update({"style-src": ["'self'", "'unsafe-inline'"]})(
 
 api = [
     *fleet.urls.api,
-    *fleet.access.urls.api,
     *scoring.urls.api,
     *maintenance.api.urls.api,
     *operations.api,
-    *forgewatch_site.data.urls.api,
+    *forgewatch_site.transfer.urls.api,
     path("schema/", SpectacularAPIView.as_view(generator_class=Generator), name="schema"),
     path("<path:call>/", no_such_call),
 ]
 
 urlpatterns = [
     *fleet.urls.pages,
-    *fleet.access.urls.pages,
     *scoring.urls.pages,
     *maintenance.urls.pages,
     *operations.pages,
-    *forgewatch_site.data.urls.pages,
+    *forgewatch_site.transfer.urls.pages,
     path("fleet/", fleet_page, name="fleet"),
     path("devices/<int:pk>/", device_page, name="device"),
     path("api/v1/", include((api, "api"))),

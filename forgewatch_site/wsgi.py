@@ -9,10 +9,10 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
-from fleet.limits import MAX_BODY_BYTES
-from forgewatch_site import lifeline
+from fleet.validation.limits import MAX_BODY_BYTES
+from forgewatch_site.runtime import parent_watchdog
 
-lifeline.follow_parent()
+parent_watchdog.follow_parent()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forgewatch_site.settings")
 _django = get_wsgi_application()
 get_resolver().check()  # Imports every view now, so that the first request does not wait for it.

@@ -2,26 +2,28 @@ import time
 
 from celery import shared_task
 
-from fleet.doorbell import Bell
+from fleet.jobs.wake_workers import Task
+from maintenance.alerts.raising import raise_alerts
+from maintenance.alerts.sweep import sweep
 from maintenance.notifications import outbox
-from maintenance.raising import raise_alerts
-from maintenance.watch.sweep import sweep
-from scoring.worker import drain_backlog
+from maintenance.planning.usage import renew_rates
+from scoring.pipeline.worker import drain_pending
 
 STARTED = time.monotonic()
 SETTLING_SECONDS = 60  # After forgewatch's own downtime, gateways and scoring need to catch up.
 
 
-@shared_task(name=Bell.READINGS.value)
-def score_backlog() -> None:
-    drain_backlog(on_scored=raise_alerts)
+@shared_task(name=Task.READINGS.value)
+def score_pending() -> None:
+    drain_pending(on_scored=raise_alerts)
 
 
-@shared_task(name=Bell.WATCH.value)
+@shared_task(name=Task.WATCH.value)
 def watch_alerts() -> None:
     sweep(has_settled=time.monotonic() - STARTED > SETTLING_SECONDS)
+    renew_rates()
 
 
-@shared_task(name=Bell.NOTIFICATIONS.value)
+@shared_task(name=Task.NOTIFICATIONS.value)
 def send_notifications() -> None:
     outbox.send_waiting()

@@ -3,9 +3,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from fleet.admin import RecordAdmin
-from scoring import registry
 from scoring.models import ModelVersion
-from scoring.summary import summarise
+from scoring.pipeline import registry
+from scoring.training.summary import summarise
 
 
 @admin.register(ModelVersion)

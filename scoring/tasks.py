@@ -1,17 +1,17 @@
 from celery import shared_task
 
-from fleet import jobs
-from scoring import studies, training
-from scoring.anomaly.learning import learn_due_baselines
+from fleet.jobs import runner
+from scoring.training import study_job, training_job
+from scoring.training.device_baselines import learn_due_baselines
 
-jobs.register(training.TRAINING, training.run)
-jobs.register(training.RETRAINING, training.run)
-jobs.register(studies.STUDY, studies.run)
+runner.register(training_job.TRAINING, training_job.run)
+runner.register(training_job.RETRAINING, training_job.run)
+runner.register(study_job.STUDY, study_job.run)
 
 
 @shared_task(name="schedule_retraining")
 def schedule_retraining() -> None:
-    training.request_due_retraining()
+    training_job.request_due_retraining()
 
 
 @shared_task(name="learn_baselines")

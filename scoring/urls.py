@@ -1,16 +1,30 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from scoring.anomaly import urls as anomaly
 from scoring.api.assessments import AssessmentsView, ScoreView
 from scoring.api.devices import DeviceViewSet
 from scoring.api.models import ModelViewSet, StudyView, TrainView
-from scoring.trends import urls as trends
-from scoring.views import costs, report, studies, versions, what_if
+from scoring.views import (
+    analysis,
+    audit,
+    condition,
+    costs,
+    overlay,
+    profile,
+    report,
+    studies,
+    versions,
+    what_if,
+)
 
 pages = [
-    *anomaly.pages,
-    *trends.pages,
+    path("devices/<int:pk>/condition/", condition.condition_page, name="device-condition"),
+    path("types/<slug:key>/audit/", audit.audit_page, name="audit"),
+    path("types/<slug:key>/audit/rule/", audit.choose_rule, name="choose-rule"),
+    path("types/<slug:key>/audit/detector/", audit.choose_detector, name="choose-detector"),
+    path("types/<slug:key>/analyse/", analysis.analysis_page, name="analyse"),
+    path("types/<slug:key>/profile/", profile.profile_page, name="type-profile"),
+    path("types/<slug:key>/overlay/", overlay.overlay_page, name="type-overlay"),
     path("models/", versions.overview, name="models"),
     path("models/<int:pk>/", report.report, name="model"),
     path("models/<int:pk>/activate/", versions.activate, name="activate"),

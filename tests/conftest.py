@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,23 +18,35 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A test that uses one of these fixtures gets the marker. pyproject.toml explains each.
+MARKERS = {
+    "backend": {"db", "transactional_db", "live_server"},
+    "browser": {"browser"},
+    "datasets": {"datasets"},
+}
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
-    parser.addoption(
-        "--without-servers", action="store_true", help="leave out tests of PostgreSQL and Redis"
-    )
 
 
-def pytest_collection_modifyitems(config, items):
-    if config.getoption("--without-servers"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("servers")])
-        items[:] = [item for item in items if not item.get_closest_marker("servers")]
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker, fixtures in MARKERS.items():
+            if fixtures.intersection(item.fixturenames):
+                item.add_marker(marker)
+        if item.path.parent.name == "system" or any(
+            map(item.get_closest_marker, ["django_db", "servers"])
+        ):
+            item.add_marker("backend")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("servers") and not {"DATABASE_URL", "REDIS_URL"} <= {*os.environ}:
         pytest.skip("Set DATABASE_URL and REDIS_URL to test on PostgreSQL and Redis.")
+    if item.get_closest_marker("lstm") and not find_spec("torch"):
+        pytest.skip("Install the extra `lstm` to test the LSTM.")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,12 +1,11 @@
-import msgspec
 import pytest
 from django.test import Client
 from rest_framework.test import APIClient
 
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Token, User
-from scoring import registry
 from scoring.ml.training import train
+from scoring.pipeline import registry
 from tests.plant import MILL_SOURCE, PUMP_SOURCE, simulated_history
 
 
@@ -34,7 +33,7 @@ def mill_model(mill_training):
 @pytest.fixture
 def trained_mill_type(mill_type, mill_training):
     model, report = mill_training
-    registry.add_version(mill_type, model, msgspec.to_builtins(report))
+    registry.add_version(mill_type, model, report)
     return mill_type
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from django.conf import settings
 
 from fleet.definitions import parse_definition
-from forgewatch_site.demo import drive
+from forgewatch_site.demo import drive_simulator
 from scoring.ml.training import train
 from tests.plant import LONG_AGO, failures_of
 
@@ -49,7 +49,7 @@ def drives(count=100, days=70, prefix="drive"):
     readings = pd.DataFrame(
         each.reading(name, day(number))
         for name in (f"{prefix}-{number}" for number in range(count))
-        for number, each in enumerate(islice(drive.life(name, 0), days))
+        for number, each in enumerate(islice(drive_simulator.life(name, 0), days))
     )
     readings["time"] = pd.to_datetime(readings["time"])
     return readings, failures_of(readings)

@@ -7,11 +7,11 @@ from django.conf import settings
 from django.utils import timezone
 
 from fleet.definitions import parse_definition
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from forgewatch_site.demo import mill
-from maintenance.tasks import score_backlog
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.gateway import receive
+from forgewatch_site.demo import mill_simulator
+from maintenance.tasks import score_pending
 
 MILL_SOURCE = (settings.DATA_DIR / "types" / "cnc-mill.toml").read_text(encoding="utf-8")
 MILL = parse_definition(MILL_SOURCE)
@@ -57,7 +57,7 @@ def send(machine_type, *readings):
     """As a gateway would; then do the worker's part."""
     tally = receive(machine_type, table(*readings), Options()).tally
     assert not tally.rejected
-    score_backlog()
+    score_pending()
     return tally
 
 
@@ -66,7 +66,7 @@ def simulated_history(devices=4, count=3_000, prefix="mill"):
     readings = pd.DataFrame(
         moment.reading(name, time)
         for name in (f"{prefix}-{number}" for number in range(devices))
-        for time, moment in mill.simulate(name, LONG_AGO, count)
+        for time, moment in mill_simulator.simulate(name, LONG_AGO, count)
     )
     readings["time"] = pd.to_datetime(readings["time"])
     return readings, failures_of(readings)

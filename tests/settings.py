@@ -4,10 +4,16 @@ import atexit
 import os
 import shutil
 import tempfile
+from urllib.parse import urlsplit
 
 os.environ["FORGEWATCH_HOME"] = tempfile.mkdtemp(prefix="forgewatch-test-")
 os.environ.pop("FORGEWATCH_TIME_ZONE", None)
 atexit.register(shutil.rmtree, os.environ["FORGEWATCH_HOME"], ignore_errors=True)
+
+# Tests run side by side. Each process keeps to one thread of maths, and to its own Redis database.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+if (_redis := os.environ.get("REDIS_URL")) and (_worker := os.environ.get("PYTEST_XDIST_WORKER")):
+    os.environ["REDIS_URL"] = urlsplit(_redis)._replace(path=_worker.removeprefix("gw")).geturl()
 
 from forgewatch_site.settings import *  # noqa: E402, F403
 from forgewatch_site.settings import DATABASES, HOME  # noqa: E402

@@ -14,8 +14,9 @@ from celery import Celery
 from django.db import IntegrityError, connection, transaction
 from kombu.exceptions import OperationalError
 
-from fleet import bulk, doorbell
-from fleet.doorbell import Bell
+from fleet.db import bulk
+from fleet.jobs import wake_workers
+from fleet.jobs.wake_workers import Task
 from fleet.models import Reading
 from forgewatch_site import celery
 from forgewatch_site.celery import app
@@ -64,7 +65,7 @@ def own_redis(tmp_path, settings):
 @pytest.fixture
 def sender(tmp_path, settings, monkeypatch, request):
     """The product's Celery app, on a broker that nobody else uses."""
-    doorbell._ringer.submit(int).result()  # Other tests' rings.
+    wake_workers._sender.submit(int).result()  # Other tests' messages.
     settings.HOME, settings.REDIS_URL = tmp_path, ""
     if request.param == "Redis":
         request.getfixturevalue("own_redis")
@@ -86,13 +87,13 @@ REDIS = pytest.param("Redis", marks=pytest.mark.servers)
 @pytest.mark.parametrize("sender", ["embedded", REDIS], indirect=True)
 def test_a_queue_without_a_worker_keeps_only_its_newest_messages(sender, monkeypatch):
     monkeypatch.setattr(celery, "MOST_WAITING_MESSAGES", 3)
-    sent = [sender.send_task(Bell.READINGS.value, expires=30).id for _ in range(10)]
+    sent = [sender.send_task(Task.READINGS.value, expires=30).id for _ in range(10)]
     assert taken(sender) == sent[-3:]
 
 
 @pytest.mark.parametrize("sender", ["embedded"], indirect=True)
 def test_kombu_calls_the_embedded_brokers_overrides(sender, tmp_path):
-    sent = sender.send_task(Bell.READINGS.value)
+    sent = sender.send_task(Task.READINGS.value)
     assert taken(sender) == [sent.id]
     assert (tmp_path / "broker.lock").exists()
     with closing(sqlite3.connect(tmp_path / "broker.sqlite3")) as file:
@@ -104,16 +105,16 @@ def test_kombu_calls_the_embedded_brokers_overrides(sender, tmp_path):
 def test_a_sender_gives_up_on_a_dead_redis_and_finds_an_emptied_one(sender, request, monkeypatch):
     redis = request.getfixturevalue("own_redis")
     monkeypatch.setattr("kombu.utils.functional.sleep", lambda _: pytest.fail("It tried again."))
-    sender.send_task(Bell.READINGS.value)
+    sender.send_task(Task.READINGS.value)
     with sender.connection_for_write() as broker:
         options = broker.default_channel.client.connection_pool.connection_kwargs
     assert (options["socket_connect_timeout"], options["socket_timeout"]) == (1, 5)
     redis.kill()
     for _ in range(3):  # On the old connection, and on new ones.
         with pytest.raises(OperationalError):
-            sender.send_task(Bell.READINGS.value)
+            sender.send_task(Task.READINGS.value)
     redis.start()
-    sent = sender.send_task(Bell.READINGS.value)
+    sent = sender.send_task(Task.READINGS.value)
     assert taken(sender) == [sent.id]
 
 

@@ -8,8 +8,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 from django_htmx.middleware import HtmxDetails
 
-from fleet.access.roles import Ability
 from fleet.models import User
+from fleet.models.roles import Ability
 
 P = ParamSpec("P")
 

@@ -2,8 +2,8 @@
 
 from django.core.exceptions import ValidationError
 
-from fleet.access.roles import Role
 from fleet.models import User
+from fleet.models.roles import Role
 
 
 def keep_an_administrator(person: User, role: str, is_active: bool) -> None:

@@ -9,8 +9,8 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from fleet.access.roles import Ability
 from fleet.models import Token
+from fleet.models.roles import Ability
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView

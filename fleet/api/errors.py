@@ -10,8 +10,8 @@ from rest_framework import serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from fleet.errors import ConflictError, InputError, TooLargeError
-from fleet.ingest.options import reworded, without_arguments
+from fleet.ingest.parsing.options import reworded, without_arguments
+from fleet.validation.errors import ConflictError, InputError, TooLargeError
 
 STATUSES: dict[type[Exception], HTTPStatus] = {
     ConflictError: HTTPStatus.CONFLICT,

@@ -4,10 +4,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet import jobs
-from fleet.access.roles import Ability
 from fleet.api.errors import ErrorSerializer
+from fleet.jobs import runner
 from fleet.models import Job
+from fleet.models.roles import Ability
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -42,5 +42,5 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     def cancel(self, request: Request, pk: str) -> Response:
         """Stop a job at its next step."""
         job = self.get_object()
-        jobs.cancel(job, str(request.user))
+        runner.cancel(job, str(request.user))
         return Response(JobSerializer(job).data)

@@ -9,13 +9,18 @@ import msgspec
 from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.parsers import BaseParser
 
-from fleet.errors import InputError, TooLargeError
 from fleet.ingest.formats import GZIP_ERRORS, DataFile
 from fleet.ingest.formats.grid import HeaderFinder
 from fleet.ingest.formats.json_records import read_array
 from fleet.ingest.formats.long_form import widened
-from fleet.ingest.table import Table
-from fleet.limits import MAX_BODY_BYTES, MAX_BRACKETS, MAX_ROWS_PER_CALL, MAX_UNPACKED_BYTES
+from fleet.ingest.parsing.table import Table
+from fleet.validation.errors import InputError, TooLargeError
+from fleet.validation.limits import (
+    MAX_BODY_BYTES,
+    MAX_BRACKETS,
+    MAX_ROWS_PER_CALL,
+    MAX_UNPACKED_BYTES,
+)
 
 Context = Mapping[str, Any]
 FILE_TYPES = [

@@ -9,20 +9,20 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from fleet.access.roles import Ability
-from fleet.api import history
+from fleet.api import timeseries
 from fleet.api.errors import in_rest_terms
 from fleet.api.parsers import FILE_TYPES, READINGS_PARSERS
 from fleet.api.validation import validated
-from fleet.errors import InputError
-from fleet.ingest import options
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from fleet.ingest.vocabulary import Vocabulary, readings_vocabulary
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.db.selection import READING_COLUMNS, Selection, flat_readings
+from fleet.ingest.parsing import options
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.vocabulary import Vocabulary, readings_vocabulary
+from fleet.ingest.storage.gateway import receive
 from fleet.models import MachineType, Reading
-from fleet.selection import READING_COLUMNS, Selection, flat_readings
+from fleet.models.roles import Ability
+from fleet.validation.errors import InputError
 
 READING_SCHEMA = {
     "type": "object",
@@ -116,18 +116,18 @@ class ReadingsView(ReadingsBodyView):
     write_ability = Ability.SEND_READINGS
 
     @extend_schema(
-        parameters=[history.PageSerializer],
-        responses=history.page_schema(
+        parameters=[timeseries.PageSerializer],
+        responses=timeseries.page_schema(
             "Readings", serializers.ListField(child=serializers.DictField())
         ),
     )
     def get(self, request: Request, key: str) -> Response:
         """Stored readings, in the shape that they are sent in: device by device, newest first."""
-        query = validated(history.PageSerializer, request.query_params)
+        query = validated(timeseries.PageSerializer, request.query_params)
         cursor, limit = query.pop("cursor", None), query.pop("limit")
         selection = Selection(self.machine_type.key, **query)
         stored = selection.of(Reading.objects.all()).values_list(*READING_COLUMNS, named=True)
-        rows, following = history.page(stored, request, cursor, limit)
+        rows, following = timeseries.page(stored, request, cursor, limit)
         return Response({"next": following, "results": list(flat_readings(rows, selection))})
 
     @takes_readings

@@ -3,10 +3,10 @@ from typing import Any
 import msgspec
 from rest_framework import mixins, serializers, viewsets
 
+from fleet.assets.machine_types import load_type
 from fleet.definitions import parse_definition
-from fleet.errors import ConflictError, InputError
-from fleet.machine_types import load_type
 from fleet.models import MachineType
+from fleet.validation.errors import ConflictError, InputError
 
 
 class TypeSerializer(serializers.ModelSerializer[MachineType]):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from simpleeval import SimpleEval
 
-from fleet.limits import MAX_FORMULA_LENGTH, MAX_MAGNITUDE
+from fleet.validation.limits import MAX_FORMULA_LENGTH, MAX_MAGNITUDE
 
 CONSTANTS = {"pi": np.pi}
 FUNCTIONS = {

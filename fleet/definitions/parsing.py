@@ -24,8 +24,8 @@ from fleet.definitions.schema import (
     Section,
     Text,
 )
-from fleet.errors import InputError, quoted
-from fleet.limits import MAX_CHANNELS, MAX_DEFINITION_LENGTH, MAX_MAGNITUDE
+from fleet.validation.errors import InputError, quoted
+from fleet.validation.limits import MAX_CHANNELS, MAX_DEFINITION_LENGTH, MAX_MAGNITUDE
 
 ASSUMED_COSTS = Costs(
     failure=12_700,

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from fleet.limits import MAX_MAGNITUDE
+from fleet.validation.limits import MAX_MAGNITUDE
 
 Finite = Annotated[float, Meta(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Positive = Annotated[float, Meta(gt=0, le=MAX_MAGNITUDE)]
@@ -95,6 +95,17 @@ class Definition(Section, frozen=True, eq=False):
     @property
     def age_channel(self) -> str | None:
         return next((name for name, c in self.channels.items() if c.role == "age"), None)
+
+    @property
+    def speed_channel(self) -> str | None:
+        speeds = (
+            name
+            for name, channel in self.channels.items()
+            if channel.role == "operating"
+            and channel.is_numeric
+            and channel.unit.casefold() == "rpm"
+        )
+        return next(speeds, None)
 
     @property
     def has_waveforms(self) -> bool:

@@ -10,13 +10,13 @@ from typing import IO, Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from fleet.errors import InputError
-from fleet.ingest import options as file_options
 from fleet.ingest.formats import DataFile
-from fleet.ingest.importing import Counts, Importer, Step
-from fleet.ingest.table import Table
-from fleet.ingest.vocabulary import Vocabulary
-from fleet.spreadsheet import write_csv
+from fleet.ingest.imports.importer import Counts, Importer, Step
+from fleet.ingest.parsing import options as file_options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.vocabulary import Vocabulary
+from fleet.text.spreadsheet import write_csv
+from fleet.validation.errors import InputError
 
 MAX_REJECTIONS_NAMED = 100
 

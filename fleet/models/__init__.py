@@ -2,10 +2,9 @@ from fleet.models.access import Token, User
 from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, MachineType
-from fleet.models.telemetry import Backlog, LifeEvent, Reading
+from fleet.models.telemetry import LifeEvent, PendingScore, Reading
 
 __all__ = [
-    "Backlog",
     "Device",
     "Import",
     "ImportPart",
@@ -13,6 +12,7 @@ __all__ = [
     "Job",
     "LifeEvent",
     "MachineType",
+    "PendingScore",
     "Reading",
     "Token",
     "User",

@@ -6,8 +6,8 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 
-from fleet.access.roles import ABILITIES, Ability, Role
-from fleet.limits import MAX_NAME_LENGTH
+from fleet.models.roles import ABILITIES, Ability, Role
+from fleet.validation.limits import MAX_NAME_LENGTH
 
 
 class Actor(models.Model):

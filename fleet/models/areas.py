@@ -2,8 +2,8 @@ from typing import Any, NamedTuple
 
 from django.db import models
 
-from fleet.limits import MAX_NAME_LENGTH
 from fleet.models.machines import Device
+from fleet.validation.limits import MAX_NAME_LENGTH
 
 
 class Area(NamedTuple):

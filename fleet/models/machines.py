@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 
 from fleet.definitions import Definition, parse_definition
-from fleet.limits import MAX_NAME_LENGTH
+from fleet.validation.limits import MAX_NAME_LENGTH
 
 
 class MachineType(models.Model):

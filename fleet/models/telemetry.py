@@ -41,10 +41,10 @@ class LifeEvent(models.Model):
         return f"{self.get_kind_display()} of {self.device}"
 
 
-class Backlog(models.Model):
+class PendingScore(models.Model):
     """Some readings of one device that wait to be scored."""
 
-    device = models.ForeignKey(Device, models.CASCADE, related_name="backlog")
+    device = models.ForeignKey(Device, models.CASCADE, related_name="pending_scores")
     times = models.JSONField(help_text="The readings' times, in microseconds since 1970.")
     size = models.PositiveIntegerField()
     received_at = models.DateTimeField()
@@ -54,7 +54,7 @@ class Backlog(models.Model):
     class Meta:
         indexes = [
             models.Index(
-                fields=["is_history", "is_backfill", "size", "id"], name="backlog_by_urgency"
+                fields=["is_history", "is_backfill", "size", "id"], name="pending_by_urgency"
             )
         ]
 

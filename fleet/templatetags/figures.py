@@ -7,7 +7,7 @@ from decimal import Decimal
 from django import template
 from django.utils import timezone
 
-from fleet.definitions import wording
+from fleet.text import wording
 
 register = template.Library()
 

@@ -3,17 +3,17 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HTMX_STOP_POLLING
 
-from fleet import jobs
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
+from fleet.jobs import runner
 from fleet.models import Job
-from fleet.pages import render_live, saying
+from fleet.models.roles import Ability
+from fleet.views.responses import render_live, saying
 
 
 @requires(Ability.VIEW)
 def job_page(request: PageRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=pk)
-    response = render_live(request, "jobs/page.html", "jobs/_job.html", {"job": job})
+    response = render_live(request, "fleet/jobs/page.html", "fleet/jobs/_job.html", {"job": job})
     if request.htmx and job.is_finished:
         response.status_code = HTMX_STOP_POLLING
     return response
@@ -24,5 +24,5 @@ def job_page(request: PageRequest, pk: int) -> HttpResponse:
 def cancel_job(request: PageRequest, pk: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=pk)
     with saying(request):
-        jobs.cancel(job, str(request.user))
+        runner.cancel(job, str(request.user))
     return redirect(job)

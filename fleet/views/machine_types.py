@@ -9,16 +9,16 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
+from fleet.assets.machine_types import load_type
 from fleet.definitions import parse_definition
 from fleet.definitions.drafting import draft_type
-from fleet.forms import MachineTypeForm
-from fleet.limits import MAX_DEFINITION_LENGTH, MAX_NAME_LENGTH
-from fleet.machine_types import load_type
 from fleet.models import MachineType
+from fleet.models.roles import Ability
+from fleet.validation.limits import MAX_DEFINITION_LENGTH, MAX_NAME_LENGTH
+from fleet.views.type_form import MachineTypeForm
 
 
-class OutlineForm(forms.Form):
+class DraftForm(forms.Form):
     name = forms.CharField(label="What kind of machine is it?", max_length=MAX_NAME_LENGTH)
     columns = forms.CharField(
         label="What does it report?",
@@ -53,10 +53,10 @@ class OutlineForm(forms.Form):
 def new_type(request: PageRequest) -> HttpResponse:
     if "source" in request.POST or "paste" in request.GET:
         return _editor(request, None, request.POST.get("source"))
-    outline = OutlineForm(request.POST or None, label_suffix="")
-    if outline.is_valid():
-        return _editor(request, None, outline.draft())
-    return render(request, "types/new.html", {"form": outline})
+    draft = DraftForm(request.POST or None, label_suffix="")
+    if draft.is_valid():
+        return _editor(request, None, draft.draft())
+    return render(request, "fleet/types/new.html", {"form": draft})
 
 
 @requires(Ability.ADMINISTER)
@@ -86,4 +86,4 @@ def _editor(
             "channels": definition.channels.values(),
             "derived": definition.derived.values(),
         }
-    return render(request, "types/edit.html", context)
+    return render(request, "fleet/types/edit.html", context)

@@ -7,12 +7,12 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from fleet.models import Device
-from maintenance import triage
-from maintenance.actions import log_action
+from maintenance.alerts import triage
+from maintenance.alerts.raising import ALERTING_BANDS, raise_alerts
 from maintenance.models import Action, Alert, AlertEvent
-from maintenance.raising import ALERTING_BANDS, raise_alerts
-from scoring.ml.findings import Band
-from scoring.worker import Scored
+from maintenance.work.actions import log_action
+from scoring.ml.core.findings import Band
+from scoring.pipeline.worker import Scored
 
 NAME = "simulated crew"
 TIME_TO_NOTICE = timedelta(minutes=1)

@@ -7,14 +7,15 @@ from random import Random
 
 from django.utils import timezone
 
-from fleet import jobs
-from fleet.ingest.intake import import_history, receive
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.gateway import receive
+from fleet.jobs import runner
 from fleet.models import Device, LifeEvent
-from forgewatch_site.demo import drive
-from scoring.training import TRAINING
+from forgewatch_site.demo import drive_simulator
+from scoring.training.training_job import TRAINING
 
 LINE = "Server room"
 BAYS = [f"Rack {rack} bay {bay:02}" for rack in "ABC" for bay in range(1, 13)]
@@ -26,51 +27,53 @@ TIME_TO_REPLACE = timedelta(hours=6)
 def build(report: Callable[[str], None]) -> None:
     """Import and train. The readings are left for the caller to have scored."""
     report(f"Simulating {len(BAYS)} disk drives")
-    machine_type = find_type(drive.TYPE_KEY)
+    machine_type = find_type(drive_simulator.TYPE_KEY)
     now = timezone.now().replace(microsecond=0)
     readings, replacements = [], []
     for bay in BAYS:
         device = machine_type.devices.create(name=bay, line=LINE, gateway_seen_at=now)
         for days_ago, day in enumerate(reversed(_history(bay))):
-            time = now - days_ago * drive.CADENCE
+            time = now - days_ago * drive_simulator.CADENCE
             readings.append(day.reading(bay, time))
             if not day.days_left:
                 replacements.append(_replacement(device, time + TIME_TO_REPLACE))
     import_history(machine_type, Table.of(readings), Options())
     LifeEvent.objects.bulk_create(replacements)
-    jobs.run_here(TRAINING, machine_type, report)
+    runner.run_here(TRAINING, machine_type, report)
 
 
 def send_readings(_random: Random) -> None:
     """The next day of every drive whose day has passed. A drive that has failed is replaced."""
-    machine_type, now = find_type(drive.TYPE_KEY), timezone.now()
-    due = machine_type.devices.filter(line=LINE, newest_reading_time__lte=now - drive.CADENCE)
+    machine_type, now = find_type(drive_simulator.TYPE_KEY), timezone.now()
+    due = machine_type.devices.filter(
+        line=LINE, newest_reading_time__lte=now - drive_simulator.CADENCE
+    )
     if readings := [_next_day(device, now).reading(device.name, now) for device in due]:
         receive(machine_type, Table.of(readings), Options())
 
 
-def _history(bay: str) -> list[drive.Day]:
-    def is_the_end(day: drive.Day) -> bool:
+def _history(bay: str) -> list[drive_simulator.Day]:
+    def is_the_end(day: drive_simulator.Day) -> bool:
         if bay in AILING:
             return day.is_failing and day.days_left == 2 and day.counts["attribute4"] > 10
         return not day.is_failing and day.days_left > 0
 
-    run = drive.run(bay)
+    run = drive_simulator.run(bay)
     days = list(islice(run, DAYS))
     while not is_the_end(days[-1]):
         days.append(next(run))
     return days
 
 
-def _next_day(device: Device, now: datetime) -> drive.Day:
+def _next_day(device: Device, now: datetime) -> drive_simulator.Day:
     renewals = device.life_events.filter(kind=LifeEvent.Kind.RENEWAL).order_by("time")
     times = list(renewals.values_list("time", flat=True))
     lived = (device.readings.filter(time__gt=times[-1]) if times else device.readings).count()
-    days = drive.life(device.name, len(times))
+    days = drive_simulator.life(device.name, len(times))
     if lived < len(days):
         return days[lived]
     _replacement(device, now - TIME_TO_REPLACE).save()
-    return drive.life(device.name, len(times) + 1)[0]
+    return drive_simulator.life(device.name, len(times) + 1)[0]
 
 
 def _replacement(device: Device, time: datetime) -> LifeEvent:

@@ -7,11 +7,11 @@ from random import Random
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 
-from fleet.access.roles import Role
 from fleet.models import Device, User
-from forgewatch_site.demo import drives, feed, mills, shafts
+from fleet.models.roles import Role
+from forgewatch_site.demo import drives, mill_feed, mills, shafts
 from maintenance.models import Handover, PlannedStop, Receiver
-from maintenance.tasks import score_backlog
+from maintenance.tasks import score_pending
 from scoring.models import ModelVersion
 
 ROLES = [Role.LEAD, Role.PLANNER, Role.ADMIN]
@@ -26,14 +26,14 @@ def prepare(report: Callable[[str], None]) -> None:
     mills.build(report)
     shafts.build(report)
     drives.build(report)
-    score_backlog()
+    score_pending()
     with transaction.atomic():
         for role in ROLES:
             User.objects.create_user(role.value, None, role)
 
 
 def send_readings(random: Random) -> None:
-    feed.send_readings(random)
+    mill_feed.send_readings(random)
     shafts.send_readings(random)
     drives.send_readings(random)
 

@@ -4,20 +4,22 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from fleet.ingest.intake import import_history
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
 from fleet.models import Device, LifeEvent, MachineType
 from fleet.models.areas import Area
-from forgewatch_site.demo import mill
+from forgewatch_site.demo import mill_simulator
 from forgewatch_site.demo.crew import NAME
-from maintenance import breakdowns, handover, triage, work
+from maintenance.alerts import triage
+from maintenance.alerts.blind_spots import track_blind_spots
 from maintenance.models import Action, Alert, Handover, PlannedStop, Receiver, WorkOrder
-from maintenance.service import set_service
-from maintenance.watch.blind_spots import track_blind_spots
-from scoring.ml.findings import Band
-from scoring.worker import drain_backlog
+from maintenance.planning import handover
+from maintenance.work import breakdowns, work_orders
+from maintenance.work.service import set_service
+from scoring.ml.core.findings import Band
+from scoring.pipeline.worker import drain_pending
 
 SILENT_MILL = "Yew"
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -29,9 +31,9 @@ CHORES = [
 ]
 
 
-def furnish() -> None:
+def add_routine() -> None:
     """Call it once the mills' history has been lived through."""
-    machine_type = find_type(mill.TYPE_KEY)
+    machine_type = find_type(mill_simulator.TYPE_KEY)
     mills = list(machine_type.devices.all())
     Receiver.objects.create(name="Shift leads", address="leads@example.com")
     Receiver.objects.create(
@@ -62,7 +64,9 @@ def _plan(mills: list[Device]) -> None:
     PlannedStop.objects.create(day=today + 2 * DAY, line="Line 1")
     PlannedStop.objects.create(day=today + 6 * DAY)
     for device, (days, kind, assignee, note) in zip(mills, CHORES, strict=False):
-        work.plan(device, NAME, kind=kind, due=today + days * DAY, assignee=assignee, note=note)
+        work_orders.plan(
+            device, NAME, kind=kind, due=today + days * DAY, assignee=assignee, note=note
+        )
     last = mills[-1]
     failures = last.life_events.filter(kind=LifeEvent.Kind.FAILURE, time__gt=now - 3 * HOUR)
     if not failures.exists():
@@ -73,8 +77,10 @@ def _plan(mills: list[Device]) -> None:
 def _lose_a_gateway(machine_type: MachineType) -> None:
     heard = timezone.now().replace(microsecond=0) - 3 * HOUR
     machine_type.devices.create(name=SILENT_MILL, line="Line 3", gateway_seen_at=heard)
-    moments = mill.simulate(SILENT_MILL, heard, 48, lambda now: 50 < now.mill.tool_wear_min < 90)
+    moments = mill_simulator.simulate(
+        SILENT_MILL, heard, 48, lambda now: 50 < now.mill.tool_wear_min < 90
+    )
     readings = [moment.reading(SILENT_MILL, time) for time, moment in moments]
     import_history(machine_type, Table.of(readings), Options())
-    drain_backlog(on_scored=lambda _: None)
+    drain_pending(on_scored=lambda _: None)
     track_blind_spots()

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from django.utils import timezone
 
-from fleet import jobs
-from fleet.ingest.intake import import_history, receive
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.gateway import receive
+from fleet.jobs import runner
 from fleet.models import Device, LifeEvent
-from forgewatch_site.demo.shaft import HEALTHY, Condition, Shaft, ramp
-from scoring.anomaly.training import change_rule
+from forgewatch_site.demo.shaft_simulator import HEALTHY, Condition, Shaft, ramp
 from scoring.ml.anomaly.thresholds import RATES, Rule
-from scoring.training import TRAINING
+from scoring.training.anomaly_settings import change_rule
+from scoring.training.training_job import TRAINING
 
 TYPE_KEY = "shaft"
 LINE = "Pump house"
@@ -42,7 +43,7 @@ def build(report: Callable[[str], None]) -> None:
     start = recent - HEALTHY_READINGS * STEP
     healthy = [shafts[n].readings([HEALTHY] * HEALTHY_READINGS, start, step=STEP) for n in FAULTS]
     import_history(machine_type, _table(healthy), Options())
-    jobs.run_here(TRAINING, machine_type, report)
+    runner.run_here(TRAINING, machine_type, report)
     # The feed is fast, so the usual rate would fill the queue with odd windows.
     change_rule(machine_type, Rule.CONDITIONAL, min(RATES), actor="the demo")
     lately = [shaft.readings(_story(name), recent, step=STEP) for name, shaft in shafts.items()]

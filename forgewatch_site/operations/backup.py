@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +14,10 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
 
-from fleet.errors import InputError
 from fleet.models import Device, Token, User
-from forgewatch_site import home
+from fleet.validation.errors import InputError
 from forgewatch_site.operations.copying import copy_tables
+from forgewatch_site.runtime import home
 
 ALIAS = "backup"
 Report = Callable[[str], None]
@@ -49,18 +49,19 @@ def restore(path: Path, report: Report, *, replace: bool = False) -> None:
         raise InputError("This installation has data. Give --replace to lose it for the backup's.")
     with _scratch_file(settings.HOME) as copy:
         _snapshot(path, copy)
-        with _opened(copy) as source:
-            _check(source, path)
+        with ExitStack() as stack:
+            try:
+                source = stack.enter_context(_opened(copy))
+                _check(source)
+            except DatabaseError as error:
+                raise InputError(f"{path} is damaged: {error}") from None
             copy_tables(source, connection, report)
 
 
-def _check(source: BaseDatabaseWrapper, path: Path) -> None:
-    try:
-        source.check_constraints()
-        for model in apps.get_models():
-            list(model._base_manager.using(ALIAS).values_list()[:1])
-    except DatabaseError as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+def _check(source: BaseDatabaseWrapper) -> None:
+    source.check_constraints()
+    for model in apps.get_models():
+        list(model._base_manager.using(ALIAS).values_list()[:1])
 
 
 def _snapshot(source: Path, target: Path) -> None:

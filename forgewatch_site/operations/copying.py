@@ -10,7 +10,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import BinaryField, JSONField, Max, Model, TextField
 from django.db.models.functions import Cast
 
-from fleet import bulk
+from fleet.db import bulk
 
 ROWS_AT_A_TIME = 2_000
 BLOBS_AT_A_TIME = 50  # A reading's waveforms can take megabytes.

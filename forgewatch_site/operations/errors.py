@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
-from scoring.registry import DamagedModelError
+from scoring.pipeline.registry import DamagedModelError
 
 RETRY_AFTER_SECONDS = 5
 
@@ -26,7 +26,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if wants_json:
         response = JsonResponse({"detail": "The database is down, busy or full. Send this again."})
     else:  # Without the request, because to ask for its user is to ask the database.
-        response = HttpResponse(render_to_string("operations/unavailable.html"))
+        response = HttpResponse(render_to_string("site/operations/unavailable.html"))
     response.status_code = HTTPStatus.SERVICE_UNAVAILABLE
     response["Retry-After"] = RETRY_AFTER_SECONDS
     return response
@@ -38,5 +38,7 @@ class DamagedModelMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         if isinstance(error, DamagedModelError):
             context = {"error": error}
-            return render(request, "operations/damaged.html", context, status=HTTPStatus.CONFLICT)
+            return render(
+                request, "site/operations/damaged.html", context, status=HTTPStatus.CONFLICT
+            )
         return None

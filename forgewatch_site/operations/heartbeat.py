@@ -11,7 +11,7 @@ from forgewatch_site.models import Heartbeat
 from scoring.models import DeviceState
 
 PERIOD = timedelta(seconds=10)
-PATIENCE = {
+TIMEOUTS = {
     "scoring": timedelta(minutes=1),
     "alerting": timedelta(minutes=1),
     "training": timedelta(minutes=10),  # Learning baselines holds no lease, and can take a while.
@@ -23,7 +23,7 @@ _written: dict[str, datetime] = {}
 def beat(queue: str) -> None:
     """Call this as often as you like: it writes once a period."""
     now = timezone.now()
-    if queue in PATIENCE and (queue not in _written or now - _written[queue] >= PERIOD):
+    if queue in TIMEOUTS and (queue not in _written or now - _written[queue] >= PERIOD):
         with suppress(Error):  # The tasks themselves report a database that is down.
             Heartbeat.objects.update_or_create({"time": now}, queue=queue)
             _written[queue] = now
@@ -33,8 +33,8 @@ def absent_workers() -> list[str]:
     now, heard = timezone.now(), dict(Heartbeat.objects.values_list("queue", "time"))
     return [
         queue
-        for queue, patience in PATIENCE.items()
-        if (queue not in heard or now - heard[queue] > patience) and not _is_busy(queue, now)
+        for queue, timeout in TIMEOUTS.items()
+        if (queue not in heard or now - heard[queue] > timeout) and not _is_busy(queue, now)
     ]
 
 

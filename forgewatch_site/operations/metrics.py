@@ -7,26 +7,26 @@ from django.db.models import Count, QuerySet, Sum
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from fleet.models import Backlog, Job
-from forgewatch_site.operations.heartbeat import PATIENCE
-from forgewatch_site.operations.vitals import Vitals
+from fleet.models import Job, PendingScore
+from forgewatch_site.operations.health import Health
+from forgewatch_site.operations.heartbeat import TIMEOUTS
 from maintenance.models import Alert, Delivery
-from scoring.ml.findings import Band
-from scoring.status import devices_with_status
+from scoring.ml.core.findings import Band
+from scoring.pipeline.status import devices_with_status
 
 
 class PlantCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        vitals = Vitals.now()
+        health = Health.now()
         yield _gauge(
             "scoring_lag_seconds",
             "How long the oldest unscored reading from a gateway has waited.",
-            vitals.lag.total_seconds(),
+            health.lag.total_seconds(),
         )
-        waiting = Backlog.objects.aggregate(size=Sum("size", default=0))["size"]
+        waiting = PendingScore.objects.aggregate(size=Sum("size", default=0))["size"]
         yield _gauge("unscored_readings", "Readings that wait to be scored.", waiting)
-        yield _gauge("damaged_models", "Active models that cannot load.", len(vitals.damaged_types))
-        at_work = {queue: queue not in vitals.absent_workers for queue in PATIENCE}
+        yield _gauge("damaged_models", "Active models that cannot load.", len(health.damaged_types))
+        at_work = {queue: queue not in health.absent_workers for queue in TIMEOUTS}
         yield _gauges("worker_up", "Whether a worker takes tasks.", "queue", at_work)
 
         devices = _counts(devices_with_status(), "status", Band)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from fleet.definitions import Definition
 from fleet.models import Device, LifeEvent, Reading
-from scoring.models import HealthyPeriod, Outline
+from scoring.models import HealthyPeriod, Rollup
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
@@ -23,14 +23,14 @@ def prune(days: int, *, dry_run: bool = False) -> int:
     """Gives the number of readings that went."""
     cutoff, count = timezone.now() - timedelta(days), 0
     # A device with readings still to score has its turn the next time.
-    devices = Device.objects.filter(backlog=None).exclude(newest_reading_time=None)
+    devices = Device.objects.filter(pending_scores=None).exclude(newest_reading_time=None)
     for device in devices.select_related("machine_type"):
         old = device.readings.filter(time__lt=cutoff)
         if not old.exists():
             continue
         for after, before in _between(_kept(device), cutoff):
-            doomed = old.filter(time__gt=after, time__lt=before)
-            count += doomed.count() if dry_run else _delete(device, doomed)
+            expired = old.filter(time__gt=after, time__lt=before)
+            count += expired.count() if dry_run else _delete(device, expired)
     return count
 
 
@@ -69,14 +69,14 @@ def _delete(device: Device, readings: QuerySet[Reading]) -> int:
         with transaction.atomic():
             count += readings.filter(time__lte=batch[-1]).delete()[0]
             device.assessments.filter(time__range=(batch[0], batch[-1])).delete()
-            _forget_outlines(device, batch[0], batch[-1])
+            _forget_rollups(device, batch[0], batch[-1])
     return count
 
 
-def _forget_outlines(device: Device, first: datetime, last: datetime) -> None:
+def _forget_rollups(device: Device, first: datetime, last: datetime) -> None:
     """One that still has readings is drawn again, under a new id that no drawing under way has."""
-    stale = device.outlines.filter(start__lte=last, end__gt=first)
+    stale = device.rollups.filter(start__lte=last, end__gt=first)
     remaining = device.readings.filter(time__gte=OuterRef("start"), time__lt=OuterRef("end"))
     spans = list(stale.filter(Exists(remaining)).values_list("start", "end"))
     stale.delete()
-    Outline.objects.bulk_create(Outline(device=device, start=s, end=e) for s, e in spans)
+    Rollup.objects.bulk_create(Rollup(device=device, start=s, end=e) for s, e in spans)

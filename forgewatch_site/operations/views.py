@@ -14,19 +14,19 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
+from fleet.models.roles import Ability
 from forgewatch_site.models import Change
+from forgewatch_site.operations.health import Health
 from forgewatch_site.operations.metrics import PlantCollector
-from forgewatch_site.operations.vitals import Vitals
 
 
 @never_cache
 @requires(Ability.VIEW)
 def banner(request: PageRequest) -> HttpResponse:
-    return render(request, "operations/_troubles.html")
+    return render(request, "site/operations/_troubles.html")
 
 
-class HealthSerializer(serializers.Serializer[Vitals]):
+class HealthSerializer(serializers.Serializer[Health]):
     troubles = serializers.ListField(child=serializers.CharField())
 
 
@@ -34,7 +34,7 @@ class HealthView(APIView):
     @extend_schema(responses={200: HealthSerializer, 503: HealthSerializer})
     def get(self, request: Request) -> Response:
         """200 while every worker runs, scoring keeps up and every active model loads."""
-        health = HealthSerializer(Vitals.now()).data
+        health = HealthSerializer(Health.now()).data
         return Response(health, HTTPStatus.SERVICE_UNAVAILABLE if health["troubles"] else None)
 
 

@@ -6,14 +6,14 @@ from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
 from fleet.models import Device, LifeEvent
-from maintenance import work
+from fleet.models.roles import Ability
 from maintenance.models import Alert
-from maintenance.timeline import timeline
-from scoring.explanation import explain_newest
-from scoring.series import device_charts
-from scoring.status import DOUBTS, devices_with_status
+from maintenance.reliability.timeline import timeline
+from maintenance.work import work_orders
+from scoring.charts.device import device_charts
+from scoring.pipeline.explanation import explain_newest
+from scoring.pipeline.status import DOUBTS, devices_with_status
 
 PERIODS = {
     "hour": timedelta(hours=1),
@@ -35,7 +35,7 @@ def device_page(request: PageRequest, pk: int) -> HttpResponse:
         "live_alerts": Alert.objects.live().filter(device=device),
     }
     if request.htmx:
-        return render(request, "device/_verdict.html", context)
+        return render(request, "site/device/_verdict.html", context)
 
     period = request.GET.get("period", "")
     if period not in PERIODS:
@@ -47,9 +47,9 @@ def device_page(request: PageRequest, pk: int) -> HttpResponse:
         "periods": list(PERIODS),
         "plot": {"charts": device_charts(device, since), "marks": _marks(device, since)},
         "timeline": timeline(device),
-        "orders": work.backlog().filter(device=device),
+        "orders": work_orders.backlog().filter(device=device),
     }
-    return render(request, "device/page.html", context)
+    return render(request, "site/device/page.html", context)
 
 
 def _marks(device: Device, since: datetime) -> dict[str, list[float]]:

@@ -5,12 +5,12 @@ from django.db.models import F, OrderBy, Prefetch, Q, QuerySet
 from django.http import HttpResponse
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
 from fleet.models import Device, MachineType
-from fleet.pages import csv_download, page_of, render_live, wants_csv
+from fleet.models.roles import Ability
+from fleet.views.responses import csv_download, page_of, render_live, wants_csv
 from maintenance.models import Alert
 from scoring.models import BAND_CHOICES
-from scoring.status import devices_with_status
+from scoring.pipeline.status import devices_with_status
 
 COLUMNS = {
     "device": "name",
@@ -72,4 +72,4 @@ def fleet_page(request: PageRequest) -> HttpResponse:
         return csv_download("fleet", COLUMNS, form.devices())
     page = page_of(request, form.devices())
     context = {"form": form, "page": page, "is_empty": not (page or Device.objects.exists())}
-    return render_live(request, "fleet/page.html", "fleet/_list.html", context)
+    return render_live(request, "site/fleet/page.html", "site/fleet/_list.html", context)

@@ -2,12 +2,12 @@ from typing import Any
 
 from rest_framework import serializers, viewsets
 
-from fleet.access.roles import Ability
-from fleet.errors import InputError
-from maintenance import actions
+from fleet.models.roles import Ability
+from fleet.validation.errors import InputError
 from maintenance.api.fields import WITHOUT_PUT, DeviceNameField, past_time
-from maintenance.filters import ActionFilter
 from maintenance.models import Action
+from maintenance.views.filters import ActionFilter
+from maintenance.work import actions
 
 
 class ActionSerializer(serializers.ModelSerializer[Action]):

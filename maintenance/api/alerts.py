@@ -6,14 +6,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet.access.roles import Ability
 from fleet.api.pagination import InOrder
 from fleet.api.validation import validated
-from maintenance import triage
+from fleet.models.roles import Ability
+from maintenance.alerts import triage
 from maintenance.api import fields
 from maintenance.api.fields import may_conflict
-from maintenance.filters import AlertFilter
 from maintenance.models import Alert, AlertEvent
+from maintenance.views.filters import AlertFilter
 
 
 class AlertEventSerializer(serializers.ModelSerializer[AlertEvent]):

@@ -2,12 +2,12 @@ from typing import Any
 
 from rest_framework import serializers, viewsets
 
-from fleet.access.roles import Ability
-from fleet.errors import InputError
-from fleet.limits import MAX_NAME_LENGTH
-from maintenance import breakdowns
+from fleet.models.roles import Ability
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.api.fields import WITHOUT_PUT, DeviceNameField, past_time
 from maintenance.models import Breakdown
+from maintenance.work import breakdowns
 
 
 class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):

@@ -6,15 +6,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet.access.roles import Ability
 from fleet.models.areas import Area
-from maintenance import handover
+from fleet.models.roles import Ability
 from maintenance.api.alerts import AlertBriefSerializer
 from maintenance.api.breakdowns import BreakdownSerializer
 from maintenance.api.fields import past_time
 from maintenance.api.reports import AREA, scope_of
 from maintenance.api.work import WorkOrderSerializer
 from maintenance.models import Handover
+from maintenance.planning import handover
 
 
 class HandoverSerializer(serializers.ModelSerializer[Handover]):

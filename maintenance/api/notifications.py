@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet.access.roles import Ability
+from fleet.models.roles import Ability
 from maintenance.api.fields import WITHOUT_PUT, may_conflict
 from maintenance.models import Delivery, Receiver
 from maintenance.notifications import outbox

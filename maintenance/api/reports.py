@@ -9,13 +9,14 @@ from rest_framework.views import APIView
 
 from fleet.api.pagination import InOrder
 from fleet.api.validation import validated
-from maintenance import outlook, timeline
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.alerts import AlertBriefSerializer
 from maintenance.api.fields import DeviceNameField
-from maintenance.filters import Scope
+from maintenance.planning import outlook
 from maintenance.reliability import report as reliability
+from maintenance.reliability import timeline
 from maintenance.reliability.record import Record
+from maintenance.views.filters import Scope
 
 AREA = [OpenApiParameter("site"), OpenApiParameter("line")]
 

@@ -7,11 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from fleet.access.roles import Ability
 from fleet.api.validation import validated
-from fleet.errors import InputError
 from fleet.models import Device
-from maintenance import actions, work
+from fleet.models.roles import Ability
+from fleet.validation.errors import InputError
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.fields import (
     MAX_ID,
@@ -20,9 +19,10 @@ from maintenance.api.fields import (
     may_conflict,
     past_time,
 )
-from maintenance.filters import WorkFilter
 from maintenance.models import Action, Alert, PlannedStop, WorkOrder
-from maintenance.service import set_service
+from maintenance.views.filters import WorkFilter
+from maintenance.work import actions, work_orders
+from maintenance.work.service import set_service
 
 
 class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
@@ -36,16 +36,25 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
 
     class Meta:
         model = WorkOrder
-        fields = ["id", "device", *work.PLAN, "alert", "state", "action", "planned_by", "closed_by"]
+        fields = [
+            "id",
+            "device",
+            *work_orders.PLAN,
+            "alert",
+            "state",
+            "action",
+            "planned_by",
+            "closed_by",
+        ]
 
     def create(self, validated_data: dict[str, Any]) -> WorkOrder:
-        return work.plan(actor=str(self.context["request"].user), **validated_data)
+        return work_orders.plan(actor=str(self.context["request"].user), **validated_data)
 
     def update(self, instance: WorkOrder, validated_data: dict[str, Any]) -> WorkOrder:
         for name in "device", "alert":
             if validated_data.pop(name, getattr(instance, name)) != getattr(instance, name):
                 raise InputError(f"Its {name} cannot change. Cancel the work and plan it again.")
-        return work.replan(instance, **validated_data)
+        return work_orders.replan(instance, **validated_data)
 
 
 class ClosingSerializer(serializers.ModelSerializer[Action]):
@@ -73,13 +82,17 @@ class WorkOrderViewSet(
     def close(self, request: Request, pk: str) -> Response:
         """Log it as done. The kind and the note are the plan's, unless given."""
         order, details = self.get_object(), validated(ClosingSerializer, request.data)
-        return Response(ActionSerializer(work.close(order, str(request.user), **details)).data)
+        return Response(
+            ActionSerializer(work_orders.close(order, str(request.user), **details)).data
+        )
 
     @may_conflict(None, WorkOrderSerializer)
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
         """Drop it from the backlog."""
-        return Response(WorkOrderSerializer(work.cancel(self.get_object(), str(request.user))).data)
+        return Response(
+            WorkOrderSerializer(work_orders.cancel(self.get_object(), str(request.user))).data
+        )
 
 
 class PlannedStopSerializer(serializers.ModelSerializer[PlannedStop]):

@@ -6,9 +6,9 @@ from django.core.validators import MaxLengthValidator, MaxValueValidator, MinVal
 from django.db import models
 from django.utils import timezone
 
-from fleet.ingest.times import EARLIEST
-from fleet.limits import MAX_CLOCK_LEAD, MAX_NAME_LENGTH
+from fleet.ingest.parsing.times import EARLIEST
 from fleet.models import Device, LifeEvent
+from fleet.validation.limits import MAX_CLOCK_LEAD, MAX_NAME_LENGTH
 
 MAX_NOTE_LENGTH = 5_000
 

@@ -6,8 +6,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from fleet.limits import MAX_NAME_LENGTH
 from fleet.models.areas import ForArea, area_field
+from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.models.alerts import AlertEvent
 
 UP_TO_A_WEEK = [MinValueValidator(1), MaxValueValidator(7 * 24 * 60)]

@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
-from fleet.limits import MAX_NAME_LENGTH
 from fleet.models import Device
 from fleet.models.areas import ForArea, area_field
+from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.models.actions import Action, Breakdown, note_field
 from maintenance.models.alerts import Alert
 

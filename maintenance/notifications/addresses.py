@@ -9,7 +9,7 @@ from django.core.validators import validate_email
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
-from fleet.errors import InputError, quoted
+from fleet.validation.errors import InputError, quoted
 from maintenance.models import Receiver
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
-from fleet.definitions.wording import listed
-from maintenance.lifecycle import Event
+from fleet.text.wording import listed
 from maintenance.models import Alert, AlertEvent
-from scoring.ml.findings import Band
+from scoring.ml.core.findings import Band
 
+Event = AlertEvent.Kind
 LINES_IN_TEXT = 20
 ALERTS_IN_PAYLOAD = 1_000
 COUNTED_AS = {Band.STOP: "to stop", Band.REVIEW: "to review", Band.UNKNOWN: "without a verdict"}
@@ -43,7 +43,7 @@ def about(events: list[AlertEvent], *, is_digest: bool) -> Payload:
     )
 
 
-def trial(actor: str) -> Payload:
+def test_message(actor: str) -> Payload:
     text = f"{actor} sent this to test the receiver. No machine needs attention."
     return _payload("test", "A test from forgewatch", text, [], 0)
 

@@ -8,9 +8,9 @@ from django.db import connection, transaction
 from django.db.models import Min, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
-from fleet.doorbell import Bell, ring
-from fleet.errors import ConflictError
-from fleet.models import Backlog
+from fleet.jobs.wake_workers import Task, wake
+from fleet.models import PendingScore
+from fleet.validation.errors import ConflictError
 from maintenance.models import Delivery, Notice, Pace, Receiver
 from maintenance.notifications import messages, transports
 
@@ -38,8 +38,8 @@ def bundle() -> None:
     groups = loose.values_list("receiver", "pace", "receiver__digest_minutes")
     for receiver_id, pace, minutes, oldest in groups.annotate(Min("event__time")):
         is_digest = pace == Pace.DIGEST
-        patience = timedelta(minutes=minutes) if is_digest else _wait_for_batch(oldest)
-        if timezone.now() - oldest < patience:
+        timeout = timedelta(minutes=minutes) if is_digest else _wait_for_batch(oldest)
+        if timezone.now() - oldest < timeout:
             continue
         with transaction.atomic():
             notices = loose.filter(receiver=receiver_id, pace=pace).order_by("pk")
@@ -69,7 +69,7 @@ def serve(receiver_id: int) -> None:
 
 def send_test(receiver: Receiver, actor: str) -> Delivery:
     """Try once, while the person waits."""
-    delivery = Delivery(receiver=receiver, payload=messages.trial(actor), attempts=1)
+    delivery = Delivery(receiver=receiver, payload=messages.test_message(actor), attempts=1)
     delivery.error = _error_of_sending(delivery)
     delivery.state = Delivery.State.FAILED if delivery.error else Delivery.State.SENT
     delivery.save()
@@ -81,7 +81,7 @@ def retry(delivery: Delivery) -> None:
     if not unsent.update(state=Delivery.State.WAITING, attempts=0, next_attempt_at=timezone.now()):
         raise ConflictError("This notification has been sent already.")
     delivery.refresh_from_db()
-    ring(Bell.NOTIFICATIONS)
+    wake(Task.NOTIFICATIONS)
 
 
 def unreachable_receivers() -> list[str]:
@@ -101,7 +101,7 @@ def _due() -> QuerySet[Delivery]:
 
 def _wait_for_batch(since: datetime) -> timedelta:
     """A large batch is scored in parts, and should still notify once."""
-    rest = Backlog.objects.filter(
+    rest = PendingScore.objects.filter(
         is_history=False, received_at__range=(since - WAIT_FOR_BATCH, since)
     )
     return WAIT_FOR_BATCH if rest.exists() else timedelta(0)

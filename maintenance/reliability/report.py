@@ -8,12 +8,12 @@ from django.db.models import Aggregate, Count, FloatField, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from fleet import bulk
+from fleet.db import bulk
 from fleet.definitions import Definition
 from fleet.models.areas import Area
-from maintenance.days import midnight
+from fleet.text.local_time import midnight
+from maintenance.reliability.counting import Period, PeriodCounts
 from maintenance.reliability.record import Record
-from maintenance.reliability.tally import Period, Tally
 
 USUAL_DAYS = 30
 
@@ -32,11 +32,11 @@ def report(area: Area, start: date | None, end: date | None, worst: int | None) 
     end = end or max(timezone.localdate(), start or date.min)
     start = start or end - timedelta(days=USUAL_DAYS - 1)
     period = Period(midnight(start), midnight(end + timedelta(days=1)))
-    by_type, total = Tally(period, "machine_type", **area.lookups), Record()
+    by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Record()
     for record in by_type.records.values():
         total.add(record)
     names = _worst_first(area, period, worst)
-    records = Tally(period, "pk", pk__in=bulk.among(names)).records
+    records = PeriodCounts(period, "pk", pk__in=bulk.among(names)).records
     for pk, name in names.items():
         records[pk].name, records[pk].device_id = name, pk
     types = [by_type.types[pk] for pk in sorted(by_type.records)]

@@ -6,9 +6,9 @@ from typing import Any
 from django import template
 
 from fleet.models import Device
-from maintenance import work
-from maintenance.filters import NOBODY
-from maintenance.forms import usernames
+from maintenance.views.filters import NOBODY
+from maintenance.views.forms import usernames
+from maintenance.work import work_orders
 
 register = template.Library()
 
@@ -29,7 +29,7 @@ def owner_picker(context: Context) -> Context:
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)
 def assignee_picker(context: Context) -> Context:
-    names = work.backlog().order_by("assignee").values_list("assignee", flat=True).distinct()
+    names = work_orders.backlog().order_by("assignee").values_list("assignee", flat=True).distinct()
     return _pickers(context, assignee=[NOBODY, *names])
 
 

@@ -7,16 +7,16 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
 from fleet.models import Device
-from fleet.pages import posted, saying
-from maintenance import actions, work
-from maintenance.filters import ActionFilter
-from maintenance.forms import ActionForm, ServiceForm
+from fleet.models.roles import Ability
+from fleet.views.responses import posted, saying
 from maintenance.models import Action, Alert, WorkOrder
-from maintenance.service import set_service
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page
+from maintenance.views.filters import ActionFilter
+from maintenance.views.forms import ActionForm, ServiceForm
+from maintenance.views.responses import form_page, list_page
+from maintenance.work import actions, work_orders
+from maintenance.work.service import set_service
 
 FORM = "maintenance/action_form.html"
 
@@ -45,7 +45,7 @@ def new_action(request: PageRequest, pk: int) -> HttpResponse:
         back=device.get_absolute_url(),
         alert=_health_alert(device),
         device=device,
-        orders=work.backlog().filter(device=device),
+        orders=work_orders.backlog().filter(device=device),
     )
 
 
@@ -54,7 +54,7 @@ def close_order(request: PageRequest, pk: int) -> HttpResponse:
     order = get_object_or_404(WorkOrder, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
-        _say_what_followed(request, work.close(order, str(request.user), **details))
+        _say_what_followed(request, work_orders.close(order, str(request.user), **details))
         return redirect("backlog")
 
     initial = {"kind": order.kind, "note": order.note}

@@ -11,14 +11,14 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.definitions.wording import amount
-from fleet.errors import ConflictError
-from maintenance import triage
-from maintenance.filters import AlertFilter
-from maintenance.forms import AssignForm, CommentForm, ShelveForm
+from fleet.models.roles import Ability
+from fleet.text.wording import amount
+from fleet.validation.errors import ConflictError
+from maintenance.alerts import triage
 from maintenance.models import Alert
-from maintenance.views.shared import form_page
+from maintenance.views.filters import AlertFilter
+from maintenance.views.forms import AssignForm, CommentForm, ShelveForm
+from maintenance.views.responses import form_page
 from scoring.models import ModelVersion
 
 # The form that each step needs, its button, and the word for having taken it.

@@ -8,14 +8,14 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import posted, saying
-from maintenance import breakdowns
-from maintenance.filters import Scope
-from maintenance.forms import BreakdownForm
+from fleet.models.roles import Ability
+from fleet.views.responses import posted, saying
 from maintenance.models import Breakdown
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page
+from maintenance.views.filters import Scope
+from maintenance.views.forms import BreakdownForm
+from maintenance.views.responses import form_page, list_page
+from maintenance.work import breakdowns
 
 
 @requires(Ability.VIEW)

@@ -1,8 +1,8 @@
 """The columns of each list's CSV: a heading, and the attribute behind it."""
 
-from maintenance.actions import DETAILS
 from maintenance.reliability.record import Record
-from maintenance.work import PLAN
+from maintenance.work.actions import DETAILS
+from maintenance.work.work_orders import PLAN
 
 
 def _plain(*names: str) -> dict[str, str]:

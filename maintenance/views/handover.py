@@ -6,13 +6,13 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import ROWS_PER_PAGE, csv_download, posted, wants_csv
-from maintenance import handover
-from maintenance.filters import Scope
-from maintenance.forms import HandoverForm
+from fleet.models.roles import Ability
+from fleet.views.responses import ROWS_PER_PAGE, csv_download, posted, wants_csv
+from maintenance.planning import handover
 from maintenance.views import columns
-from maintenance.views.shared import form_page
+from maintenance.views.filters import Scope
+from maintenance.views.forms import HandoverForm
+from maintenance.views.responses import form_page
 
 
 @requires(Ability.VIEW)

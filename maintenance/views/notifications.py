@@ -5,13 +5,13 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import posted, saying
-from maintenance.forms import ReceiverForm
+from fleet.models.roles import Ability
+from fleet.views.responses import posted, saying
 from maintenance.models import Delivery, Receiver
 from maintenance.notifications import outbox
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page
+from maintenance.views.forms import ReceiverForm
+from maintenance.views.responses import form_page, list_page
 
 
 @requires(Ability.ADMINISTER)

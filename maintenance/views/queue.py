@@ -2,16 +2,16 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
 from fleet.models import Device
-from fleet.pages import csv_download, page_of, render_live, wants_csv
-from maintenance import triage
-from maintenance.filters import AlertFilter
+from fleet.models.roles import Ability
+from fleet.views.responses import csv_download, page_of, render_live, wants_csv
+from maintenance.alerts import triage
 from maintenance.models import Alert
 from maintenance.notifications.outbox import unreachable_receivers
 from maintenance.views import columns
-from scoring.ml.findings import Band
-from scoring.status import devices_with_status
+from maintenance.views.filters import AlertFilter
+from scoring.ml.core.findings import Band
+from scoring.pipeline.status import devices_with_status
 
 IS_SHELVED = Q(state=Alert.State.SHELVED)
 

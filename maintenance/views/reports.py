@@ -4,15 +4,15 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import csv_download, page_of, posted, saying, wants_csv
-from maintenance import outlook
-from maintenance.filters import Scope
-from maintenance.forms import PlannedStopForm
+from fleet.models.roles import Ability
+from fleet.views.responses import csv_download, page_of, posted, saying, wants_csv
 from maintenance.models import PlannedStop
+from maintenance.planning import outlook
 from maintenance.reliability import report as reliability
 from maintenance.views import columns
-from maintenance.views.shared import form_page
+from maintenance.views.filters import Scope
+from maintenance.views.forms import PlannedStopForm
+from maintenance.views.responses import form_page
 
 WORST_TO_SHOW = 10
 

@@ -11,22 +11,24 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import ROWS_PER_PAGE, csv_download, posted, saying, wants_csv
-from maintenance import work
-from maintenance.days import week_of
-from maintenance.filters import Scope, WorkFilter
-from maintenance.forms import NewPlanForm, PlanForm
+from fleet.models.roles import Ability
+from fleet.text.local_time import week_of
+from fleet.views.responses import ROWS_PER_PAGE, csv_download, posted, saying, wants_csv
 from maintenance.models import Alert, PlannedStop, WorkOrder
 from maintenance.views import columns
-from maintenance.views.shared import form_page, list_page
+from maintenance.views.filters import Scope, WorkFilter
+from maintenance.views.forms import NewPlanForm, PlanForm
+from maintenance.views.responses import form_page, list_page
+from maintenance.work import work_orders
 
 WEEK = timedelta(weeks=1)
 
 
 @requires(Ability.VIEW)
 def backlog(request: PageRequest) -> HttpResponse:
-    return list_page(request, "backlog", WorkFilter(request.GET, work.backlog()).qs, columns.WORK)
+    return list_page(
+        request, "backlog", WorkFilter(request.GET, work_orders.backlog()).qs, columns.WORK
+    )
 
 
 @requires(Ability.VIEW)
@@ -70,7 +72,7 @@ def new_order(request: PageRequest, alert_id: int | None = None) -> HttpResponse
     alert = get_object_or_404(Alert, pk=alert_id) if alert_id else None
 
     def save(**details: Any) -> HttpResponse:
-        order = work.plan(actor=str(request.user), alert=alert, **details)
+        order = work_orders.plan(actor=str(request.user), alert=alert, **details)
         messages.success(request, f"{order} planned.")
         return redirect("backlog")
 
@@ -92,7 +94,7 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
     order = get_object_or_404(WorkOrder, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
-        messages.success(request, f"{work.replan(order, **details)} changed.")
+        messages.success(request, f"{work_orders.replan(order, **details)} changed.")
         return redirect("backlog")
 
     return form_page(
@@ -112,5 +114,5 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
 def cancel_order(request: PageRequest, pk: int) -> HttpResponse:
     order = get_object_or_404(WorkOrder, pk=pk)
     with saying(request, f"{order} called off."):
-        work.cancel(order, str(request.user))
+        work_orders.cancel(order, str(request.user))
     return redirect("backlog")

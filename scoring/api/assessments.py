@@ -6,15 +6,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from fleet.access.roles import Ability
-from fleet.api import history
+from fleet.api import timeseries
 from fleet.api.errors import ErrorSerializer
 from fleet.api.readings import ReadingsBodyView, takes_readings
 from fleet.api.validation import validated
-from fleet.ingest.rows import check_for_scoring
-from fleet.selection import Selection
+from fleet.db.selection import Selection
+from fleet.ingest.parsing.rows import check_for_scoring
+from fleet.models.roles import Ability
 from scoring.models import BAND_CHOICES, Assessment
-from scoring.trial import COLUMNS, score_batch
+from scoring.pipeline.dry_run import COLUMNS, score_batch
 
 
 class AssessmentSerializer(serializers.ModelSerializer[Any]):
@@ -26,7 +26,7 @@ class AssessmentSerializer(serializers.ModelSerializer[Any]):
         fields = COLUMNS
 
 
-class AssessmentQuerySerializer(history.PageSerializer):
+class AssessmentQuerySerializer(timeseries.PageSerializer):
     type = serializers.CharField(required=False)
     band = serializers.ChoiceField(BAND_CHOICES, required=False)
 
@@ -34,7 +34,7 @@ class AssessmentQuerySerializer(history.PageSerializer):
 class AssessmentsView(APIView):
     @extend_schema(
         parameters=[AssessmentQuerySerializer],
-        responses=history.page_schema("Assessments", AssessmentSerializer(many=True)),
+        responses=timeseries.page_schema("Assessments", AssessmentSerializer(many=True)),
     )
     def get(self, request: Request) -> Response:
         """Stored assessments: device by device, newest first."""
@@ -42,7 +42,7 @@ class AssessmentsView(APIView):
         cursor, limit, band = query.pop("cursor", None), query.pop("limit"), query.pop("band", None)
         stored = Selection(**query).of(Assessment.objects.filter(**{"band": band} if band else {}))
         named = stored.values_list("device_id", "device__name", *COLUMNS[1:], named=True)
-        rows, following = history.page(named, request, cursor, limit)
+        rows, following = timeseries.page(named, request, cursor, limit)
         results = [dict(zip(COLUMNS, row[1:], strict=True)) for row in rows]
         return Response({"next": following, "results": results})
 

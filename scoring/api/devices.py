@@ -8,16 +8,16 @@ from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet.access.roles import Ability
-from fleet.errors import ConflictError
-from fleet.ingest.cells import read_name
-from fleet.limits import MAX_NAME_LENGTH
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.parsing.cells import read_name
 from fleet.models import Device
-from scoring.advice import way_out_for
+from fleet.models.roles import Ability
+from fleet.validation.errors import ConflictError
+from fleet.validation.limits import MAX_NAME_LENGTH
 from scoring.api.assessments import AssessmentSerializer
 from scoring.models import BAND_CHOICES
-from scoring.status import devices_with_status
+from scoring.pipeline.advice import way_out_for
+from scoring.pipeline.status import devices_with_status
 
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):

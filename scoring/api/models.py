@@ -1,6 +1,7 @@
 from typing import Any
 
 import django_filters
+import msgspec
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
@@ -11,14 +12,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from fleet import jobs
-from fleet.access.roles import Ability
 from fleet.api.jobs import JobSerializer
 from fleet.api.validation import validated
+from fleet.jobs import runner
 from fleet.models import MachineType
-from scoring import registry, studies, training
-from scoring.metrics import risk_metrics
+from fleet.models.roles import Ability
 from scoring.models import ModelVersion
+from scoring.pipeline import registry
+from scoring.training import study_job, training_job
+from scoring.training.metrics import risk_metrics
 
 
 class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
@@ -31,12 +33,13 @@ class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
 
 class ModelReportSerializer(ModelSerializer):
     metrics = serializers.SerializerMethodField()
+    report = serializers.JSONField(source="report_json")
 
     class Meta(ModelSerializer.Meta):
         fields = [*ModelSerializer.Meta.fields, "metrics", "report"]
 
     def get_metrics(self, version: ModelVersion) -> dict[str, Any] | None:
-        return risk_metrics(version)
+        return msgspec.to_builtins(risk_metrics(version))
 
 
 class ModelFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -72,12 +75,12 @@ class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
 
 
 class SeedSerializer(serializers.Serializer[Any]):
-    seed = serializers.IntegerField(min_value=0, max_value=studies.MAX_SEED, default=0)
+    seed = serializers.IntegerField(min_value=0, max_value=study_job.MAX_SEED, default=0)
 
 
 class StudySerializer(SeedSerializer):
     splits = serializers.IntegerField(
-        min_value=1, max_value=studies.MAX_SPLITS, default=studies.DEFAULT_SPLITS
+        min_value=1, max_value=study_job.MAX_SPLITS, default=study_job.DEFAULT_SPLITS
     )
     quick = serializers.BooleanField(default=False, help_text="Skips the comparison of methods.")
 
@@ -88,7 +91,7 @@ class JobStartView(APIView):
     def start(self, kind: str, key: str, options: type[SeedSerializer]) -> Response:
         machine_type = get_object_or_404(MachineType, key=key)
         given = validated(options, self.request.data)
-        job = jobs.request(kind, machine_type, str(self.request.user), **given)
+        job = runner.request(kind, machine_type, str(self.request.user), **given)
         return Response(JobSerializer(job).data, status.HTTP_202_ACCEPTED)
 
 
@@ -96,11 +99,11 @@ class TrainView(JobStartView):
     @extend_schema(request=SeedSerializer, responses={202: JobSerializer})
     def post(self, request: Request, key: str) -> Response:
         """Start training. A type's first model becomes active."""
-        return self.start(training.TRAINING, key, SeedSerializer)
+        return self.start(training_job.TRAINING, key, SeedSerializer)
 
 
 class StudyView(JobStartView):
     @extend_schema(request=StudySerializer, responses={202: JobSerializer})
     def post(self, request: Request, key: str) -> Response:
         """Start the comparison of methods and the stability study."""
-        return self.start(studies.STUDY, key, StudySerializer)
+        return self.start(study_job.STUDY, key, StudySerializer)

@@ -9,14 +9,15 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from fleet.definitions import Definition
-from scoring.ml.arrays import Ints, Mask
-from scoring.ml.features import wanted_rows
-from scoring.ml.findings import Band, Finding
-from scoring.ml.fixed_limits import check_fixed_limits
-from scoring.ml.forecaster import Forecast
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.core.findings import Band, Finding
+from scoring.ml.features.inputs import wanted_rows
+from scoring.ml.limits.fixed import check_fixed_limits
 from scoring.ml.model import Model
 
 NO_SOURCE = "No model has been trained for this machine type yet."
+ONLY_LIFE = "Its life budget is not spent, but nothing else can be judged."
+_DECIMALS = {"risk": 6, "life": 2, "life_budget": 2, "anomaly_score": 4}  # In a verdict's order.
 _BANDS = np.array(list(Band), dtype=object)  # By severity.
 
 
@@ -36,40 +37,44 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
     A model that looks back takes a row's history from the earlier rows of its device. Rows that
     are there only for that have a true `is_context`, and get no verdict.
     """
-    wanted = wanted_rows(readings)
-    forecast = Forecast.blank(len(readings))
-    if model and model.forecaster:
-        forecast = model.forecaster.judge(model.definition, readings, definition.life_cap)
-    risk, life, budget, findings = forecast
-    score = np.full(len(readings), np.nan)
-    if model and model.anomaly and len(readings):
-        score, found = model.anomaly.judge(model.definition, readings)
-        findings += found
-    findings += check_fixed_limits(definition, readings)
-    bands, reasons = _conclude(findings, wanted)
-    risk, life, budget, score = risk[wanted], life[wanted], budget[wanted], score[wanted].round(4)
-    figures = risk.round(6), life.round(2), budget.round(2), score
+    wanted = np.flatnonzero(wanted_rows(readings))
+    if not len(wanted):
+        return []
+    figures: dict[str, Floats] = dict.fromkeys(_DECIMALS, np.full(len(wanted), np.nan))
+    findings: list[Finding] = []
+    if model:
+        batch = model.batch_of(readings)
+        for head in model.heads:
+            judgement = head.judge(batch, definition)
+            figures |= judgement.figures
+            findings += judgement.findings
+    findings += check_fixed_limits(definition, readings, wanted)
+
+    bands, reasons = _conclude(findings, len(wanted), ONLY_LIFE if model else NO_SOURCE)
+    figures = {name: figures[name].round(decimals) for name, decimals in _DECIMALS.items()}
+    score = figures["anomaly_score"]
     anomalous = _plain((score > 1).astype(int), np.isnan(score))
-    return list(map(Verdict, bands, *(_plain(f, np.isnan(f)) for f in figures), anomalous, reasons))
+    columns = (_plain(values, np.isnan(values)) for values in figures.values())
+    return list(map(Verdict, bands, *columns, anomalous, reasons))
 
 
-def _conclude(findings: list[Finding], wanted: Mask) -> tuple[list[Band], list[str]]:
-    """Each wanted row's band and reason. The reason lists every concern, worst first."""
-    severity = np.full(len(wanted), Band.UNKNOWN.severity)
-    reasons = np.full(len(wanted), NO_SOURCE, dtype=object)
+def _conclude(findings: list[Finding], rows: int, otherwise: str) -> tuple[list[Band], list[str]]:
+    """Each row's band and reason. The reason lists every concern, worst first."""
+    severity = np.full(rows, Band.UNKNOWN.severity)
+    reasons = np.full(rows, otherwise, dtype=object)
     causes: dict[int, list[str]] = defaultdict(list)
-    unjudged = wanted.copy()
+    unjudged = np.ones(rows, dtype=bool)
     for finding in sorted(findings, key=lambda finding: -finding.band.severity):
         first_told = finding.rows & unjudged
         severity[first_told] = finding.band.severity
         unjudged &= ~finding.rows
         if finding.band is not Band.CLEAR:
-            for row in np.flatnonzero(finding.rows & wanted).tolist():
+            for row in np.flatnonzero(finding.rows).tolist():
                 causes[row].append(finding.cause(row))
         elif first_told.any():
             reasons[first_told] = _sole_reasons(finding, np.flatnonzero(first_told))
     reasons[list(causes)] = [_sentence(clauses) for clauses in causes.values()]
-    return _BANDS[severity[wanted]].tolist(), reasons[wanted].tolist()
+    return _BANDS[severity].tolist(), reasons.tolist()
 
 
 def _sole_reasons(finding: Finding, rows: Ints) -> NDArray[np.object_]:

@@ -1,44 +1,77 @@
 """A trained model, stored as JSON: numbers and text only, and no library's objects."""
 
-from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from fleet.definitions import Definition, parse_definition
 from scoring.ml.anomaly.head import AnomalyHead
-from scoring.ml.forecaster import Forecaster
+from scoring.ml.core.findings import Judgement
+from scoring.ml.core.past import Past
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.inputs import Feature, features_of
+from scoring.ml.features.trends import Trends
+from scoring.ml.life.head import LifeHead
 from scoring.ml.risk.head import RiskHead
+from scoring.ml.upgrades import FORMAT, upgraded
 
 Part = TypeVar("Part", bound=msgspec.Struct)
 
 
+class Head(Protocol):
+    """One source of verdicts. Its package's `training` module fits it, or says what it lacks."""
+
+    def past(self, trained_on: Definition) -> Past: ...
+
+    def judge(self, batch: FeatureBatch, definition: Definition) -> Judgement:
+        """Of the batch's wanted rows. `definition` is the type as it is now."""
+
+
 class Model(msgspec.Struct, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     type_source: str  # The type as it was at training: its features, in their order.
-    forecaster: Forecaster | None = None
+    trends: Trends | None = None
+    risk: RiskHead | None = None
+    life: LifeHead | None = None
     anomaly: AnomalyHead | None = None
-
-    @property
-    def risk(self) -> RiskHead | None:
-        return self.forecaster.risk if self.forecaster else None
-
-    @property
-    def look_back(self) -> timedelta | None:
-        """How much of a device's past a verdict depends on."""
-        return self.definition.history if self.forecaster else None
 
     @property
     def definition(self) -> Definition:
         return parse_definition(self.type_source)
+
+    @property
+    def heads(self) -> list[Head]:
+        heads: list[Head | None] = [self.risk, self.life, self.anomaly]
+        return [head for head in heads if head]
+
+    @property
+    def past(self) -> Past:
+        return Past.covering(head.past(self.definition) for head in self.heads)
+
+    @property
+    def features(self) -> list[Feature]:
+        """What each column of a batch's inputs is."""
+        definition = self.definition
+        return self.trends.features(definition) if self.trends else features_of(definition)
+
+    def batch_of(self, readings: pd.DataFrame) -> FeatureBatch:
+        return FeatureBatch(self.definition, self.trends, readings)
 
     def to_json(self) -> bytes:
         return encode(self)
 
     @classmethod
     def from_json(cls, content: bytes) -> "Model":
+        """Also of an earlier format, if that can be converted exactly."""
+        if decode(content, _Header).format != FORMAT:
+            content = msgspec.json.encode(upgraded(msgspec.json.decode(content)))
         return decode(content, cls)
+
+
+class _Header(msgspec.Struct):
+    format: int
 
 
 def encode(part: msgspec.Struct) -> bytes:

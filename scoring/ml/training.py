@@ -1,30 +1,21 @@
 """Fits every head that a history supports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pandas as pd
-from msgspec import Struct
 
-from fleet.definitions import Definition, parse_definition
-from scoring.ml.anomaly.fitting import AnomalyReport, fit_anomaly
+from fleet.definitions import parse_definition
+from fleet.jobs.progress import Progress, silently
 from scoring.ml.anomaly.head import Choice
-from scoring.ml.anomaly.signals import Layout
-from scoring.ml.errors import CannotLearnError
-from scoring.ml.events import next_event
-from scoring.ml.forecaster_fitting import ForecasterReport, fit_forecaster
+from scoring.ml.anomaly.training import train_anomaly
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.life.training import train_life
 from scoring.ml.model import Model
-from scoring.ml.progress import Progress, silently
-
-UNWELL_READINGS = 20  # Before a failure, for a type that has no horizon.
-
-
-class Report(Struct):
-    readings: int
-    devices: int
-    forecaster: ForecasterReport | None
-    anomaly: AnomalyReport | None
-    notes: list[str]
+from scoring.ml.report import Report
+from scoring.ml.risk.training import train_risk
+from scoring.ml.training_context import TrainingContext
 
 
 class AnomalyPlan(NamedTuple):
@@ -43,34 +34,30 @@ def train(
 ) -> tuple[Model, Report]:
     if readings.empty:
         raise CannotLearnError("There are no readings of this type yet. Import some, then train.")
-    definition = parse_definition(type_source)
+    context = TrainingContext(
+        parse_definition(type_source), readings, events, seed, anomaly.healthy
+    )
     model = Model(type_source=type_source)
-    report = Report(len(readings), readings["device"].nunique(), None, None, notes=[])
-    try:
-        model.forecaster, report.forecaster = fit_forecaster(
-            definition, readings, events, seed, progress
-        )
-    except CannotLearnError as lack:
-        report.notes.append(str(lack))
+    report = Report(readings=len(readings), devices=readings["device"].nunique())
 
-    # A risk head already reviews what is unlike its training, but it cannot see into waveforms.
-    if anomaly.is_demanded or not model.forecaster or Layout(definition).waveforms:
-        progress(0.9 if model.forecaster else 0.2, "Learning healthy running")
-        parts = [readings] if anomaly.healthy is None else anomaly.healthy
-        healthy = (_away_from_failures(definition, part, events) for part in parts)
+    @contextmanager
+    def attempt(share: float, step: str) -> Iterator[None]:
+        progress(share, step)
         try:
-            model.anomaly, report.anomaly = fit_anomaly(definition, healthy, anomaly.choice, seed)
+            yield
         except CannotLearnError as lack:
             report.notes.append(str(lack))
-            if anomaly.is_demanded or not model.forecaster:
-                raise CannotLearnError(" ".join(reversed(report.notes))) from None
+
+    with attempt(0.2, "Fitting the risk of failure"):
+        model.risk, report.risk = train_risk(context)
+    with attempt(0.6, "Fitting the remaining life"):
+        model.life, report.life = train_life(context)
+    # A risk head already reviews what is unlike its training, but it cannot see into waveforms.
+    if anomaly.is_demanded or not model.risk or context.definition.has_waveforms:
+        with attempt(0.8, "Learning healthy running"):
+            model.anomaly, report.anomaly = train_anomaly(context, anomaly.choice)
+    if not model.heads or (anomaly.is_demanded and not model.anomaly):
+        raise CannotLearnError(" ".join([report.notes[-1], *report.notes[:-1]]))
+    if any(head.past(context.definition).span for head in model.heads):
+        model.trends = context.data.trends
     return model, report
-
-
-def _away_from_failures(
-    definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
-) -> pd.DataFrame:
-    if events.empty:
-        return readings
-    notice = next_event(readings, events, "failure", "averted") - readings["time"]
-    return readings[~(notice <= (definition.horizon or UNWELL_READINGS * definition.cadence))]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition
-from fleet.definitions.wording import amount
+from fleet.text.wording import amount
 from scoring.ml.assess import assess
-from scoring.ml.findings import Band
+from scoring.ml.core.findings import Band
 from scoring.ml.model import Model
-from scoring.ml.risk.envelope import Seen
+from scoring.ml.risk.envelope import FeatureRange
 
 STEPS = 100
 
@@ -25,7 +25,7 @@ def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
     device's history has none: no setting undoes the past.
     """
     seen = seen_channels(model)
-    if not seen or model.look_back:
+    if not seen or model.past.span:
         return []
     options = list(_adjustments(definition, model, values, seen))
     if (age := definition.age_channel) in seen:
@@ -39,24 +39,23 @@ def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
     return options
 
 
-def seen_channels(model: Model) -> dict[str, Seen]:
-    if model.forecaster is None:
+def seen_channels(model: Model) -> dict[str, FeatureRange]:
+    if model.risk is None:
         return {}
-    features = model.forecaster.features(model.definition)
     return {
         feature.name: seen
-        for feature, seen in zip(features, model.forecaster.risk.envelope.seen, strict=True)
+        for feature, seen in zip(model.features, model.risk.envelope.seen, strict=True)
         if seen and feature.name in model.definition.channels
     }
 
 
-def round_step(seen: Seen) -> float:
+def round_step(seen: FeatureRange) -> float:
     """A power of ten that crosses the range in some tens or hundreds of steps."""
     return float(10 ** np.ceil(np.log10(((seen.highest - seen.lowest) or 1) / (2 * STEPS))))
 
 
 def _adjustments(
-    definition: Definition, model: Model, values: Values, seen: Mapping[str, Seen]
+    definition: Definition, model: Model, values: Values, seen: Mapping[str, FeatureRange]
 ) -> Iterator[str]:
     for name, channel in definition.channels.items():
         if channel.role == "operating" and channel.is_numeric and name in seen and name in values:

@@ -1,6 +1,6 @@
 from scoring.models.assessments import BAND_CHOICES, Assessment, DeviceState, severity
 from scoring.models.baselines import DeviceBaseline, HealthyPeriod
-from scoring.models.outlines import Outline
+from scoring.models.rollups import Rollup
 from scoring.models.versions import ModelVersion
 
 __all__ = [
@@ -10,6 +10,6 @@ __all__ = [
     "DeviceState",
     "HealthyPeriod",
     "ModelVersion",
-    "Outline",
+    "Rollup",
     "severity",
 ]

@@ -1,7 +1,7 @@
 from django.db import models
 
 from fleet.models import Device
-from scoring.ml.findings import Band
+from scoring.ml.core.findings import Band
 from scoring.models.versions import ModelVersion
 
 BAND_CHOICES = [(band.value, band.title()) for band in Band]
@@ -41,7 +41,7 @@ class Assessment(VerdictFields):
 
 
 class DeviceState(VerdictFields):
-    """The scorer's row for a device: its newest assessment, and the lease on its backlog."""
+    """The scorer's row for a device: its newest assessment, and the lease on its pending scores."""
 
     device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="state")
     time = models.DateTimeField(null=True)

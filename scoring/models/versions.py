@@ -1,7 +1,11 @@
+from functools import cached_property
+
+import msgspec
 from django.db import models
 from django.urls import reverse
 
 from fleet.models import MachineType
+from scoring.ml.report import Report
 
 
 class ModelVersionManager(models.Manager["ModelVersion"]):
@@ -15,7 +19,7 @@ class ModelVersion(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     is_active = models.BooleanField(default=False)
     content = models.BinaryField(help_text="The model, as compressed JSON.")
-    report = models.JSONField()
+    report_json = models.JSONField(db_column="report")
     origin = models.TextField(blank=True, help_text="How this version came to be.")
     seed = models.PositiveIntegerField(default=0)
     data_digest = models.CharField(
@@ -38,3 +42,7 @@ class ModelVersion(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("model", args=[self.pk])
+
+    @cached_property
+    def report(self) -> Report:
+        return msgspec.convert(self.report_json, Report)

@@ -1,11 +1,11 @@
 from django import template
 
 from fleet.models import Device
-from scoring.advice import way_out_for
+from scoring.pipeline.advice import way_out_for
 
 register = template.Library()
 
 
-@register.inclusion_tag("models/_way_out.html")
+@register.inclusion_tag("scoring/models/_way_out.html")
 def way_out(device: Device) -> dict[str, list[str]]:
     return {"ways_out": way_out_for(device)}

@@ -1,6 +1,6 @@
 from django import template
 
-from scoring.anomaly.charts import distribution
+from scoring.charts.anomaly import distribution
 
 register = template.Library()
 register.filter("healthy_scores", distribution)

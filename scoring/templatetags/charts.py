@@ -4,24 +4,24 @@ from typing import Any
 import msgspec
 from django import template
 
-from fleet.definitions import wording
-from scoring.charts import Chart
+from fleet.text import wording
+from scoring.charts.spec import Chart
 
 register = template.Library()
 
 
-@register.inclusion_tag("charts/_assets.html")
+@register.inclusion_tag("scoring/charts/_assets.html")
 def chart_assets() -> dict[str, Any]:
     return {}
 
 
-@register.inclusion_tag("charts/_line.html")
+@register.inclusion_tag("scoring/charts/_line.html")
 def chart(spec: Chart) -> dict[str, Any]:
     # Through JSON, where a value that is not finite becomes null.
     return {"chart": msgspec.json.decode(msgspec.json.encode(spec))}
 
 
-@register.inclusion_tag("charts/_bars.html")
+@register.inclusion_tag("scoring/charts/_bars.html")
 def bars(title: str, pairs: Iterable[tuple[str, float]]) -> dict[str, Any]:
     rows = list(pairs)
     largest = max((value for _, value in rows), default=0) or 1

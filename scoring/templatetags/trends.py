@@ -1,24 +1,11 @@
-from typing import Any
-
-import msgspec
 from django import template
 
-from fleet.definitions import Costs, wording
-from scoring.ml.trends.results import Backtest, CutOff, LookBack, TrendLifeReport
+from fleet.definitions import Costs
+from fleet.text import wording
+from scoring.ml.risk.report import CutOff
 
 register = template.Library()
 register.filter("duration", wording.duration)
-
-
-class _Found(msgspec.Struct):
-    backtest: Backtest | None = None
-    look_back: LookBack | None = None
-    trend_life: TrendLifeReport | None = None
-
-
-@register.simple_tag
-def fleet_results(report: dict[str, Any]) -> _Found:
-    return msgspec.convert(report["forecaster"], _Found)
 
 
 @register.filter

@@ -1,8 +1,7 @@
-"""The cost study: edit the terms, see what they would do, and then save them."""
+"""The cost study: edit the settings, see what they would do, and then save them."""
 
 from typing import Any
 
-import msgspec
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
@@ -10,52 +9,56 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.pages import render_live
-from scoring import registry
-from scoring.ml.life.intervals import FixedInterval
+from fleet.models.roles import Ability
+from fleet.views.responses import render_live
+from scoring.charts.model_report import band_counts, saving_chart
 from scoring.ml.model import Model
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.head import RiskHead
 from scoring.models import ModelVersion
-from scoring.report_charts import band_counts, saving_chart
-from scoring.summary import promise
-from scoring.terms import TermsForm, readings_per_day, save_terms, try_terms
+from scoring.pipeline import registry
+from scoring.training.cost_settings import (
+    CostSettingsForm,
+    readings_per_day,
+    save_settings,
+    try_settings,
+)
+from scoring.training.summary import promise
 from scoring.views.served import active_risk_version, risk_head
 
 
 @requires(Ability.VIEW)
 def costs(request: PageRequest, key: str) -> HttpResponse:
     version = active_risk_version(key)
-    given = request.GET or TermsForm.values_of(version.machine_type.definition)
-    form = TermsForm(given, label_suffix="")
+    given = request.GET or CostSettingsForm.values_of(version.machine_type.definition)
+    form = CostSettingsForm(given, label_suffix="")
     context = {"machine_type": version.machine_type, "form": form}
     if form.is_valid():
-        context |= _preview(version, try_terms(version, form))
-    return render_live(request, "models/costs.html", "models/_cost_preview.html", context)
+        context |= _preview(version, try_settings(version, form))
+    return render_live(
+        request, "scoring/models/costs.html", "scoring/models/_cost_preview.html", context
+    )
 
 
 @require_POST
 @requires(Ability.ADMINISTER)
 def save_costs(request: PageRequest, key: str) -> HttpResponse:
-    form = TermsForm(request.POST)
+    form = CostSettingsForm(request.POST)
     if form.is_valid():
-        revised = save_terms(active_risk_version(key), form, str(request.user))
-        messages.success(request, f"Saved. {revised} is active with these terms.")
+        revised = save_settings(active_risk_version(key), form, str(request.user))
+        messages.success(request, f"Saved. {revised} is active with these settings.")
         return redirect("costs", key)
     query = {name: request.POST.get(name, "") for name in form.fields}
     return redirect(reverse("costs", args=[key], query=query))
 
 
 def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
-    from scoring.ml.studies import money
+    from scoring.ml.evaluation import savings
 
     head, now = risk_head(proposed), risk_head(registry.load(version))
-    terms, per_day = proposed.definition, readings_per_day(version)
+    definition, per_day = proposed.definition, readings_per_day(version)
     days = max(1, len(head.test.risk)) / per_day
-    intervals = msgspec.convert(
-        version.report["forecaster"]["fixed_intervals"], list[FixedInterval]
-    )
+    intervals = version.report.risk.fixed_intervals if version.report.risk else []
 
     def effect(judge: RiskHead) -> dict[str, Any]:
         outcome = Outcome.at(judge.bands.stop_at, judge.test)
@@ -65,17 +68,19 @@ def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
             "cleared": Outcome.at(judge.bands.clear_below, judge.test).missed,
             "stops_per_day": outcome.alerts / days,
             "reviews_per_day": dict(band_counts(judge))["Review"] / days,
-            "saving_per_day": outcome.saving(terms.costs) / days,
+            "saving_per_day": outcome.saving(definition.costs) / days,
         }
 
-    alternatives = money.savings_per_reading(head, terms, intervals)
+    alternatives = savings.savings_per_reading(head, definition, intervals)
     return {
         "effects": [effect(now), effect(head)],
         "promise": promise(head.bands),
         "held_out": len(head.test.risk),
         "per_day": per_day,
         "alternatives": [(name, saving * per_day) for name, saving in alternatives.items()],
-        "efficacies": money.EFFICACIES,
-        "scenarios": money.sensitivity(Outcome.at(head.bands.stop_at, head.test), terms.costs),
-        "chart": saving_chart(head, terms.costs),
+        "efficacies": savings.EFFICACIES,
+        "scenarios": savings.sensitivity(
+            Outcome.at(head.bands.stop_at, head.test), definition.costs
+        ),
+        "chart": saving_chart(head, definition.costs),
     }

@@ -1,18 +1,23 @@
+from collections.abc import Iterator
 from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
 from fleet.models import Job
-from scoring import registry, report_charts
-from scoring.drift import profile_channels
-from scoring.metrics import risk_metrics
-from scoring.ml.forecaster import Forecaster
+from fleet.models.roles import Ability
+from scoring.charts import model_report
+from scoring.charts.spec import Chart
+from scoring.ml.life.report import AgeLifeReport
 from scoring.ml.model import Model
+from scoring.ml.risk.head import RiskHead
+from scoring.ml.risk.report import RiskReport
 from scoring.models import ModelVersion
-from scoring.studies import STUDY
+from scoring.pipeline import registry
+from scoring.training.drift import profile_channels
+from scoring.training.metrics import risk_metrics
+from scoring.training.study_job import STUDY, study_of
 
 SHOWN_TERMS = 24
 
@@ -20,44 +25,56 @@ SHOWN_TERMS = 24
 @requires(Ability.VIEW)
 def report(request: PageRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(ModelVersion.objects.select_related("machine_type"), pk=pk)
-    model = registry.load(version)
-    context = {
+    model, found = registry.load_if_sound(version), version.report
+    context: dict[str, Any] = {
         "version": version,
         "machine_type": version.machine_type,
         "model": model,
-        "report": version.report,
+        "definition": (model or version.machine_type).definition,
+        "report": found,
+        "charts": list(_charts(version, model)),
     }
-    if model.forecaster:
-        context |= _risk_context(version, model, model.forecaster)
-    return render(request, "models/report.html", context)
+    if found.risk:
+        context |= {
+            "balance": [
+                ("Healthy readings", found.risk.healthy_readings),
+                ("Failures", found.risk.failures),
+            ],
+            "modes": sorted(found.risk.failure_modes.items(), key=lambda pair: -pair[1]),
+            "study": _latest_study(version),
+        }
+        if model and model.risk:
+            context |= _fit_context(version, model, model.risk, found.risk)
+    return render(request, "scoring/models/report.html", context)
 
 
-def _risk_context(version: ModelVersion, model: Model, forecaster: Forecaster) -> dict[str, Any]:
-    found, head = version.report["forecaster"], forecaster.risk
-    features = forecaster.features(model.definition)
-    weighed = zip(head.model.additive.terms, found["importance"], strict=True)
+def _latest_study(version: ModelVersion) -> Job | None:
+    return version.machine_type.jobs.filter(kind=STUDY, state=Job.State.DONE).last()
+
+
+def _charts(version: ModelVersion, model: Model | None) -> Iterator[Chart]:
+    risk, life = version.report.risk, version.report.life
+    if risk and risk.quality:
+        yield from model_report.quality_charts(risk.quality)
+    if model and model.risk:
+        yield model_report.saving_chart(model.risk, model.definition.costs)
+    if isinstance(life, AgeLifeReport) and life.survival:
+        yield model_report.survival_chart(life.survival, version.machine_type.definition.life_unit)
+    if risk and (study := _latest_study(version)):
+        yield model_report.advantage_chart(study_of(study).stability.trials)
+
+
+def _fit_context(
+    version: ModelVersion, model: Model, head: RiskHead, found: RiskReport
+) -> dict[str, Any]:
+    """What is drawn from the model itself, and not from its report."""
+    features = model.features
+    weighed = zip(head.model.additive.terms, found.importance, strict=True)
     terms = sorted(weighed, key=lambda pair: -pair[1])[:SHOWN_TERMS]
-    charts = report_charts.quality_charts(found["quality"]) if found["quality"] else []
-    charts.append(report_charts.saving_chart(head, model.definition.costs))
-    if found["life"] and found["life"].get("survival"):
-        charts.append(
-            report_charts.survival_chart(found["life"]["survival"], model.definition.life_unit)
-        )
-    study = version.machine_type.jobs.filter(kind=STUDY, state=Job.State.DONE).last()
-    if study:
-        charts.append(report_charts.advantage_chart(study.result["stability"]["trials"]))
     return {
-        "found": found,
         "metrics": risk_metrics(version),
-        "charts": charts,
-        "study": study,
-        "balance": [
-            ("Healthy readings", found["healthy_readings"]),
-            ("Failures", found["failures"]),
-        ],
-        "modes": sorted(found["failure_modes"].items(), key=lambda pair: -pair[1]),
-        "bands": report_charts.band_counts(head),
-        "importance": [(report_charts.term_title(t, features), round(w, 2)) for t, w in terms[:10]],
-        "shapes": [report_charts.shape_chart(term, features) for term, _ in terms],
+        "bands": model_report.band_counts(head),
+        "importance": [(model_report.term_title(t, features), round(w, 2)) for t, w in terms[:10]],
+        "shapes": [model_report.shape_chart(term, features) for term, _ in terms],
         "channels": profile_channels(version.machine_type, model),
     }

@@ -1,10 +1,10 @@
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 
-from scoring import registry
 from scoring.ml.model import Model
 from scoring.ml.risk.head import RiskHead
 from scoring.models import ModelVersion
+from scoring.pipeline import registry
 
 
 def active_risk_version(key: str) -> ModelVersion:

@@ -6,16 +6,17 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from fleet import jobs
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
+from fleet.jobs import runner
 from fleet.models import MachineType
-from fleet.pages import page_of
-from scoring import registry, training
-from scoring.drift import profile_channels
-from scoring.metrics import risk_metrics
+from fleet.models.roles import Ability
+from fleet.views.responses import page_of
 from scoring.models import ModelVersion
-from scoring.studies import StudyForm
+from scoring.pipeline import registry
+from scoring.training import training_job
+from scoring.training.drift import profile_channels
+from scoring.training.metrics import risk_metrics
+from scoring.training.study_job import StudyForm
 
 VERSIONS_PER_PAGE = 10
 RECENT_JOBS = 8
@@ -25,7 +26,9 @@ RECENT_JOBS = 8
 def overview(request: PageRequest) -> HttpResponse:
     active = Prefetch("model_versions", ModelVersion.objects.filter(is_active=True), "active")
     types = MachineType.objects.annotate(size=Count("devices")).prefetch_related(active)
-    return render(request, "models/overview.html", {"types": types.order_by("-size", "key")})
+    return render(
+        request, "scoring/models/overview.html", {"types": types.order_by("-size", "key")}
+    )
 
 
 @requires(Ability.VIEW)
@@ -44,14 +47,14 @@ def type_models(request: PageRequest, key: str) -> HttpResponse:
         "jobs": machine_type.jobs.order_by("-pk")[:RECENT_JOBS],
         "study_form": StudyForm(label_suffix=""),
     }
-    return render(request, "models/type.html", context)
+    return render(request, "scoring/models/type.html", context)
 
 
 @require_POST
 @requires(Ability.RUN_JOBS)
 def train(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
-    return redirect(jobs.request(training.TRAINING, machine_type, str(request.user)))
+    return redirect(runner.request(training_job.TRAINING, machine_type, str(request.user)))
 
 
 @require_POST

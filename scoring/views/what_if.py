@@ -8,21 +8,20 @@ import numpy as np
 import pandas as pd
 from django import forms
 from django.http import HttpResponse
-from django.utils import timezone
 from django.utils.text import capfirst
 from msgspec.structs import asdict
 
 from fleet.access.pages import PageRequest, requires
-from fleet.access.roles import Ability
-from fleet.limits import MAX_MAGNITUDE
-from fleet.pages import render_live
-from scoring import registry
+from fleet.models.roles import Ability
+from fleet.validation.limits import MAX_MAGNITUDE
+from fleet.views.responses import render_live
 from scoring.ml.assess import assess
-from scoring.ml.features import Feature
-from scoring.ml.findings import Band
+from scoring.ml.core.findings import Band
+from scoring.ml.features.inputs import Feature
 from scoring.ml.model import Model
-from scoring.ml.risk.envelope import Seen
+from scoring.ml.risk.envelope import FeatureRange
 from scoring.ml.way_out import round_step, seen_channels, ways_out
+from scoring.pipeline import registry
 from scoring.views.served import active_risk_version
 
 
@@ -41,20 +40,19 @@ def what_if(request: PageRequest, key: str) -> HttpResponse:
     }
     if form.is_valid():
         values = {name: v for name, v in form.cleaned_data.items() if v not in {None, ""}}
-        readings = pd.DataFrame(
-            [{**values, "device": 0, "time": timezone.now(), "renewed_at": None}]
-        )
-        (verdict,) = assess(definition, model, readings.astype({"renewed_at": "M8[ns, UTC]"}))
+        (verdict,) = assess(definition, model, pd.DataFrame([values]))
         is_bad = verdict.band in {Band.REVIEW, Band.STOP}
         context |= {
             "verdict": verdict,
             "ways_out": ways_out(definition, model, values) if is_bad else [],
             "as_json": json.dumps({**values, **asdict(verdict)}, indent=2, ensure_ascii=False),
         }
-    return render_live(request, "models/what_if.html", "models/_what_if.html", context)
+    return render_live(
+        request, "scoring/models/what_if.html", "scoring/models/_what_if.html", context
+    )
 
 
-def _field(model: Model, name: str, seen: Seen) -> forms.Field:
+def _field(model: Model, name: str, seen: FeatureRange) -> forms.Field:
     channel = model.definition.channels[name]
     label = ", ".join(filter(None, [capfirst(channel.label), channel.unit]))
     if channel.values:
@@ -76,9 +74,9 @@ def _field(model: Model, name: str, seen: Seen) -> forms.Field:
 
 def _presets(model: Model) -> dict[str, dict[str, Any]]:
     """A typical reading, and a real failure past each learned limit."""
-    if model.forecaster is None:
+    if model.risk is None:
         return {}
-    features, seen = model.forecaster.features(model.definition), seen_channels(model)
+    features, seen = model.features, seen_channels(model)
 
     def reading(values: list[float]) -> dict[str, Any]:
         known = ((f, x) for f, x in zip(features, values, strict=True) if not np.isnan(x))
@@ -87,11 +85,11 @@ def _presets(model: Model) -> dict[str, dict[str, Any]]:
     typical = [_median(seen[f.name]) if f.name in seen else np.nan for f in features]
     return {"A typical reading": reading(typical)} | {
         capfirst(limit.title(features)): reading(limit.example.tolist())
-        for limit in model.forecaster.risk.model.limits
+        for limit in model.risk.model.limits
     }
 
 
-def _median(seen: Seen) -> float:
+def _median(seen: FeatureRange) -> float:
     place = int(np.searchsorted(np.cumsum(seen.shares), 0.5))
     return seen.deciles[min(place, len(seen.deciles) - 1)]
 

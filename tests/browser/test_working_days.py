@@ -3,8 +3,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from fleet.models import Device, LifeEvent
+from maintenance.alerts.sweep import sweep
 from maintenance.models import Action, Alert, Handover, Receiver
-from maintenance.watch.sweep import sweep
 from tests.plant import minutes_ago, reading, send
 
 pytestmark = pytest.mark.parametrize("width", [390, 1280])
@@ -102,7 +102,7 @@ def test_a_planner_s_day(visit, width):
     expect(page.locator("[aria-current=date]")).to_contain_text("Repair on hot")
     check(page)
 
-    press(page, "Backlog", "link")
+    press(page, "PendingScore", "link")
     press(page, "Finish", "link")
     page.get_by_label("Fault confirmed").check()
     page.get_by_label("Downtime, hours").fill("1.5")

@@ -18,7 +18,7 @@ cadence = "1min"
 channels = { flow = {}, noise = {} }
 """
 UNFINISHED = """
-    SELECT 1 FROM fleet_backlog
+    SELECT 1 FROM fleet_pendingscore
     UNION SELECT 1 FROM fleet_job WHERE state IN ('waiting', 'running')
     UNION SELECT 1 FROM maintenance_notice WHERE delivery_id IS NULL
     UNION SELECT 1 FROM maintenance_delivery WHERE state = 'waiting'

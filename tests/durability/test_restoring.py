@@ -10,7 +10,7 @@ from tests.durability.outsiders import STEADY_DEVICES, batch
 
 UNACCOUNTED_FOR = """
     SELECT count(*) FROM fleet_reading r
-    WHERE NOT EXISTS (SELECT 1 FROM fleet_backlog WHERE device_id = r.device_id)
+    WHERE NOT EXISTS (SELECT 1 FROM fleet_pendingscore WHERE device_id = r.device_id)
     AND (device_id, time) NOT IN (SELECT device_id, time FROM scoring_assessment)
 """
 

@@ -2,9 +2,9 @@ import pytest
 from django.core.management import call_command
 from rest_framework.test import APIClient
 
-from fleet.errors import InputError
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Device, LifeEvent, Reading, Token
+from fleet.validation.errors import InputError
 from tests.plant import PUMP_SOURCE, SAMPLE
 
 pytestmark = pytest.mark.usefixtures("mill_type")

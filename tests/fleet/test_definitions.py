@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fleet.assets.machine_types import add_built_in_types, load_type
 from fleet.definitions import formulas, parse_definition
-from fleet.errors import InputError
-from fleet.machine_types import add_built_in_types, load_type
 from fleet.models import MachineType
+from fleet.validation.errors import InputError
 from tests.plant import MILL_SOURCE, PUMP_SOURCE, reading, send
 
 HEAD = 'key = "t"\ncadence = "1h"\n'

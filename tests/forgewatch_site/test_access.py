@@ -1,9 +1,9 @@
 import pytest
 from rest_framework.test import APIClient
 
-from fleet.access.roles import Role
 from fleet.models import User
-from forgewatch_site import first_start
+from fleet.models.roles import Role
+from forgewatch_site.pages import first_start
 from maintenance.models import Alert
 from tests.plant import reading, send
 

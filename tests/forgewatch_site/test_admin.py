@@ -4,7 +4,7 @@ from django.contrib import admin
 from django.urls import reverse
 
 from fleet.models import Device, MachineType, Reading, Token, User
-from scoring import registry
+from scoring.pipeline import registry
 from tests.plant import OVERSTRAINED, PUMP_SOURCE, reading, send
 
 

@@ -6,12 +6,12 @@ from django.core.management import call_command
 from django.utils import timezone
 from rest_framework.test import APIClient
 
-from fleet.errors import InputError
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Token
+from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
-from scoring import registry
-from scoring.terms import TermsForm
+from scoring.pipeline import registry
+from scoring.training.cost_settings import CostSettingsForm
 from tests.plant import PUMP_SOURCE, reading, send
 
 PASSWORD = "a long enough pass phrase"
@@ -52,7 +52,7 @@ def test_a_changed_type_shows_the_lines_that_differ(pump_type):
 
 def test_costs_and_a_roll_back_are_on_record(signed_in, trained_mill_type):
     admin, first = signed_in(), trained_mill_type.model_versions.get()
-    terms = TermsForm.values_of(trained_mill_type.definition) | {"intervention": 999}
+    terms = CostSettingsForm.values_of(trained_mill_type.definition) | {"intervention": 999}
     admin.post("/types/cnc-mill/costs/save/", terms)
     assert Change.objects.filter(actor="admin", details__contains="+intervention = 999").exists()
     admin.post(f"/models/{first.pk}/activate/")

@@ -8,8 +8,8 @@ from django.test import Client
 from django.urls import URLResolver, get_resolver
 
 from fleet.access.rest import HasAbility
-from fleet.access.roles import Role
 from fleet.models import User
+from fleet.models.roles import Role
 
 ADMINS = {"admin"}
 PLANNERS = ADMINS | {"planner"}

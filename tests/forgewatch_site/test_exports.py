@@ -5,13 +5,13 @@ import pyarrow.parquet as pq
 import pytest
 from django.core.management import call_command
 
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
 from fleet.models import Device, LifeEvent, Reading
-from forgewatch_site.data import exports
-from maintenance import actions, breakdowns
+from forgewatch_site.transfer import exports
 from maintenance.models import Action
+from maintenance.work import actions, breakdowns
 from tests.plant import LONG_AGO, minutes_ago, reading, send, table
 
 RIG = """

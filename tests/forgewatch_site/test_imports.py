@@ -5,14 +5,14 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from fleet import jobs
-from fleet.ingest import uploads
-from fleet.ingest.intake import ReadingsImporter
+from fleet.ingest.imports import uploads
+from fleet.ingest.imports.readings import ReadingsImporter
+from fleet.jobs import runner
 from fleet.models import Device, Import, ImportPart, Job, LifeEvent, MachineType, Reading
 from maintenance.models import Action, WorkOrder
 from scoring.models import Assessment
-from tests.fleet.test_formats import parquet, workbook
-from tests.plant import LONG_AGO, reading, score_backlog, send
+from tests.fleet.ingest.test_formats import parquet, workbook
+from tests.plant import LONG_AGO, reading, score_pending, send
 
 HEAT = "device,time,heat\np1,2024-03-01 08:00,20\np1,2024-03-01 08:01,21\np2,2024-03-01 08:00,hot\n"
 
@@ -31,14 +31,14 @@ def upload(client, content, kind="readings"):
 def begin(client, query="", **choices):
     url = Import.objects.latest("pk").get_absolute_url()
     assert client.post(url + query, {"begin": "", **choices}).status_code == 302
-    jobs.run_waiting()
+    runner.run_waiting()
     return client.get(url)
 
 
 def undo(client):
     url = Import.objects.latest("pk").get_absolute_url()
     client.post(f"{url}undo/")
-    jobs.run_waiting()
+    runner.run_waiting()
     return client.get(url).text
 
 
@@ -91,7 +91,7 @@ def test_undo_restores_what_was_there_and_keeps_later_corrections(admin, pump_ty
     begin(admin)
     send(pump_type, {"device": "old", "time": "2025-01-01", "heat": 50})
     assert "changed after the import: 1" in undo(admin)
-    score_backlog()
+    score_pending()
     assert heats() == [10, 50]
     device = Device.objects.get()
     assert device.state.time == device.newest_reading_time == Reading.objects.latest("time").time
@@ -113,7 +113,7 @@ def test_an_import_whose_worker_died_goes_on_where_it_stopped(admin, monkeypatch
         with pytest.raises(SystemExit):
             begin(admin, device="p", start="2024-01-01")
     Job.objects.update(state="running", leased_until=LONG_AGO)
-    jobs.run_waiting()
+    runner.run_waiting()
     assert Job.objects.get().message == "3 stored, 0 duplicates, 0 corrected, 0 rejected."
     assert heats() == [1, 2, 3]
 
@@ -131,7 +131,7 @@ def test_an_unknown_machine_gets_a_type_and_a_training(admin):
     assert (list(definition.channels), definition.cadence.days) == (["run_hours", "oil", "die"], 1)
     assert (definition.age_channel, definition.channels["oil"].unit) == ("run_hours", "°C")
     admin.post(Import.objects.get().get_absolute_url(), {"begin": "", "train": "on"})
-    jobs.run_waiting()
+    runner.run_waiting()
     assert (Reading.objects.count(), Device.objects.count()) == (48, 2)
     assert Job.objects.filter(kind="training").exists()
 

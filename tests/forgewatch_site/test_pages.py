@@ -4,8 +4,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from fleet.models import Device
-from maintenance.actions import log_action
 from maintenance.models import Action, Alert
+from maintenance.work.actions import log_action
 from tests.plant import HEALTHY, OVERSTRAINED, UNFAMILIAR, minutes_ago, reading, send
 
 

@@ -4,13 +4,13 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from fleet.backlog import mark_unscored
-from fleet.errors import InputError
+from fleet.jobs.pending_scores import mark_unscored
 from fleet.models import Device, Reading
+from fleet.validation.errors import InputError
 from forgewatch_site.operations import retention
-from forgewatch_site.operations.tasks import prune_readings
-from scoring import outlines
+from forgewatch_site.tasks import prune_readings
 from scoring.models import Assessment, HealthyPeriod
+from scoring.pipeline import rollups
 from tests.plant import reading, send
 
 NOW = timezone.now()
@@ -61,17 +61,17 @@ def test_the_command_refuses_an_absurd_period(days):
 
 
 def test_outlines_show_only_the_readings_that_stay(history, monkeypatch):
-    monkeypatch.setattr(outlines, "CADENCES_PER_STRETCH", 10_000)  # So that one holds several.
-    monkeypatch.setattr(outlines, "FEWEST_READINGS", 1)
+    monkeypatch.setattr(rollups, "CADENCES_PER_STRETCH", 10_000)  # So that one holds several.
+    monkeypatch.setattr(rollups, "FEWEST_READINGS", 1)
     monkeypatch.setattr(retention, "ROWS_PER_TRANSACTION", 7)
     device = Device.objects.get()
     keys = device.readings.values_list("device", "time")
-    outlines.mark_changed(device.machine_type.definition, keys, {device.pk: NOW + timedelta(999)})
+    rollups.mark_changed(device.machine_type.definition, keys, {device.pk: NOW + timedelta(999)})
 
     def drawn():
-        while outlines.draw_next():
+        while rollups.draw_next():
             pass
-        return list(device.outlines.values_list("readings", flat=True))
+        return list(device.rollups.values_list("readings", flat=True))
 
     assert sum(drawn()) == 80
     assert max(drawn()) > 2

@@ -1,15 +1,16 @@
 import pytest
 
-from fleet.ingest.intake import import_history, receive
-from fleet.ingest.options import Options
-from fleet.machine_types import load_type
-from fleet.models import Backlog, Device
-from maintenance import triage
+from fleet.assets.machine_types import load_type
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
+from fleet.models import Device, PendingScore
+from maintenance.alerts import sweep as watch
+from maintenance.alerts import triage
 from maintenance.models import Alert, Delivery, FreezeCheck, Receiver
 from maintenance.notifications import outbox
-from maintenance.service import set_service
-from maintenance.watch import sweep as watch
-from scoring.status import devices_with_status
+from maintenance.work.service import set_service
+from scoring.pipeline.status import devices_with_status
 from tests.plant import LONG_AGO, minutes_ago, reading, send, table
 
 FAN = """
@@ -126,7 +127,7 @@ def test_a_device_that_left_service_is_quiet(api, alert, pump_type, service):
 def test_readings_that_stay_unscored_are_a_blind_spot(pump_type):
     receive(pump_type, table(reading({"heat": 20})), Options())
     assert not blind_spots()
-    Backlog.objects.update(received_at=minutes_ago(6))
+    PendingScore.objects.update(received_at=minutes_ago(6))
     assert blind_spots()[0].evidence["cause"] == "unscored"
     send(pump_type)
     assert blind_spots()[0].cleared_at

@@ -14,13 +14,13 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from fleet.errors import ConflictError
 from fleet.models import Device
-from maintenance import triage
-from maintenance.actions import log_action
-from maintenance.lifecycle import TRANSITIONS
+from fleet.validation.errors import ConflictError
+from maintenance.alerts import triage
+from maintenance.alerts.lifecycle import TRANSITIONS
+from maintenance.alerts.sweep import end_shelves, note_recoveries
 from maintenance.models import Alert, AlertEvent, Notice, Receiver
-from maintenance.watch.sweep import end_shelves, note_recoveries
+from maintenance.work.actions import log_action
 from scoring.models import DeviceState
 from tests.plant import minutes_ago, reading, send
 

@@ -5,10 +5,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from maintenance import breakdowns, work
-from maintenance.actions import log_action
 from maintenance.models import Alert, PlannedStop, Receiver
 from maintenance.notifications import outbox
+from maintenance.work import breakdowns, work_orders
+from maintenance.work.actions import log_action
 from tests.plant import minutes_ago, reading, send
 
 PAGES = [
@@ -40,7 +40,7 @@ def add_pump(pump_type, name):
     PlannedStop.objects.create(day=minutes_ago(-3_000).date())
     send(pump_type, reading({"heat": 99}, name))
     alert = Alert.objects.get(device__name=name)
-    work.plan(
+    work_orders.plan(
         alert.device, name, alert, kind="repair", due=timezone.localdate(), note=name, assignee=name
     )
     log_action(alert.device, "inspection", name, note=name, failure_mode=name)

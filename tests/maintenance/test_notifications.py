@@ -6,12 +6,12 @@ from aiosmtpd.controller import Controller
 from django.db import connection
 from standardwebhooks import Webhook
 
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from maintenance import triage
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
+from maintenance.alerts import triage
+from maintenance.alerts.escalation import escalate
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Receiver
 from maintenance.notifications import addresses, outbox, transports
-from maintenance.notifications.routing import escalate
 from tests.plant import minutes_ago, reading, send, table
 from tests.service import free_port
 

@@ -7,14 +7,15 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from fleet.errors import ConflictError
-from fleet.models import Backlog, Device, Reading
-from maintenance import triage, work
-from maintenance.actions import log_action
+from fleet.models import Device, PendingScore, Reading
+from fleet.validation.errors import ConflictError
+from maintenance.alerts import triage
+from maintenance.alerts.blind_spots import track_blind_spots
+from maintenance.alerts.escalation import escalate
 from maintenance.models import Action, Alert, Delivery, Receiver
 from maintenance.notifications import outbox
-from maintenance.notifications.routing import escalate
-from maintenance.watch.blind_spots import track_blind_spots
+from maintenance.work import work_orders
+from maintenance.work.actions import log_action
 from scoring.models import Assessment
 from tests.plant import minutes_ago, reading, send
 
@@ -53,7 +54,7 @@ def test_gateways_and_workers_at_once_store_score_and_alert_once(pump_type, capl
     assert sorted(tally.stored for tally in tallies) == [0, 0, 0, 200]
     assert Reading.objects.count() == Assessment.objects.count() == 200
     assert Alert.objects.count() == 20
-    assert not Backlog.objects.exists()
+    assert not PendingScore.objects.exists()
     assert "Scoring failed" not in caplog.text
 
 
@@ -88,8 +89,8 @@ def test_a_stop_is_never_lost_to_a_shelf_or_a_comment_at_the_same_moment(pump_ty
 
 
 def test_work_that_two_planners_close_is_logged_once(pump_type):
-    order = work.plan(pump_type.devices.create(name="pump"), "planner", kind="repair")
-    at_once(*(partial(work.close, order, f"planner {n}") for n in range(3)))
+    order = work_orders.plan(pump_type.devices.create(name="pump"), "planner", kind="repair")
+    at_once(*(partial(work_orders.close, order, f"planner {n}") for n in range(3)))
     assert Action.objects.count() == 1
 
 

@@ -1,9 +1,9 @@
 import pytest
 from django.db import IntegrityError
 
-from fleet.ingest.intake import import_history
-from fleet.ingest.options import Options
-from maintenance import triage
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from maintenance.alerts import triage
 from maintenance.models import Alert
 from tests.plant import LONG_AGO, OVERSTRAINED, minutes_ago, reading, send, table
 

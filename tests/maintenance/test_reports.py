@@ -5,15 +5,17 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Device, LifeEvent
 from fleet.models.areas import Area
-from maintenance import breakdowns, handover, triage, work
-from maintenance.actions import log_action
-from maintenance.days import midnight
+from fleet.text.local_time import midnight
+from maintenance.alerts import triage
 from maintenance.models import Alert, PlannedStop, Usage
-from maintenance.outlook import chance_of_wearing_out
-from maintenance.watch.sweep import sweep
+from maintenance.planning import handover
+from maintenance.planning.outlook import chance_of_wearing_out
+from maintenance.tasks import watch_alerts
+from maintenance.work import breakdowns, work_orders
+from maintenance.work.actions import log_action
 from scoring.models import DeviceState
 from tests.plant import PUMP_SOURCE, minutes_ago, reading, send
 
@@ -39,7 +41,7 @@ def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
     as_of = lead.get(BRIEFING).json()["as_of"]
     alert_on("new")  # It comes while the lead is still reading.
     assert lead.post("/api/v1/handovers/", {"as_of": as_of, "note": "Calm."}).status_code == 201
-    work.plan(alert_on("worse", 99).device, "planner", kind="repair")
+    work_orders.plan(alert_on("worse", 99).device, "planner", kind="repair")
     handover.sign(Area(line="Another line"), "somebody else")
 
     briefing = lead.get(BRIEFING).json()
@@ -98,7 +100,7 @@ def test_a_pace_follows_the_machine_and_an_idle_one_gets_its_types(api, db):
     def run(name, minutes, step):
         times = ((start + timedelta(minutes=n), n * step) for n in minutes)
         send(pump_type, *(reading({"heat": 20, "run": age}, name, time) for time, age in times))
-        sweep()
+        watch_alerts()
 
     run("busy", [0], 1)
     assert Usage.objects.get().per_day is None

@@ -4,9 +4,9 @@ import pytest
 from django.utils import timezone
 
 from fleet.models import LifeEvent
-from maintenance import breakdowns
-from maintenance.actions import log_action, log_actions, withdraw_action
 from maintenance.models import Action, Alert, WorkOrder
+from maintenance.work import breakdowns
+from maintenance.work.actions import log_action, log_actions, withdraw_action
 from tests.plant import minutes_ago, reading, send
 
 ORDERS = "/api/v1/work-orders/"

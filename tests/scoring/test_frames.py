@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from scoring import frames
+from scoring.pipeline import frames
 from tests.plant import LONG_AGO, reading, send
 
 

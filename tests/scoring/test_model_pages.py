@@ -7,16 +7,16 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
-from fleet import jobs
+from fleet.jobs import runner
 from fleet.models import Device, Job, MachineType
-from scoring import registry
-from scoring.drift import profile_channels
+from scoring.pipeline import registry
 from scoring.tasks import schedule_retraining
-from scoring.terms import TermsForm
+from scoring.training.cost_settings import CostSettingsForm
+from scoring.training.drift import profile_channels
 from tests.plant import MILL, OVERSTRAINED, SAMPLE, minutes_ago, reading, send
 
 TYPE = "/types/cnc-mill"
-TERMS = TermsForm.values_of(MILL)
+TERMS = CostSettingsForm.values_of(MILL)
 
 
 def active(machine_type):
@@ -39,7 +39,7 @@ def test_training_and_a_study_run_from_the_page(signed_in, imported):
     planner.post(f"{TYPE}/train/")
     planner.post(f"{TYPE}/study/", {"splits": 2, "seed": 3, "quick": "on"})
     assert "Splits: " in planner.post(f"{TYPE}/study/", {"splits": 0, "seed": 0}, follow=True).text
-    jobs.run_waiting()
+    runner.run_waiting()
     report, study = (planner.get(job.result_path).text for job in Job.objects.order_by("pk"))
     assert "Trained by planner." in report
     assert "split by split" in report
@@ -50,7 +50,7 @@ def test_training_and_a_study_run_through_rest_and_match_the_command(api, import
     assert api("viewer").post(f"/api/v1{TYPE}/train/").status_code == 403
     assert api().post(f"/api/v1{TYPE}/train/", {"seed": 4}).status_code == 202
     study = api().post(f"/api/v1{TYPE}/study/", {"splits": 1, "quick": True}).json()
-    jobs.run_waiting()
+    runner.run_waiting()
     assert active(imported).seed == 4
     capsys.readouterr()
     call_command("study", "--type", "cnc-mill", "--splits", "1", "--quick")
@@ -78,10 +78,10 @@ def test_costs_are_previewed_and_only_saving_changes_anything(signed_in, trained
 
     signed_in().post(f"{TYPE}/costs/save/", dearer)
     definition = MachineType.objects.get(key="cnc-mill").definition
-    assert TermsForm.values_of(definition) == dearer
+    assert CostSettingsForm.values_of(definition) == dearer
     assert (definition.costs.assumed, definition.channels) == (False, MILL.channels)
     model = registry.served_model(trained_mill_type).model
-    assert (model.risk.bands, model.forecaster.life.ceiling) == (after["bands"], 0.2)
+    assert (model.risk.bands, model.life.ceiling) == (after["bands"], 0.2)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_retraining_waits_its_turn_skips_unchanged_data_and_keeps_an_unbeaten_mo
     def a_week_later():
         Job.objects.update(created_at=timezone.now() - timedelta(days=8))
         schedule_retraining()
-        jobs.run_waiting()
+        runner.run_waiting()
         return Job.objects.latest("pk")
 
     call_command("train", "--type", "cnc-mill")

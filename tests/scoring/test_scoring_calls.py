@@ -4,8 +4,8 @@ import json
 import pytest
 from django.core.management import call_command
 
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
 from fleet.models import Device
 from tests.plant import HEALTHY, LONG_AGO, OVERSTRAINED, reading, send, table
 

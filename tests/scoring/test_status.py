@@ -1,11 +1,11 @@
 import pytest
 
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
 from fleet.models import Device
-from maintenance.actions import log_action
+from maintenance.work.actions import log_action
 from scoring.models import DeviceState
-from scoring.status import devices_with_status
+from scoring.pipeline.status import devices_with_status
 from tests.plant import minutes_ago, reading, send, table
 
 

@@ -1,12 +1,13 @@
 import pytest
 from django.core.management import call_command
 
-from fleet import jobs
-from fleet.errors import InputError
+from fleet.jobs import runner
 from fleet.models import Job
 from fleet.tasks import run_jobs
-from scoring.ml.forecaster_fitting import learnable_history
+from fleet.validation.errors import InputError
 from scoring.ml.risk.costs import Outcome
+from scoring.ml.risk.training import train_risk
+from scoring.ml.training_context import TrainingContext
 from tests.plant import HEALTHY, MILL, SAMPLE, simulated_history
 
 
@@ -33,7 +34,7 @@ def test_only_the_first_model_becomes_active_by_itself(imported, capsys):
 
 
 def test_a_failed_job_says_why_and_the_active_model_stays(trained_mill_type):
-    jobs.request("training", trained_mill_type)
+    runner.request("training", trained_mill_type)
     run_jobs()
     assert "no readings" in Job.objects.get(state="failed").message
     assert active_numbers(trained_mill_type) == [1]
@@ -42,8 +43,8 @@ def test_a_failed_job_says_why_and_the_active_model_stays(trained_mill_type):
 def test_a_history_that_cannot_teach_says_what_it_lacks():
     readings, events = simulated_history(devices=1)
     with pytest.raises(InputError, match="needs 10 recorded failures"):
-        learnable_history(MILL, readings, events[:0])
+        train_risk(TrainingContext(MILL, readings, events[:0]))
     with pytest.raises(InputError, match="100 healthy readings"):
-        learnable_history(MILL, readings[readings["failure"] == 1], events)
+        train_risk(TrainingContext(MILL, readings[readings["failure"] == 1], events))
     with pytest.raises(InputError, match="constant"):
-        learnable_history(MILL, readings.assign(**HEALTHY), events)
+        train_risk(TrainingContext(MILL, readings.assign(**HEALTHY), events))

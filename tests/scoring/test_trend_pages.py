@@ -1,17 +1,17 @@
-import msgspec
 import pandas as pd
 import pytest
 from django.urls import reverse
 
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Device, LifeEvent, Reading
-from scoring import registry
-from scoring.context import with_context
-from scoring.explanation import explain_newest
-from scoring.frames import readings_frame
 from scoring.ml.assess import assess
-from scoring.ml.trends.profile import profile
+from scoring.ml.core.past import Past
+from scoring.ml.evaluation.data_profile import profile
 from scoring.models import Assessment
+from scoring.pipeline import registry
+from scoring.pipeline.explanation import explain_newest
+from scoring.pipeline.frames import readings_frame
+from scoring.pipeline.previous_readings import with_previous_readings
 from tests.fleets import (
     DRIVE,
     DRIVE_SOURCE,
@@ -28,7 +28,7 @@ from tests.plant import reading, send
 
 def trained(source, training):
     machine_type, (model, report) = load_type(source)[0], training()
-    return machine_type, registry.add_version(machine_type, model, msgspec.to_builtins(report))
+    return machine_type, registry.add_version(machine_type, model, report)
 
 
 def records(readings):
@@ -70,7 +70,7 @@ def test_a_new_day_loads_only_the_history_before_it(drive_type, ailing):
     send(drive_type, *records(ailing))
     newest = Reading.objects.latest("time")
     frame = readings_frame(DRIVE, [newest.device_id], [newest.time], [newest.values])
-    assert len(with_context(drive_type, frame, DRIVE.history)) == 31
+    assert len(with_previous_readings(DRIVE, frame, Past(DRIVE.history))) == 31
 
 
 def test_a_replaced_drive_does_not_inherit_the_old_ones_errors(drive_type, ailing):
@@ -89,7 +89,7 @@ def test_a_replaced_drive_does_not_inherit_the_old_ones_errors(drive_type, ailin
     ("source", "training", "shown", "absent"),
     [
         (DRIVE_SOURCE, drive_training, "Explains; does not forecast", "Error of the estimate"),
-        (FAN_SOURCE, fan_training, "Error of the estimate", "Look-back study"),
+        (FAN_SOURCE, fan_training, "Error of the estimate", "Retrospective study"),
     ],
     ids=["drives", "fans"],
 )

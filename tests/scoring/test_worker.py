@@ -5,14 +5,14 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleet.ingest.intake import receive
-from fleet.ingest.options import Options
-from fleet.machine_types import load_type
-from fleet.models import Backlog, Device
-from scoring import leases, registry
-from scoring.assessing import assess_in_context
+from fleet.assets.machine_types import load_type
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
+from fleet.models import Device, PendingScore
 from scoring.models import Assessment, DeviceState
-from scoring.worker import drain_backlog
+from scoring.pipeline import leases, registry
+from scoring.pipeline.assessing import assess_in_context
+from scoring.pipeline.worker import drain_pending
 from tests.plant import LONG_AGO, OVERSTRAINED, PUMP_SOURCE, minutes_ago, reading, send, table
 from tests.service import eventually
 
@@ -34,7 +34,7 @@ def test_every_reading_is_scored_and_a_correction_is_scored_again(trained_mill_t
     assert bands() == ["clear", "clear"]
     send(trained_mill_type, reading(OVERSTRAINED, time=LONG_AGO))
     assert bands() == ["stop", "clear"]
-    assert not Backlog.objects.exists()
+    assert not PendingScore.objects.exists()
 
 
 @given(st.permutations(range(4)))
@@ -52,7 +52,7 @@ def test_a_dead_workers_readings_are_taken_up_when_its_lease_ends(pump_type):
     assert leases.claim().entries
     assert leases.claim() is None
     expire_leases()
-    drain_backlog(on_scored=list)
+    drain_pending(on_scored=list)
     assert bands() == ["clear"]
 
 
@@ -74,9 +74,9 @@ def test_one_types_trouble_holds_up_no_other_and_loses_nothing(pump_type, mill_t
         if "grade" in scored[0].values:
             raise RuntimeError
 
-    drain_backlog(fail_for_mills)
+    drain_pending(fail_for_mills)
     assert [str(a.device) for a in Assessment.objects.all()] == ["pump"]
-    assert str(Backlog.objects.get().device) == "mill-1"
+    assert str(PendingScore.objects.get().device) == "mill-1"
     assert "Scoring failed for mill-1" in caplog.text
 
 
@@ -87,9 +87,9 @@ def test_one_devices_trouble_holds_up_no_other_of_its_type(pump_type):
         if any(item.values["heat"] == 13 for item in scored):
             raise RuntimeError
 
-    drain_backlog(fail_for_one)
+    drain_pending(fail_for_one)
     assert Assessment.objects.count() == 6
-    assert str(Backlog.objects.get().device) == "pump-13"
+    assert str(PendingScore.objects.get().device) == "pump-13"
 
 
 @pytest.mark.django_db(transaction=True)
@@ -151,7 +151,7 @@ def test_a_slow_worker_keeps_its_lease(pump_type, monkeypatch):
         eventually(lambda: DeviceState.objects.get().leased_until > timezone.now(), pause=0.01)
         return assess_in_context(*arguments)
 
-    monkeypatch.setattr("fleet.leasing.LEASE_TIME", timedelta(seconds=0.4))
-    monkeypatch.setattr("scoring.worker.assess_in_context", assess_slowly)
+    monkeypatch.setattr("fleet.jobs.leases.LEASE_TIME", timedelta(seconds=0.4))
+    monkeypatch.setattr("scoring.pipeline.worker.assess_in_context", assess_slowly)
     send(pump_type, reading({"heat": 20}))
     assert bands() == ["clear"]

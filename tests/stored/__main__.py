@@ -17,8 +17,8 @@ if __name__ == "__main__":
     django.setup()
     from django.conf import global_settings, settings
 
-    from forgewatch_site.install import bring_up_to_date
     from forgewatch_site.operations.backup import back_up
+    from forgewatch_site.runtime.install import bring_up_to_date
     from tests.stored.plant import build
 
     settings.PASSWORD_HASHERS = global_settings.PASSWORD_HASHERS  # As a plant has them.

@@ -5,13 +5,13 @@ from datetime import timedelta
 import numpy as np
 from django.utils import timezone
 
-from fleet import jobs
-from fleet.machine_types import find_type, load_type
+from fleet.assets.machine_types import find_type, load_type
+from fleet.jobs import runner
 from fleet.models import Device, Token, User
-from forgewatch_site.demo import shaft
+from forgewatch_site.demo import shaft_simulator
 from maintenance.models import Action, Receiver
 from maintenance.notifications import outbox
-from scoring.training import TRAINING
+from scoring.training.training_job import TRAINING
 from tests import plant
 
 PASSWORD = "the fixture's pass phrase"
@@ -25,10 +25,10 @@ def build():
     learn(find_type("cnc-mill"), mills.copy())
     trends = plant.MILL_SOURCE.replace('key = "cnc-mill"', TRENDS)
     learn(load_type(trends)[0], mills.assign(device="trend-" + mills["device"]))
-    machine = shaft.Shaft("shaft-1", np.random.default_rng(0))
+    machine = shaft_simulator.Shaft("shaft-1", np.random.default_rng(0))
     learn(
         find_type("shaft-summary"),
-        machine.readings([shaft.HEALTHY] * 600, plant.LONG_AGO, summarise=True),
+        machine.readings([shaft_simulator.HEALTHY] * 600, plant.LONG_AGO, summarise=True),
     )
     for device in Device.objects.all():
         oldest = device.readings.order_by("-time")[KEPT_READINGS].time
@@ -53,4 +53,4 @@ def build():
 def learn(machine_type, frame):
     frame["time"] = [time.isoformat() for time in frame["time"]]
     plant.receive(machine_type, plant.table(*frame.to_dict("records")), plant.Options())
-    jobs.run_here(TRAINING, machine_type, print)
+    runner.run_here(TRAINING, machine_type, print)

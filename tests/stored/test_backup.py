@@ -8,9 +8,9 @@ from django.apps import apps
 from django.core.management import call_command
 from django.db import connection
 
-from fleet.errors import InputError
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
 from fleet.models import Device, Reading, User
+from fleet.validation.errors import InputError
 from forgewatch_site.operations.backup import back_up, restore
 from tests.plant import reading, send
 

@@ -5,13 +5,13 @@ from django.conf import global_settings
 from django.db import transaction
 from rest_framework.test import APIClient
 
-from fleet.backlog import mark_unscored
+from fleet.jobs.pending_scores import mark_unscored
 from fleet.models import Device, Reading, User
 from forgewatch_site.operations.backup import restore
 from maintenance.models import Alert
-from maintenance.tasks import score_backlog
-from scoring import registry
+from maintenance.tasks import score_pending
 from scoring.models import Assessment, ModelVersion
+from scoring.pipeline import registry
 from tests.stored.plant import PASSWORD, TOKEN
 
 
@@ -26,13 +26,13 @@ def test_stored_models_give_their_verdicts_again_and_everything_opens(
     restore(backup, print, replace=True)
     given = verdicts()
     assert given.notna().any().all()  # Every head had its say.
-    assert any(registry.load(version).look_back for version in ModelVersion.objects.all())
+    assert any(registry.load(version).past.span for version in ModelVersion.objects.all())
 
     Assessment.objects.all().delete()
     with transaction.atomic():
         keys = Reading.objects.order_by("device", "time").values_list("device", "time")
         mark_unscored(keys, is_history=True)
-    score_backlog()
+    score_pending()
     pd.testing.assert_frame_equal(verdicts(), given, rtol=1e-3, atol=1e-6)
 
     settings.PASSWORD_HASHERS = global_settings.PASSWORD_HASHERS

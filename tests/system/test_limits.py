@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fleet import limits
+from fleet.validation import limits
 from tests import service, workbooks
 
 SPARE_MEMORY = 768 * 2**20

@@ -34,7 +34,7 @@ def test_hosts_with_no_shared_disk_score_every_reading_once(installation):
         def one(query):
             return database.execute(query).fetchone()
 
-        database.execute(f"DELETE FROM fleet_backlog; {AUDIT}")
+        database.execute(f"DELETE FROM fleet_pendingscore; {AUDIT}")
         apis = []
         for name in "first", "second":
             (folder := installation.folder / name).mkdir()
@@ -56,7 +56,7 @@ def test_hosts_with_no_shared_disk_score_every_reading_once(installation):
             return one("SELECT count(DISTINCT worker) FROM audit") >= (2,)
 
         eventually(both_have_scored, seconds=120)
-        eventually(lambda: one("SELECT count(*) FROM fleet_backlog") == (0,), seconds=120)
+        eventually(lambda: one("SELECT count(*) FROM fleet_pendingscore") == (0,), seconds=120)
         made = one("SELECT count(*), count(DISTINCT (device_id, time)) FROM audit")
         assert made == (len(sent) * EACH, len(sent) * EACH)
         assert one("SELECT count(*) FROM maintenance_alert WHERE band = 'stop'") == (len(sent),)

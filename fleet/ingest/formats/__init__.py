@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from io import BytesIO
 from typing import IO, cast
 
-from fleet.errors import InputError
 from fleet.ingest.formats import delimited, json_records, text
 from fleet.ingest.formats.grid import HeaderFinder
 from fleet.ingest.formats.long_form import widened
-from fleet.ingest.options import Options
-from fleet.ingest.table import Table, joined
-from fleet.ingest.vocabulary import Vocabulary
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table, joined
+from fleet.ingest.parsing.vocabulary import Vocabulary
+from fleet.validation.errors import InputError
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)

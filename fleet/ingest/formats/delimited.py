@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
-from fleet.errors import InputError
 from fleet.ingest.formats import grid, text
-from fleet.ingest.table import Table
-from fleet.limits import MAX_LINE_LENGTH
-from fleet.spreadsheet import unescaped
+from fleet.ingest.parsing.table import Table
+from fleet.text.spreadsheet import unescaped
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_LINE_LENGTH
 
 SEPARATORS = ",;\t|"
 SEARCHED_LENGTH = 2**17  # Of each line. A waveform's samples say nothing about the separator.

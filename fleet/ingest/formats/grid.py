@@ -9,10 +9,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from fleet.definitions.headers import TIME, fold
-from fleet.errors import InputError
-from fleet.ingest.numbers import is_number
-from fleet.ingest.options import Options
-from fleet.ingest.table import (
+from fleet.ingest.parsing.numbers import is_number
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import (
     BYTES_PER_TABLE,
     ROWS_PER_TABLE,
     Table,
@@ -20,9 +19,10 @@ from fleet.ingest.table import (
     check_width,
     is_missing,
 )
-from fleet.ingest.units import is_unit
-from fleet.ingest.vocabulary import Vocabulary, split_unit
-from fleet.limits import MAX_COLUMNS
+from fleet.ingest.parsing.units import is_unit
+from fleet.ingest.parsing.vocabulary import Vocabulary, split_unit
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_COLUMNS
 
 Line = tuple[int, list[Any], int]  # Its place, its cells, and roughly its size in bytes.
 SEARCHED_ROWS = 60

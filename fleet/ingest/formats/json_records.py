@@ -7,10 +7,10 @@ from typing import Any, TextIO
 
 import msgspec
 
-from fleet.errors import InputError
 from fleet.ingest.formats import text
-from fleet.ingest.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_length
-from fleet.limits import MAX_LINE_LENGTH
+from fleet.ingest.parsing.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_length
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_LINE_LENGTH
 
 _JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*["}])')
 _PUNCTUATION = re.compile(r"\s*([,\]]?)\s*")

@@ -6,8 +6,8 @@ from typing import Any
 
 from fleet.definitions.headers import DEVICE, TIME, fold
 from fleet.ingest.formats.grid import HeaderFinder
-from fleet.ingest.table import Table, as_text, is_missing
-from fleet.ingest.vocabulary import split_unit
+from fleet.ingest.parsing.table import Table, as_text, is_missing
+from fleet.ingest.parsing.vocabulary import split_unit
 
 _ROLES = {
     spelling: role

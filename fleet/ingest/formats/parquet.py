@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fleet.errors import InputError
 from fleet.ingest.formats.text import check_size
-from fleet.ingest.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_width
-from fleet.limits import MAX_UNPACKED_BYTES
+from fleet.ingest.parsing.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_width
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_UNPACKED_BYTES
 
 
 def tables(stream: IO[bytes], max_bytes: int | None) -> Iterator[Table]:

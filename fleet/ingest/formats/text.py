@@ -7,8 +7,8 @@ from io import BytesIO, TextIOWrapper
 from json import detect_encoding
 from typing import IO, Any, TextIO
 
-from fleet.errors import InputError, TooLargeError, quoted
-from fleet.limits import MAX_LINE_LENGTH
+from fleet.validation.errors import InputError, TooLargeError, quoted
+from fleet.validation.limits import MAX_LINE_LENGTH
 
 
 def _as_windows_1252(error: Any) -> tuple[str, int]:

@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile
 
-from fleet.errors import InputError, TooLargeError, quoted
 from fleet.ingest.formats import grid, workbook_process
 from fleet.ingest.formats.text import check_size
-from fleet.ingest.table import Table
-from fleet.limits import MAX_WORKBOOK_BYTES
+from fleet.ingest.parsing.table import Table
+from fleet.validation.errors import InputError, TooLargeError, quoted
+from fleet.validation.limits import MAX_WORKBOOK_BYTES
 
 SPARE_MEMORY = 64 * 2**20
 

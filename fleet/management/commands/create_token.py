@@ -4,11 +4,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from fleet.access.roles import Role
-from fleet.errors import InputError
-from fleet.limits import MAX_NAME_LENGTH
 from fleet.management.base import ProductCommand
 from fleet.models import Token
+from fleet.models.roles import Role
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_NAME_LENGTH
 
 MAX_DAYS = 36_500
 

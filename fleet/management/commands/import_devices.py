@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.ingest.devices import DevicesImporter
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.imports.devices import DevicesImporter
 from fleet.management.base import ImportCommand
 
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.ingest.intake import ReadingsImporter
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.imports.readings import ReadingsImporter
 from fleet.management.base import ImportCommand
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from fleet.assets.machine_types import load_type
 from fleet.ingest.formats.text import decode
-from fleet.machine_types import load_type
 from fleet.management.base import ProductCommand
 
 

@@ -1,7 +1,7 @@
 from typing import Any
 
-from fleet.ingest.proposal import propose
-from fleet.ingest.vocabulary import ANY_READINGS
+from fleet.ingest.imports.type_proposal import propose
+from fleet.ingest.parsing.vocabulary import ANY_READINGS
 from fleet.management.base import FileCommand
 
 

@@ -5,11 +5,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.utils import timezone
 
-from fleet.errors import InputError
-from fleet.ingest.times import TimeReader
+from fleet.db.selection import Selection
+from fleet.ingest.parsing.times import TimeReader
 from fleet.management.base import ProductCommand
-from fleet.selection import Selection
-from forgewatch_site.data import exports
+from fleet.validation.errors import InputError
+from forgewatch_site.transfer import exports
 
 
 class Command(ProductCommand):

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.ingest.options import parse_codes
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.parsing.options import parse_codes
 from fleet.management.base import ImportCommand
-from maintenance.importing import KINDS, ActionsImporter
+from maintenance.work.importer import KINDS, ActionsImporter
 
 
 class Command(ImportCommand):

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.errors import InputError
 from fleet.management.base import ProductCommand
+from fleet.validation.errors import InputError
 from forgewatch_site.operations import retention
 
 

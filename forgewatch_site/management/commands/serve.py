@@ -7,11 +7,12 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import connection
 
-from fleet.errors import InputError
 from fleet.management.base import ProductCommand
-from forgewatch_site import first_start, processes
+from fleet.validation.errors import InputError
 from forgewatch_site.operations import heartbeat
-from forgewatch_site.supervisor import Supervisor
+from forgewatch_site.pages import first_start
+from forgewatch_site.runtime import processes
+from forgewatch_site.runtime.supervisor import Supervisor
 
 LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 

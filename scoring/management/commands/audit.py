@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.errors import InputError
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
 from fleet.management.base import ProductCommand
-from fleet.spreadsheet import write_csv
-from scoring.anomaly.examining import examine, recent_keys
-from scoring.anomaly.learning import active_head
-from scoring.ml.anomaly.audit import RULES, audit
+from fleet.text.spreadsheet import write_csv
+from fleet.validation.errors import InputError
+from scoring.ml.evaluation.audit import RULES, audit
+from scoring.training.audit_readings import examine, recent_keys
+from scoring.training.device_baselines import active_head
 
 MAX_READINGS = 200_000
 

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.errors import InputError
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
 from fleet.management.base import ProductCommand
-from scoring.registry import served_model
+from fleet.validation.errors import InputError
+from scoring.pipeline.registry import served_model
 
 
 class Command(ProductCommand):

@@ -2,12 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet.ingest.rows import check_for_scoring
-from fleet.ingest.vocabulary import readings_vocabulary
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.ingest.parsing.rows import check_for_scoring
+from fleet.ingest.parsing.vocabulary import readings_vocabulary
 from fleet.management.base import FileCommand
-from fleet.spreadsheet import write_csv
-from scoring.trial import COLUMNS, score_batch
+from fleet.text.spreadsheet import write_csv
+from scoring.pipeline.dry_run import COLUMNS, score_batch
 
 
 class Command(FileCommand):

@@ -2,13 +2,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from fleet import jobs
-from fleet.errors import InputError
-from fleet.machine_types import find_type
+from fleet.assets.machine_types import find_type
+from fleet.jobs import runner
 from fleet.management.base import ProductCommand
+from fleet.validation.errors import InputError
 from scoring.ml.anomaly.detectors import Kind
-from scoring.studies import MAX_SEED
-from scoring.training import TRAINING
+from scoring.training.study_job import MAX_SEED
+from scoring.training.training_job import TRAINING
 
 
 class Command(ProductCommand):
@@ -28,7 +28,7 @@ class Command(ProductCommand):
         if not 0 <= options["seed"] <= MAX_SEED:
             raise InputError(f"--seed must be from 0 to {MAX_SEED}.")
         machine_type = find_type(options["type"])
-        done = jobs.run_here(
+        done = runner.run_here(
             TRAINING,
             machine_type,
             self.note,

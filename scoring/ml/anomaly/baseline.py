@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.anomaly.signals import Layout, Rows, Signals, by_pattern
-from scoring.ml.anomaly.zones import MARGIN, Place, Zones
-from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.anomaly.signals import FeatureLayout, Rows, Signals, by_pattern
+from scoring.ml.anomaly.zones import MARGIN, ZonePosition, Zones
+from scoring.ml.core.arrays import Floats, Ints, Mask
 
 SEVERE_SIGMAS = 10
 MAX_SIGMAS = 1e6
-STRANGE = 1.15  # In a yardstick's units.
-BORNE_OUT = 0.25  # The share of a strange reading's deviation that a later one must repeat.
+UNUSUAL_DISTANCE = 1.15  # In the distance's unit.
+REPEATED_SHARE = 0.25  # The share of a strange reading's deviation that a later one must repeat.
 
 
 class Expectation(Struct):
@@ -27,40 +27,44 @@ class Expectation(Struct):
     def is_judged(self) -> Mask:
         return self.spreads[0] > 0
 
-    def sigmas(self, place: Place, signals: Signals) -> Floats:
+    def sigmas(self, position: ZonePosition, signals: Signals) -> Floats:
         """How far each value is from the expected one. NaN if missing, 0 if not judged."""
-        off = compress(signals.values, self.knee) - place.basis @ self.coefficients
-        return self._over_spread(off, place, signals)
+        off = compress(signals.values, self.knee) - position.basis @ self.coefficients
+        return self._over_spread(off, position, signals)
 
-    def in_units(self, place: Place, signals: Signals) -> tuple[Floats, Floats]:
+    def in_units(self, position: ZonePosition, signals: Signals) -> tuple[Floats, Floats]:
         """The expected values, and `sigmas` by plain difference."""
-        level = place.basis @ self.coefficients
+        level = position.basis @ self.coefficients
         expected = np.where(self.knee > 0, self.knee * np.sinh(level.clip(-200, 200)), level)
         slope = np.where(self.knee > 0, np.hypot(self.knee, expected), 1)
-        return expected, self._over_spread((signals.values - expected) / slope, place, signals)
+        return expected, self._over_spread((signals.values - expected) / slope, position, signals)
 
-    def _over_spread(self, off: Floats, place: Place, signals: Signals) -> Floats:
+    def _over_spread(self, off: Floats, position: ZonePosition, signals: Signals) -> Floats:
         # What drifted when healthy may go on at that pace, in either direction.
         start, end = self.period
         since = np.fmax(0, np.maximum(start - signals.seconds, signals.seconds - end))
         drift = self.drift * (1 + since[:, None] / max(end - start, 1e-6))
-        spread = np.hypot(place.weights @ self.spreads, drift)
+        spread = np.hypot(position.weights @ self.spreads, drift)
         found = np.divide(off, spread, out=np.zeros_like(off), where=self.is_judged)
         return found.clip(-MAX_SIGMAS, MAX_SIGMAS)
 
 
-class Yardstick(Struct):
+class Mahalanobis(Struct):
     """A Mahalanobis distance that allows for the error of extrapolating."""
 
     axes: Floats
-    doubt: Floats  # The variance that each axis gains, a whole range beyond the zones.
+    extrapolation_variance: Floats  # What each axis gains, a whole range beyond the zones.
     unit: float = 1  # What healthy readings that it was not fitted to seldom pass.
 
-    def project(self, sigmas: Floats, strain: Floats) -> Floats:
-        return sigmas @ self.axes / (self.unit * np.sqrt(1 + strain[:, None] * self.doubt))
+    def project(self, sigmas: Floats, extrapolation: Floats) -> Floats:
+        return (
+            sigmas
+            @ self.axes
+            / (self.unit * np.sqrt(1 + extrapolation[:, None] * self.extrapolation_variance))
+        )
 
-    def distance(self, sigmas: Floats, strain: Floats) -> Floats:
-        return np.linalg.norm(self.project(sigmas, strain), axis=1)
+    def distance(self, sigmas: Floats, extrapolation: Floats) -> Floats:
+        return np.linalg.norm(self.project(sigmas, extrapolation), axis=1)
 
     def complete(self, sigmas: Floats) -> Floats:
         """Fill each gap with what the other features imply, so that it adds no distance."""
@@ -76,15 +80,15 @@ class Yardstick(Struct):
         return filled
 
 
-class Gauge(Struct):
+class MaxZScore(Struct):
     """How far the worst single feature is off. Among many, a distance would dilute it."""
 
     variances: Floats
-    doubt: Floats
+    extrapolation_variance: Floats
     unit: float = 1
 
-    def distance(self, sigmas: Floats, strain: Floats) -> Floats:
-        spread = np.sqrt(self.variances + strain[:, None] * self.doubt)
+    def distance(self, sigmas: Floats, extrapolation: Floats) -> Floats:
+        spread = np.sqrt(self.variances + extrapolation[:, None] * self.extrapolation_variance)
         return np.abs(sigmas / spread).max(axis=1) / self.unit
 
 
@@ -122,45 +126,47 @@ class Deviations(Rows):
 
 class Baseline(Struct):
     expectation: Expectation
-    sudden: Yardstick  # For one reading.
-    lasting: Yardstick  # For the average of the latest few, in which a faint fault shows.
-    worst: Gauge  # For that average too.
+    sudden: Mahalanobis  # For one reading.
+    lasting: Mahalanobis  # For the average of the latest few, in which a faint fault shows.
+    worst: MaxZScore  # For that average too.
     required: list[int]  # Features without which a reading cannot be cleared.
     readings: int
 
     @property
-    def measures(self) -> list[Yardstick | Gauge]:
+    def measures(self) -> list[Mahalanobis | MaxZScore]:
         return [self.sudden, self.lasting, self.worst]
 
-    def caveats(self, layout: Layout) -> tuple[list[str], list[str]]:
+    def caveats(self, layout: FeatureLayout) -> tuple[list[str], list[str]]:
         """The features that it does not judge, and those that it allows to drift."""
-        labels = np.array([symptom.feature.label for symptom in layout.symptoms])
+        labels = np.array([entry.feature.label for entry in layout.features])
         expectation = self.expectation
         return labels[~expectation.is_judged].tolist(), labels[expectation.drift > 0].tolist()
 
-    def compare(self, layout: Layout, signals: Signals, earlier: Ints) -> Deviations:
+    def compare(self, layout: FeatureLayout, signals: Signals, earlier: Ints) -> Deviations:
         expectation = self.expectation
-        place = expectation.zones.locate(layout, signals.operating)
-        expected, plain = expectation.in_units(place, signals)
-        sigmas = self.sudden.complete(expectation.sigmas(place, signals))
-        projected = self.sudden.project(sigmas, place.strain)
+        position = expectation.zones.locate(layout, signals.operating)
+        expected, plain = expectation.in_units(position, signals)
+        sigmas = self.sudden.complete(expectation.sigmas(position, signals))
+        projected = self.sudden.project(sigmas, position.extrapolation)
         lasting = average_alike(sigmas, projected, earlier)
         distances = [np.linalg.norm(projected, axis=1)]
-        distances += [measure.distance(lasting, place.strain) for measure in self.measures[1:]]
+        distances += [
+            measure.distance(lasting, position.extrapolation) for measure in self.measures[1:]
+        ]
         return Deviations(
-            expected, plain, sigmas, lasting, place.beyond, np.column_stack(distances)
+            expected, plain, sigmas, lasting, position.beyond, np.column_stack(distances)
         )
 
 
 def average_alike(sigmas: Floats, projected: Floats, earlier: Ints) -> Floats:
-    """A forerunner counts as normal if it is absent, or strange in a way that this reading is not.
+    """A previous reading counts as normal if it is absent, or strange in a way that this is not.
 
     So one odd window does not taint the next ones, and a verdict clears as soon as a fault ends.
     """
     total, squared = sigmas.copy(), (projected**2).sum(axis=1)
     for rows in earlier:
         repeated = (projected * projected[rows]).sum(axis=1)
-        counts = (squared[rows] < STRANGE**2) | (repeated > BORNE_OUT * squared[rows])
+        counts = (squared[rows] < UNUSUAL_DISTANCE**2) | (repeated > REPEATED_SHARE * squared[rows])
         total += sigmas[rows] * (counts & (rows >= 0))[:, None]
     return total / (len(earlier) + 1)
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from fleet.definitions.wording import listed
+from fleet.text.wording import listed
 from scoring.ml.anomaly.baseline import Deviations
-from scoring.ml.anomaly.signals import Layout, Signals
-from scoring.ml.arrays import Floats, Ints
+from scoring.ml.anomaly.signals import FeatureLayout, Signals
+from scoring.ml.core.arrays import Floats, Ints
 
 MAX_SENSORS = 3
 SENSOR_SHARE = 0.5  # Of the strongest one's evidence; weaker ones would only pad the sentence.
@@ -21,7 +21,7 @@ FAULT_WORDS = {"bearing": "bearing wear"}
 
 @dataclass(frozen=True)
 class Causes:
-    layout: Layout
+    layout: FeatureLayout
     signals: Signals
     deviations: Deviations
     window: int
@@ -32,7 +32,7 @@ class Causes:
         plain, lasting = self.deviations.plain, self.deviations.lasting * np.sqrt(self.window)
         return np.nan_to_num(np.where(np.abs(lasting) > np.abs(plain), lasting, plain))
 
-    def culprits(self, row: int, fault: str | None) -> list[int]:
+    def top_features(self, row: int, fault: str | None) -> list[int]:
         """The most telling feature of each of the most telling sensors; of a fault, its signs."""
         strength = np.abs(self.evidence[row])
         if fault:
@@ -42,7 +42,7 @@ class Causes:
         for column in np.argsort(-strength).tolist():
             if len(found) == MAX_SENSORS or strength[column] < SENSOR_SHARE * strength.max():
                 break
-            found.setdefault(self.layout.symptoms[column].sensor, column)
+            found.setdefault(self.layout.features[column].sensor, column)
         return list(found.values())
 
     def fault(self, row: int) -> str | None:
@@ -57,7 +57,7 @@ class Causes:
 
     def describe(self, row: int) -> str:
         fault = self.fault(row)
-        text = listed([self._deviation(row, column) for column in self.culprits(row, fault)])
+        text = listed([self._deviation(row, column) for column in self.top_features(row, fault)])
         return f"likely {FAULT_WORDS.get(fault, fault)}: {text}" if fault else text
 
     def operating_point(self, row: int) -> str:
@@ -66,11 +66,11 @@ class Causes:
 
     @cached_property
     def _signs(self) -> dict[str, Ints]:
-        faults = np.array([symptom.fault or "" for symptom in self.layout.symptoms])
+        faults = np.array([entry.fault or "" for entry in self.layout.features])
         return {str(name): np.flatnonzero(faults == name) for name in np.unique(faults) if name}
 
     def _deviation(self, row: int, column: int) -> str:
-        feature, found = self.layout.symptoms[column].feature, self.deviations
+        feature, found = self.layout.features[column].feature, self.deviations
         value = f"{feature.label} {feature.show(self.signals.values[row, column])}"
         now, lately = found.plain[row, column], found.lasting[row, column]
         verb, sigmas = ("is", now) if abs(now) >= min(3, abs(lately)) else ("has averaged", lately)

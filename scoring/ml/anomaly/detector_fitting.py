@@ -9,18 +9,10 @@ from sklearn.ensemble import IsolationForest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from fleet.errors import InputError
-from scoring.ml.anomaly.detectors import (
-    Dense,
-    Detector,
-    Forest,
-    GlassBox,
-    Kind,
-    Layer,
-    Tree,
-    sequences,
-)
-from scoring.ml.arrays import Floats, Ints
+from fleet.validation.errors import InputError
+from scoring.ml.anomaly.detectors import Dense, Detector, Forest, GlassBox, Kind, Tree, sequences
+from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.perceptron import Perceptron
 
 
 def fit_detector(kind: Kind, inputs: Floats, earlier: Ints, rows: Ints, seed: int) -> Detector:
@@ -30,7 +22,7 @@ def fit_detector(kind: Kind, inputs: Floats, earlier: Ints, rows: Ints, seed: in
         case Kind.FOREST:
             return export_forest(IsolationForest(random_state=seed).fit(inputs[rows]))
         case Kind.DENSE:
-            return export_dense(fit_network(inputs[rows], seed))
+            return Dense(Perceptron.of(fit_network(inputs[rows], seed)))
         case Kind.LSTM:
             if not find_spec("torch"):
                 raise InputError("The LSTM needs PyTorch. Install it: pip install torch")
@@ -47,10 +39,6 @@ def fit_network(inputs: Floats, seed: int) -> MLPRegressor:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return network.fit(inputs, inputs if inputs.shape[1] > 1 else inputs[:, 0])
-
-
-def export_dense(network: MLPRegressor) -> Dense:
-    return Dense(list(map(Layer, network.coefs_, network.intercepts_)))
 
 
 def export_forest(forest: IsolationForest) -> Forest:

@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from scoring.ml.anomaly.baseline import Deviations
-from scoring.ml.arrays import Floats, Ints
+from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.perceptron import Layer, Perceptron
 
 LSTM_WINDOWS = 10
 LSTM_BATCH = 2_000
@@ -59,22 +60,12 @@ class Forest(Struct, tag=Kind.FOREST.value):
         return 2 ** (-depth / (len(self.trees) * self.usual_depth))
 
 
-class Layer(Struct):
-    weights: Floats
-    bias: Floats
-
-    def __call__(self, inputs: Floats) -> Floats:
-        return inputs @ self.weights + self.bias
-
-
 class Dense(Struct, tag=Kind.DENSE.value):
-    layers: list[Layer]
+    network: Perceptron
 
     def score(self, deviations: Deviations, earlier: Ints) -> Floats:
-        hidden = inputs = inputs_of(deviations)
-        for layer in self.layers[:-1]:
-            hidden = np.tanh(layer(hidden))
-        return np.sqrt(((self.layers[-1](hidden) - inputs) ** 2).mean(axis=1))
+        inputs = inputs_of(deviations)
+        return np.sqrt(((self.network(inputs) - inputs) ** 2).mean(axis=1))
 
 
 class Lstm(Struct, tag=Kind.LSTM.value):

@@ -5,47 +5,44 @@ from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-from msgspec import Struct
 
 from fleet.definitions import Definition
 from scoring.ml.anomaly.baseline import Baseline, Deviations
-from scoring.ml.anomaly.detector_fitting import fit_detector
-from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Kind, inputs_of
-from scoring.ml.anomaly.head import AnomalyHead, Choice, Setup
-from scoring.ml.anomaly.learning import (
+from scoring.ml.anomaly.baseline_fitting import (
     MIN_OWN_READINGS,
     Learned,
     before_fault,
     learn_baseline,
     running,
 )
-from scoring.ml.anomaly.signals import Layout, Signals, read_signals, sample_runs, usual_lengths
+from scoring.ml.anomaly.detector_fitting import fit_detector
+from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Kind, inputs_of
+from scoring.ml.anomaly.head import AnomalyHead, Choice, Setup
+from scoring.ml.anomaly.report import AnomalyReport
+from scoring.ml.anomaly.signals import (
+    FeatureLayout,
+    Signals,
+    read_signals,
+    sample_runs,
+    usual_lengths,
+)
 from scoring.ml.anomaly.thresholds import Calibration
-from scoring.ml.errors import CannotLearnError
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.stopped import stopped_below
 
 MIN_READINGS = 50
 MAX_SHARED_READINGS = 20_000
 MAX_CALIBRATION_READINGS = 5_000
-STOPPED_SHARE = 0.05  # Of the speed at which the type runs.
 WINDOW = 16
 WAVEFORM_WINDOW = 8  # A waveform is already an average of many samples.
-
-
-class AnomalyReport(Struct):
-    detector: Kind
-    readings: int
-    own_baselines: int
-    features: int
-    median_score: float  # Of healthy readings, on the detector's own scale.
-    not_judged: list[str]  # Constant or empty.
-    drifting: list[str]
 
 
 def fit_anomaly(
     definition: Definition, healthy: Iterable[pd.DataFrame], choice: Choice, seed: int = 0
 ) -> tuple[AnomalyHead, AnomalyReport]:
     """`healthy` gives the readings a part at a time, since waveforms may not all fit in memory."""
-    layout = Layout(definition)
+    layout = FeatureLayout(definition)
     setup, signals = _read(layout, healthy)
     runs = (signals[rows] for rows in signals.by_device().values())
     signals = Signals.join([before_fault(layout, run, setup.window) for run in runs])
@@ -65,8 +62,8 @@ def fit_anomaly(
         choice.detector, inputs_of(deviations), earlier, everything[~is_held], seed
     )
     held = everything[is_held][sample_runs(int(is_held.sum()), MAX_CALIBRATION_READINGS)]
-    place = shared.baseline.expectation.zones.locate(layout, rows.operating[held])
-    calibration = Calibration(detector.score(deviations, earlier)[held], place.weights.round(3))
+    position = shared.baseline.expectation.zones.locate(layout, rows.operating[held])
+    calibration = Calibration(detector.score(deviations, earlier)[held], position.weights.round(3))
     head = AnomalyHead(
         lineage=uuid4().hex,
         setup=setup,
@@ -81,28 +78,27 @@ def fit_anomaly(
         choice.detector,
         len(signals),
         len(own),
-        len(layout.symptoms),
+        len(layout.features),
         float(np.median(calibration.scores)),
         not_judged,
         drifting,
     )
 
 
-def _read(layout: Layout, healthy: Iterable[pd.DataFrame]) -> tuple[Setup, Signals]:
-    if not layout.symptoms:
+def _read(layout: FeatureLayout, healthy: Iterable[pd.DataFrame]) -> tuple[Setup, Signals]:
+    if not layout.features:
         raise CannotLearnError('Anomaly detection needs a numeric channel with the role "sensor".')
     lengths: dict[str, int] = {}
     parts = []
     for readings in healthy:
         lengths = usual_lengths(layout, readings) | lengths
-        parts.append(read_signals(layout, readings, lengths))
+        parts.append(read_signals(layout, FeatureBatch(layout.definition, None, readings), lengths))
     setup = Setup(lengths, 0, WAVEFORM_WINDOW if lengths else WINDOW)
     count = 0
     if parts:
         signals = running(layout, setup, Signals.join(parts))
         if layout.speed is not None and len(signals):
-            speeds = np.abs(signals.operating[:, layout.speed])
-            setup.stopped_below = STOPPED_SHARE * float(np.quantile(speeds, 0.98))
+            setup.stopped_below = stopped_below(signals.operating[:, layout.speed])
             signals = running(layout, setup, signals)
         if (count := len(signals)) >= MIN_READINGS:
             return setup, signals
@@ -113,7 +109,7 @@ def _read(layout: Layout, healthy: Iterable[pd.DataFrame]) -> tuple[Setup, Signa
 
 
 def _learn_devices(
-    layout: Layout, signals: Signals, shared: Learned, setup: Setup
+    layout: FeatureLayout, signals: Signals, shared: Learned, setup: Setup
 ) -> tuple[dict[str, Baseline], list[tuple[Signals, Deviations]]]:
     """The devices' own baselines, and examples of how healthy readings deviate from theirs."""
     devices = signals.by_device()

@@ -8,14 +8,17 @@ import pandas as pd
 from msgspec import Struct
 
 from fleet.definitions import Definition
-from fleet.definitions.wording import listed
+from fleet.text.wording import listed
 from scoring.ml.anomaly.baseline import Baseline, Deviations
 from scoring.ml.anomaly.causes import Causes
 from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Detector, Kind, Lstm
-from scoring.ml.anomaly.signals import Layout, Signals, read_signals
+from scoring.ml.anomaly.signals import FeatureLayout, Signals, read_signals
 from scoring.ml.anomaly.thresholds import DEFAULT_RATE, Calibration, Rule, Threshold
-from scoring.ml.arrays import Floats, Ints, Mask
-from scoring.ml.findings import Band, Finding
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.core.findings import Band, Finding, Judgement
+from scoring.ml.core.past import Past
+from scoring.ml.features import stopped
+from scoring.ml.features.batch import FeatureBatch
 
 PERSISTENCE = 3  # Severe readings in a row that make a stop.
 MAX_NAMED = 4
@@ -36,10 +39,10 @@ class Setup(Struct):
     stopped_below: float  # A speed.
     window: int  # The readings that are averaged to show a faint fault.
 
-    def is_stopped(self, layout: Layout, signals: Signals) -> Mask:
+    def is_stopped(self, layout: FeatureLayout, signals: Signals) -> Mask:
         if layout.speed is None:
             return np.zeros(len(signals), dtype=bool)
-        return np.abs(signals.operating[:, layout.speed]) <= self.stopped_below
+        return stopped.is_stopped(signals.operating[:, layout.speed], self.stopped_below)
 
 
 class Examination(NamedTuple):
@@ -70,20 +73,20 @@ class AnomalyHead(Struct, kw_only=True):
         kind = Kind(str(self.detector.__struct_config__.tag))
         return Choice(kind, self.threshold.rule, self.threshold.rate)
 
-    @property
-    def lookback(self) -> int:
-        """How many of a device's earlier readings bear on a verdict."""
+    def past(self, trained_on: Definition) -> Past:
         window = max(self.setup.window, LSTM_WINDOWS if isinstance(self.detector, Lstm) else 1)
-        return window - 1 + PERSISTENCE - 1
+        return Past(readings=window - 1 + PERSISTENCE - 1)
 
-    def read(self, layout: Layout, readings: pd.DataFrame) -> Signals:
-        return read_signals(layout, readings, self.setup.lengths)
+    def read(self, layout: FeatureLayout, readings: pd.DataFrame) -> Signals:
+        return read_signals(
+            layout, FeatureBatch(layout.definition, None, readings), self.setup.lengths
+        )
 
-    def examine(self, layout: Layout, signals: Signals) -> Examination:
+    def examine(self, layout: FeatureLayout, signals: Signals) -> Examination:
         is_stopped = self.setup.is_stopped(layout, signals)
-        adrift = np.isnan(signals.operating)
+        lacks_operating = np.isnan(signals.operating)
         # With no operating point there is nothing to expect, so the values count as missing.
-        skipped = is_stopped | adrift.any(axis=1)
+        skipped = is_stopped | lacks_operating.any(axis=1)
         judged = replace(signals, values=np.where(skipped[:, None], np.nan, signals.values))
         deviations, lacking = Deviations.blank(signals), np.zeros(signals.values.shape, dtype=bool)
         for baseline, rows in self._assign(signals):
@@ -99,13 +102,12 @@ class AnomalyHead(Struct, kw_only=True):
             raw,
             self.shared.expectation.zones.locate(layout, signals.operating).weights,
             is_stopped,
-            np.hstack([lacking & np.isnan(signals.values), adrift]),
+            np.hstack([lacking & np.isnan(signals.values), lacks_operating]),
         )
 
-    def judge(self, definition: Definition, readings: pd.DataFrame) -> tuple[Floats, list[Finding]]:
-        """Each reading's score, NaN where it cannot be judged, and the findings."""
-        layout = Layout(definition)
-        found = self.examine(layout, self.read(layout, readings))
+    def judge(self, batch: FeatureBatch, definition: Definition) -> Judgement:
+        layout = FeatureLayout(batch.definition)
+        found = self.examine(layout, read_signals(layout, batch, self.setup.lengths))
         causes, deviations = found.causes, found.causes.deviations
         score = found.score(self.threshold)
         anomalous = score > 1
@@ -129,7 +131,7 @@ class AnomalyHead(Struct, kw_only=True):
                 return "the machine is stopped"
             return with_caveat(row, "it runs as it does when healthy")
 
-        return score, [
+        findings = [
             Finding(Band.STOP, stop, strange),
             Finding(Band.REVIEW, anomalous & ~stop, strange),
             Finding(Band.CLEAR, score <= 1, normal),
@@ -137,6 +139,8 @@ class AnomalyHead(Struct, kw_only=True):
                 Band.UNKNOWN, np.isnan(score), lambda row: _missing(layout, found.lacking[row])
             ),
         ]
+        wanted = batch.wanted
+        return Judgement({"anomaly_score": score[wanted]}, [f.among(wanted) for f in findings])
 
     def _assign(self, signals: Signals) -> list[tuple[Baseline, Ints]]:
         devices = signals.by_device()
@@ -145,14 +149,14 @@ class AnomalyHead(Struct, kw_only=True):
         return [*own, (self.shared, np.sort(np.concatenate(others)))] if others else own
 
 
-def _missing(layout: Layout, lacking: Mask) -> str:
-    symptoms, operating = np.split(lacking, [len(layout.symptoms)])
+def _missing(layout: FeatureLayout, lacking: Mask) -> str:
+    features, operating = np.split(lacking, [len(layout.features)])
     # Without the speed a waveform has no orders, which is not the waveform's fault.
     names = [layout.operating[column].label for column in np.flatnonzero(operating)] or [
-        *dict.fromkeys(layout.symptoms[column].sensor for column in np.flatnonzero(symptoms))
+        *dict.fromkeys(layout.features[column].sensor for column in np.flatnonzero(features))
     ]
     if len(names) > MAX_NAMED:
         names[MAX_NAMED - 1 :] = [f"{len(names) - MAX_NAMED + 1} more"]
     text = f"{listed(names or ['every sensor'])} {'are' if len(names) > 1 else 'is'} missing"
-    is_waveform = symptoms[len(layout.sensors) :].any() and not operating.any()
+    is_waveform = features[len(layout.sensors) :].any() and not operating.any()
     return f"{text}, or too short to compare with the baseline" if is_waveform else text

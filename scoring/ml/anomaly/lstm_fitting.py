@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from scoring.ml.anomaly.detectors import Layer, Lstm
-from scoring.ml.arrays import Floats
+from scoring.ml.anomaly.detectors import Lstm
+from scoring.ml.core.arrays import Floats
+from scoring.ml.core.perceptron import Layer
 
 HIDDEN = 32
 BATCH = 64

@@ -8,8 +8,8 @@ import pandas as pd
 
 from scoring.ml.anomaly.baseline import compress
 from scoring.ml.anomaly.signals import Signals
-from scoring.ml.anomaly.zones import Place
-from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.anomaly.zones import ZonePosition
+from scoring.ml.core.arrays import Floats, Ints, Mask
 
 MIN_VALUES = 30
 OUTLIER_SIGMAS = 7
@@ -37,13 +37,13 @@ def is_learnable(values: Floats) -> Mask:
     return varies & (np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES)
 
 
-def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
+def screen(healthy: Signals, position: ZonePosition) -> tuple[Traits, Mask]:
     """The features' traits, and the rows that are fit to learn from."""
     values = pd.DataFrame(healthy.values)
     is_judged = is_learnable(healthy.values)
     # What keeps its sign is a size, such as an amplitude, whose noise and trends go by ratio.
     is_size = is_judged & ((values.min() >= 0) | (values.max() <= 0)).to_numpy()
-    scatter = pd.DataFrame(healthy.values - place.basis @ place.regress(healthy.values))
+    scatter = pd.DataFrame(healthy.values - position.basis @ position.regress(healthy.values))
     noise = scatter.diff().abs().mean().fillna(0).to_numpy()
     knee = KNEE_SIGMAS * noise * is_size
     levels = compress(healthy.values, knee)
@@ -52,23 +52,29 @@ def screen(healthy: Signals, place: Place) -> tuple[Traits, Mask]:
 
     usual = np.ones(len(healthy), dtype=bool)
     for _ in range(2):
-        residuals = levels - place.basis @ place.regress(np.where(usual[:, None], levels, np.nan))
+        residuals = levels - position.basis @ position.regress(
+            np.where(usual[:, None], levels, np.nan)
+        )
         off = (pd.DataFrame(residuals) - pd.DataFrame(residuals).median()).abs()
         spread = np.maximum(off.quantile(0.9).to_numpy() / 1.645, floor)
-        oddness = (off / np.where(is_judged, spread, np.inf)).max(axis=1).fillna(0).to_numpy()
-        usual = oddness <= max(OUTLIER_SIGMAS, np.quantile(oddness, 1 - MAX_OUTLIER_SHARE))
+        outlyingness = (off / np.where(is_judged, spread, np.inf)).max(axis=1).fillna(0).to_numpy()
+        usual = outlyingness <= max(
+            OUTLIER_SIGMAS, np.quantile(outlyingness, 1 - MAX_OUTLIER_SHARE)
+        )
 
     required = np.flatnonzero(is_judged & (values.notna().mean() > 0.9).to_numpy()).tolist()
-    drift = _drift(levels[usual], place[usual], healthy[usual].by_device().values()) * is_judged
+    drift = _drift(levels[usual], position[usual], healthy[usual].by_device().values()) * is_judged
     return Traits(knee, floor, is_judged, drift, required), usual
 
 
-def _drift(levels: Floats, place: Place, devices: Iterable[Ints]) -> Floats:
+def _drift(levels: Floats, position: ZonePosition, devices: Iterable[Ints]) -> Floats:
     """How far each feature wandered, if it did so too slowly to show where it would stay."""
     found = [np.zeros(levels.shape[1])]
     for rows in (rows for rows in devices if len(rows) >= 3 * STRETCHES):
         # Fitted to this device alone, or how devices differ would look like drift.
-        run = pd.DataFrame(levels[rows] - place.basis[rows] @ place[rows].regress(levels[rows]))
+        run = pd.DataFrame(
+            levels[rows] - position.basis[rows] @ position[rows].regress(levels[rows])
+        )
         means = run.groupby(np.arange(len(run)) * STRETCHES // len(run)).mean()
         slow_share = means.var() / run.var()
         is_trend = means.assign(time=means.index).corr()["time"].drop("time") ** 2 > 0.5

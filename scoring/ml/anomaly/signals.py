@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from fleet.definitions import Channel, Definition
 from scoring.ml.anomaly import waveforms
-from scoring.ml.arrays import Floats, Ints, Mask
-from scoring.ml.features import Feature, features_of, make_inputs
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.inputs import Feature, features_of
 
 SHORTEST_SHARE = 0.8  # Of a baseline's waveforms. A shorter one is too noisy to compare with them.
 MEASURES_KEPT = 20_000
@@ -24,14 +25,14 @@ RUN = 100  # Readings are sampled in runs, which keep what neighbours have in co
 EPOCH = pd.Timestamp(0, tz="UTC")
 
 
-class Symptom(NamedTuple):
+class AnomalyFeature(NamedTuple):
     feature: Feature
     sensor: str  # The label of the channel that it comes from.
     fault: str | None = None
 
 
 @dataclass(frozen=True)
-class Layout:
+class FeatureLayout:
     """Which of a type's quantities tell of its health, and which of the job that it is doing."""
 
     definition: Definition
@@ -49,8 +50,8 @@ class Layout:
     @cached_property
     def speed(self) -> int | None:
         """Its place among the operating channels."""
-        is_speed = (f.unit.casefold() == "rpm" and not f.categories for f in self.operating)
-        return next((place for place, found in enumerate(is_speed) if found), None)
+        name = self.definition.speed_channel
+        return [feature.name for feature in self.operating].index(name) if name else None
 
     @cached_property
     def sensors(self) -> list[Feature]:
@@ -63,13 +64,13 @@ class Layout:
         return found
 
     @cached_property
-    def symptoms(self) -> list[Symptom]:
-        found = [Symptom(feature, feature.label) for feature in self.sensors]
+    def features(self) -> list[AnomalyFeature]:
+        found = [AnomalyFeature(feature, feature.label) for feature in self.sensors]
         for name, channel in self.waveforms.items():
             for part, label, has_unit, fault in waveforms.measures_of(channel):
                 unit = channel.unit if has_unit else ""
                 feature = Feature(f"{name}.{part}", f"{channel.label} {label}", unit, (name,))
-                found.append(Symptom(feature, channel.label, fault))
+                found.append(AnomalyFeature(feature, channel.label, fault))
         return found
 
 
@@ -102,14 +103,14 @@ class Signals(Rows):
     device: NDArray[np.str_]
     seconds: Floats  # Since 1970.
     operating: Floats
-    values: Floats  # A column for each of the layout's symptoms.
+    values: Floats  # A column for each of the layout's features.
 
     def by_device(self) -> dict[str, Ints]:
         groups = pd.Series(self.device).groupby(self.device, sort=False).indices
         return {str(device): np.asarray(rows) for device, rows in groups.items()}
 
     def earlier(self, count: int) -> Ints:
-        """Row `n` of the result has each reading's `n + 1`th forerunner on its device, or -1."""
+        """Row `n` of the result has each reading's `n + 1`th previous one on its device, or -1."""
         device = pd.factorize(self.device)[0]
         order = np.lexsort((self.seconds, device))
         found = np.full((count, len(self)), -1)
@@ -119,9 +120,9 @@ class Signals(Rows):
         return found
 
 
-def read_signals(layout: Layout, readings: pd.DataFrame, lengths: Mapping[str, int]) -> Signals:
+def read_signals(layout: FeatureLayout, batch: FeatureBatch, lengths: Mapping[str, int]) -> Signals:
     """`lengths` says how many samples of each waveform channel to measure."""
-    inputs = make_inputs(layout.definition, readings)
+    inputs, readings = batch.all_rows, batch.readings
     operating, sensors = (
         inputs.values[:, [inputs.position[feature.name] for feature in features]]
         for features in (layout.operating, layout.sensors)
@@ -135,7 +136,7 @@ def read_signals(layout: Layout, readings: pd.DataFrame, lengths: Mapping[str, i
     )
 
 
-def usual_lengths(layout: Layout, readings: pd.DataFrame) -> dict[str, int]:
+def usual_lengths(layout: FeatureLayout, readings: pd.DataFrame) -> dict[str, int]:
     """The median length of each waveform channel that has any."""
     found = {
         name: readings[name].dropna().map(len) for name in layout.waveforms if name in readings
@@ -144,7 +145,7 @@ def usual_lengths(layout: Layout, readings: pd.DataFrame) -> dict[str, int]:
 
 
 def _measure_waveforms(
-    layout: Layout, readings: pd.DataFrame, rpm: Floats, lengths: Mapping[str, int]
+    layout: FeatureLayout, readings: pd.DataFrame, rpm: Floats, lengths: Mapping[str, int]
 ) -> list[Floats]:
     measured = {
         name: np.full((len(readings), len(waveforms.measures_of(channel))), np.nan)
@@ -169,7 +170,7 @@ def _content_of(samples: Floats, *settings: object) -> Hashable:
     return sha256(samples.data).digest(), samples.shape, samples.dtype, *settings
 
 
-# A live reading is judged beside its forerunners, which would be measured again each time.
+# A live reading is judged beside the previous ones, which would be measured again each time.
 measure_once = cached(LRUCache(MEASURES_KEPT), _content_of, Lock())(waveforms.measure)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from scoring.ml.arrays import Floats
+from scoring.ml.core.arrays import Floats
 
 DEFAULT_RATE = 0.005
 RATES = (0.0001, 0.001, DEFAULT_RATE, 0.01, 0.02, 0.05)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import fft
 
 from fleet.definitions import Channel
-from fleet.definitions.wording import number
-from scoring.ml.arrays import Floats
+from fleet.text.wording import number
+from scoring.ml.core.arrays import Floats
 
 STATISTICS = {
     "mean": "mean",

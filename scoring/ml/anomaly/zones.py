@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.anomaly.signals import Layout, Rows, by_pattern
-from scoring.ml.arrays import Floats
+from scoring.ml.anomaly.signals import FeatureLayout, Rows, by_pattern
+from scoring.ml.core.arrays import Floats
 
 MAX_ZONES = 8
 MIN_ROWS = 30
@@ -15,17 +15,17 @@ MIN_SPAN = 0.1  # Of a channel's size. Jitter around one set point is no range t
 OFFSET_PENALTY = 1.0  # In readings.
 SLOPE_PENALTY = 1e-3
 EDGE_ROWS = 50  # At each end of a range, too few to be sure of what happens there.
-NEAR_DOUBT = 0.1  # Curves part from their trend soon, before an error in its slope tells.
+NEAR_EXTRAPOLATION = 0.1  # Curves part from their trend soon, before an error in its slope tells.
 MARGIN = 0.05  # Fresh readings pass the ends of a range by a little without leaving it.
 
 
 @dataclass(frozen=True)
-class Place(Rows):
+class ZonePosition(Rows):
     """Where some readings are among the zones."""
 
     weights: Floats  # A column for each zone; a row sums to 1.
     beyond: Floats  # The distance to the nearest zone, where the range seen is 1 across.
-    strain: Floats  # How much of a baseline's doubt applies: it starts where readings thin out.
+    extrapolation: Floats  # How far an expected value is extrapolated; 0 until readings thin out.
     basis: Floats  # What expected values are linear in: the weights, then the coordinates.
 
     def regress(self, levels: Floats) -> Floats:
@@ -50,7 +50,7 @@ class Zones(Struct):
     core: Floats  # Two rows: the range without its sparse ends.
 
     @classmethod
-    def of(cls, layout: Layout, operating: Floats) -> "Zones":
+    def of(cls, layout: FeatureLayout, operating: Floats) -> "Zones":
         points = _coordinates(layout, operating)
         origin = points.mean(axis=0)
         jitter = np.abs(_coordinates(layout, operating * (1 + MIN_SPAN)) - points).mean(axis=0)
@@ -71,7 +71,7 @@ class Zones(Struct):
         core = np.quantile((points - origin) / span, [edge, 1 - edge], axis=0)
         return cls(origin, span, low, high, core)
 
-    def locate(self, layout: Layout, operating: Floats) -> Place:
+    def locate(self, layout: FeatureLayout, operating: Floats) -> ZonePosition:
         """A missing coordinate is taken to be the usual one."""
         scaled = np.nan_to_num((_coordinates(layout, operating) - self.origin) / self.span)
         gaps = np.maximum(0, np.maximum(self.low - scaled[:, None], scaled[:, None] - self.high))
@@ -81,19 +81,21 @@ class Zones(Struct):
         weights /= weights.sum(axis=1, keepdims=True)
         past_core = np.linalg.norm(scaled - scaled.clip(*self.core), axis=1)
         far = np.maximum(beyond, past_core)
-        return Place(weights, beyond, far * (far + NEAR_DOUBT), np.hstack([weights, scaled]))
+        return ZonePosition(
+            weights, beyond, far * (far + NEAR_EXTRAPOLATION), np.hstack([weights, scaled])
+        )
 
 
-def _coordinates(layout: Layout, operating: Floats) -> Floats:
+def _coordinates(layout: FeatureLayout, operating: Floats) -> Floats:
     """Categories become indicators, and speed its logarithm, in which power laws are straight."""
     columns: list[Floats] = [np.empty((len(operating), 0))]
-    for place, feature in enumerate(layout.operating):
-        column = operating[:, [place]]
+    for position, feature in enumerate(layout.operating):
+        column = operating[:, [position]]
         if feature.categories:
             column = np.where(
                 np.isnan(column), np.nan, column == np.arange(len(feature.categories))
             )
-        elif place == layout.speed:
+        elif position == layout.speed:
             column = np.log1p(np.abs(column))
         columns.append(column)
     return np.hstack(columns)

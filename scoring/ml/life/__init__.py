@@ -1,0 +1,1 @@
+"""The life head: how much is left, by age and load or by trends."""

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.arrays import Floats
+from scoring.ml.core.arrays import Floats
 
 
 class Term(Struct):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from interpret.glassbox import ExplainableBoostingClassifier
 
-from scoring.ml.arrays import Floats, Mask
-from scoring.ml.features import Inputs
+from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.features.inputs import Inputs
 from scoring.ml.risk.additive import AdditiveModel, Term
 
 MIN_OF_EACH = 3

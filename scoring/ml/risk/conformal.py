@@ -6,7 +6,7 @@ import numpy as np
 from mapie.classification import SplitConformalClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from scoring.ml.arrays import Floats, Ints
+from scoring.ml.core.arrays import Floats, Ints
 
 
 class _GivenRisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

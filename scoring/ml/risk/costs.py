@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleet.definitions import Costs
-from scoring.ml.arrays import Floats
+from scoring.ml.core.arrays import Floats
 from scoring.ml.risk.sample import Sample, count_from
 
 THRESHOLDS = np.arange(1, 100) / 100

@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 from msgspec import Struct
 
-from fleet.definitions.wording import amount, listed, number
-from scoring.ml.arrays import Floats, Mask
-from scoring.ml.features import Feature, Inputs
-from scoring.ml.findings import Band, Finding
+from fleet.text.wording import amount, listed, number
+from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.core.findings import Band, Finding
+from scoring.ml.features.inputs import Feature, Inputs
 
 MARGIN = 0.1  # Of the range seen: fresh readings of the same machine pass its ends now and then.
 MISSING_ROWS_TO_LEARN = 30
 
 
-class Seen(Struct):
+class FeatureRange(Struct):
     lowest: float
     highest: float
     codes: list[float]  # Of a category.
@@ -24,7 +24,7 @@ class Seen(Struct):
     shares: list[float]  # Of the values up to each decile, and past the last.
 
     @classmethod
-    def of(cls, values: Floats, *, is_category: bool) -> "Seen":
+    def of(cls, values: Floats, *, is_category: bool) -> "FeatureRange":
         known = values[~np.isnan(values)]
         deciles = np.unique(np.quantile(known, np.arange(1, 10) / 10, method="nearest")).tolist()
         return cls(
@@ -49,12 +49,12 @@ class Seen(Struct):
 
 
 class Envelope(Struct):
-    seen: list[Seen | None]  # None for a feature that never had a value.
+    seen: list[FeatureRange | None]  # None for a feature that never had a value.
     required: list[int]  # Features whose absence the model has not learned.
 
     @classmethod
     def of(cls, inputs: Inputs) -> "Envelope":
-        seen: list[Seen | None] = []
+        seen: list[FeatureRange | None] = []
         required = []
         for column, feature in enumerate(inputs.features):
             values = inputs.values[:, column]
@@ -62,7 +62,7 @@ class Envelope(Struct):
             if not len(known):
                 seen.append(None)
                 continue
-            seen.append(Seen.of(values, is_category=bool(feature.categories)))
+            seen.append(FeatureRange.of(values, is_category=bool(feature.categories)))
             is_rarely_missing = len(values) - len(known) < max(
                 MISSING_ROWS_TO_LEARN, len(values) / 10
             )
@@ -93,7 +93,7 @@ class Envelope(Struct):
         return f"{listed([f.label for f in absent])} cannot be computed"
 
 
-def _has_bounds(feature: Feature, seen: Seen) -> bool:
+def _has_bounds(feature: Feature, seen: FeatureRange) -> bool:
     """A total outgrows any training, so a counter that has ever moved is judged by its rises."""
     if feature.follows:
         return bool(feature.change and feature.alarming)
@@ -105,7 +105,7 @@ def _shares(values: Floats, cuts: list[float]) -> Floats:
     return counts / counts.sum()
 
 
-def _say_strange(inputs: Inputs, column: int, seen: Seen, row: int) -> str:
+def _say_strange(inputs: Inputs, column: int, seen: FeatureRange, row: int) -> str:
     if seen.codes:
         return f"{inputs.describe(row, column)} was never seen in training"
     span = f"{number(seen.lowest)} to {amount(seen.highest, inputs.features[column].unit)}"

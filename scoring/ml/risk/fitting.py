@@ -1,68 +1,69 @@
 """Fits the risk head: limits and an additive model on one part, bands on another."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from scoring.ml.arrays import Floats, Ints
-from scoring.ml.history import History
+from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.features.splits import Split, folds
+from scoring.ml.features.training_set import TrainingSet
+from scoring.ml.limits.fitting import learn_limits
+from scoring.ml.limits.learned import Limit, risk_from_limits
 from scoring.ml.risk.bands import choose_bands
 from scoring.ml.risk.boosting import fit_additive
 from scoring.ml.risk.envelope import Envelope
 from scoring.ml.risk.head import RiskHead, RiskModel
-from scoring.ml.risk.limit_learning import learn_limits
-from scoring.ml.risk.limits import risk_from_limits
 from scoring.ml.risk.sample import Sample
 from scoring.ml.risk.steps import fit_steps
-from scoring.ml.splits import Split, folds
 
 
-def fit_risk(history: History, split: Split, seed: int) -> RiskHead:
-    model = fit_risk_model(history, split.fit, seed)
-    calibration, test = (sample_of(model, history, rows) for rows in (split.calibrate, split.test))
-    return _head(history, split, model, calibration, test)
+def fit_risk(
+    data: TrainingSet, split: Split, seed: int, limits: list[Limit] | None = None
+) -> RiskHead:
+    model = fit_risk_model(data, split.fit, seed, limits)
+    calibration, test = (sample_of(model, data, rows) for rows in (split.calibrate, split.test))
+    return _head(data, split, model, calibration, test)
 
 
-def cross_fit_risk(history: History, split: Split, seed: int) -> tuple[RiskHead, Floats]:
+def cross_fit_risk(
+    data: TrainingSet, split: Split, seed: int, limits: list[Limit]
+) -> tuple[RiskHead, Floats]:
     """The head, and every reading's risk by a model that was not fitted to its device.
 
     A fleet has many readings but few failures, too few to set a part aside for the bands. So the
     model is fitted to all but the test part, and each fold of that is scored by a model of its own.
     """
-    values, risk = history.inputs.values, np.zeros(len(history.label))
-    rest = np.union1d(split.fit, split.calibrate)
-    model = fit_risk_model(history, rest, seed)
+    values, risk = data.inputs.values, np.zeros(len(data.label))
+    rest = split.all_but_test
+    model = fit_risk_model(data, rest, seed, limits)
     risk[split.test] = model.risk(values[split.test])
-    for others, fold in folds(history, rest, seed):
-        risk[fold] = fit_risk_model(history, others, seed).risk(values[fold])
+    for others, fold in folds(data, rest, seed):
+        risk[fold] = fit_risk_model(data, others, seed).risk(values[fold])
     calibration, test = (
-        Sample.of(risk[rows], history.label[rows], history.episode[rows])
-        for rows in (part[history.known[part]] for part in (rest, split.test))
+        Sample.of(risk[rows], data.label[rows], data.episode[rows])
+        for rows in (part[data.known[part]] for part in (rest, split.test))
     )
-    return _head(history, split, model, calibration, test), risk
+    return _head(data, split, model, calibration, test), risk
 
 
-def fit_risk_model(history: History, rows: Ints, seed: int) -> RiskModel:
-    rows, present = rows[history.known[rows]], history.inputs.present
-    # A limit tells that a machine is failing, where a trend must tell how soon it will.
-    foresees = history.trends and history.definition.horizon
-    limits = [] if foresees else learn_limits(replace(history, inputs=present), rows, seed)
-    rest = rows[risk_from_limits(limits, present.values[rows]) == 0]
-    if history.trends:
-        return RiskModel(limits, fit_steps(history, rest, seed))
-    return RiskModel(limits, fit_additive(history.inputs[rest], history.label[rest], seed))
+def fit_risk_model(
+    data: TrainingSet, rows: Ints, seed: int, limits: list[Limit] | None = None
+) -> RiskModel:
+    """`limits` may be given if they were learned from these rows already."""
+    limits = learn_limits(data, rows, seed) if limits is None else limits
+    rows = rows[data.known[rows]]
+    rest = rows[risk_from_limits(limits, data.inputs.present.values[rows]) == 0]
+    if data.trends:
+        return RiskModel(limits, fit_steps(data, rest, seed))
+    return RiskModel(limits, fit_additive(data.inputs[rest], data.label[rest], seed))
 
 
-def sample_of(model: RiskModel, history: History, rows: Ints) -> Sample:
-    rows = rows[history.known[rows]]
-    return Sample.of(
-        model.risk(history.inputs.values[rows]), history.label[rows], history.episode[rows]
-    )
+def sample_of(model: RiskModel, data: TrainingSet, rows: Ints) -> Sample:
+    rows = rows[data.known[rows]]
+    return Sample.of(model.risk(data.inputs.values[rows]), data.label[rows], data.episode[rows])
 
 
 def _head(
-    history: History, split: Split, model: RiskModel, calibration: Sample, test: Sample
+    data: TrainingSet, split: Split, model: RiskModel, calibration: Sample, test: Sample
 ) -> RiskHead:
-    envelope = Envelope.of(history.inputs[np.union1d(split.fit, split.calibrate)])
-    bands = choose_bands(calibration, history.definition.costs, history.definition.policy)
+    envelope = Envelope.of(data.inputs[split.all_but_test])
+    bands = choose_bands(calibration, data.definition.costs, data.definition.policy)
     return RiskHead(model, envelope, bands, calibration, test)

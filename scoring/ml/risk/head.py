@@ -1,18 +1,22 @@
 """The risk head: how likely a failure is, and why."""
 
+from datetime import timedelta
 from functools import partial
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from fleet.definitions.wording import PERCENT_STEP, listed, percent
-from scoring.ml.arrays import Floats, Mask
-from scoring.ml.features import Inputs
-from scoring.ml.findings import Band, Finding
+from fleet.definitions import Definition
+from fleet.text.wording import PERCENT_STEP, listed, percent
+from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.core.findings import Band, Finding, Judgement
+from scoring.ml.core.past import Past
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.inputs import Inputs
+from scoring.ml.limits.learned import Limit, crosses, risk_from_limits
 from scoring.ml.risk.additive import AdditiveModel
 from scoring.ml.risk.envelope import Envelope
-from scoring.ml.risk.limits import Limit, crosses, risk_from_limits
 from scoring.ml.risk.sample import Sample
 
 MAX_DRIVERS = 3
@@ -54,7 +58,11 @@ class RiskHead(Struct):
     calibration: Sample
     test: Sample
 
-    def judge(self, inputs: Inputs) -> tuple[Floats, list[Finding]]:
+    def past(self, trained_on: Definition) -> Past:
+        return Past(trained_on.history or timedelta(0))
+
+    def judge(self, batch: FeatureBatch, definition: Definition) -> Judgement:
+        inputs = batch.inputs
         contributions = self.model.additive.contributions(inputs.values)
         by_limits = risk_from_limits(self.model.limits, inputs.values)
         risk = np.maximum(self.model.additive.risk(contributions), by_limits)
@@ -89,7 +97,7 @@ class RiskHead(Struct):
             findings += [Finding(band, rows & past, cause) for band, rows in concerns.items()]
         is_clear = ~stop & (risk < self.bands.clear_below)
         clear = Finding(Band.CLEAR, is_clear, low, alike=np.floor(risk / PERCENT_STEP))
-        return risk, [*findings, clear, *self.envelope.check(inputs)]
+        return Judgement({"risk": risk}, [*findings, clear, *self.envelope.check(inputs)])
 
 
 def _drivers(inputs: Inputs, row: int, contributions: Floats) -> list[int]:

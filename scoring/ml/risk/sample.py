@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.arrays import Floats, Ints, Mask
+from scoring.ml.core.arrays import Floats, Ints, Mask
 
 
 class Sample(Struct):

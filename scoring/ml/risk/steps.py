@@ -13,12 +13,12 @@ from scipy import optimize, sparse
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from scoring.ml.arrays import Floats, Ints, Mask
-from scoring.ml.features import Inputs
-from scoring.ml.history import History
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.features.inputs import Inputs
+from scoring.ml.features.splits import folds
+from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.risk.additive import AdditiveModel, Term
 from scoring.ml.risk.boosting import MIN_OF_EACH, base_rate
-from scoring.ml.splits import folds
 
 QUANTILES = np.array([0, 0.25, 0.5, 0.75])
 PENALTIES = (64, 16, 4, 1, 0.25)  # For each reading of a failure's run-up.
@@ -38,18 +38,18 @@ class _Design(NamedTuple):
     bounds: list[tuple[int | None, int | None]]
 
 
-def fit_steps(history: History, rows: Ints, seed: int) -> AdditiveModel:
-    every_label = history.label[rows]
+def fit_steps(data: TrainingSet, rows: Ints, seed: int) -> AdditiveModel:
+    every_label = data.label[rows]
     if min(every_label.sum(), (~every_label).sum()) < MIN_OF_EACH:
         return base_rate(every_label)
-    rows = _thinned(history, rows, seed)
-    inputs, label = history.inputs[rows], history.label[rows]
+    rows = _thinned(data, rows, seed)
+    inputs, label = data.inputs[rows], data.label[rows]
     if not (columns := inputs.informative()):
         return base_rate(every_label)
     design = _design(inputs, columns, label)
-    run_up = label.sum() / len(np.unique(history.episode[rows][label]))
+    run_up = label.sum() / len(np.unique(data.episode[rows][label]))
     penalties = [run_up * penalty for penalty in PENALTIES]
-    inner = [rows.searchsorted(rest) for rest, _ in folds(history, rows, seed, INNER_FOLDS)]
+    inner = [rows.searchsorted(rest) for rest, _ in folds(data, rows, seed, INNER_FOLDS)]
     count, slope, shift = _cross_validate(design, label, inner, penalties)
 
     *_, weights = _path(design, np.arange(len(rows)), label, penalties[:count])
@@ -62,9 +62,9 @@ def fit_steps(history: History, rows: Ints, seed: int) -> AdditiveModel:
     return AdditiveModel(float(slope * weights[0] + shift + thinning), design.terms)
 
 
-def _thinned(history: History, rows: Ints, seed: int) -> Ints:
-    random, label = np.random.default_rng(seed), history.label[rows]
-    room = max(MIN_ROWS, MAX_CELLS // len(history.inputs.features))
+def _thinned(data: TrainingSet, rows: Ints, seed: int) -> Ints:
+    random, label = np.random.default_rng(seed), data.label[rows]
+    room = max(MIN_ROWS, MAX_CELLS // len(data.inputs.features))
     failing = random.permutation(rows[label])[: room // 2]
     healthy = random.permutation(rows[~label])[: room - len(failing)]
     return np.union1d(failing, healthy)

@@ -1,22 +1,12 @@
 import pytest
 from django.core.management import call_command
 
-from fleet.ingest.intake import import_history
-from fleet.ingest.options import Options
-from fleet.machine_types import load_type
-from forgewatch_site.demo.shaft import HEALTHY
+from fleet.assets.machine_types import load_type
+from fleet.ingest.imports.readings import import_history
+from fleet.ingest.parsing.options import Options
+from forgewatch_site.demo.shaft_simulator import HEALTHY
 from tests.plant import table
-from tests.scoring.anomaly.rigs import FAN_SOURCE, SHAFT_SOURCE, fan, learn, records, shaft
-
-
-@pytest.fixture(scope="session")
-def fan_model():
-    return learn(FAN_SOURCE, fan(1_000))
-
-
-@pytest.fixture(scope="session")
-def shaft_model():
-    return learn(SHAFT_SOURCE, shaft([HEALTHY] * 400))
+from tests.rigs import FAN_SOURCE, SHAFT_SOURCE, fan, records, shaft
 
 
 def trained(source, healthy):

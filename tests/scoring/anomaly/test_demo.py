@@ -2,18 +2,18 @@ from random import Random
 
 from django.utils import timezone
 
-from fleet.machine_types import load_type
+from fleet.assets.machine_types import load_type
 from fleet.models import Device
 from forgewatch_site.demo import shafts
-from maintenance.actions import log_action
-from maintenance.tasks import score_backlog
-from tests.scoring.anomaly.rigs import SHAFT_SOURCE
+from maintenance.tasks import score_pending
+from maintenance.work.actions import log_action
+from tests.rigs import SHAFT_SOURCE
 
 
 def test_the_demos_faults_are_named_and_last_until_a_repair(db):
     def after_the_feed():
         shafts.send_readings(Random(0))
-        score_backlog()
+        score_pending()
         return dict(Device.objects.values_list("name", "state__reason"))
 
     load_type(SHAFT_SOURCE)

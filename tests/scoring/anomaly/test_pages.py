@@ -5,11 +5,11 @@ from django.urls import reverse
 
 from fleet.models import Device, Reading
 from fleet.tasks import run_jobs
-from forgewatch_site.demo.shaft import Condition
+from forgewatch_site.demo.shaft_simulator import Condition
 from scoring.ml.anomaly.head import Choice
-from scoring.registry import served_model
+from scoring.pipeline.registry import served_model
 from tests.plant import reading, send
-from tests.scoring.anomaly.rigs import fan, records, shaft
+from tests.rigs import fan, records, shaft
 
 AUDIT, ANALYSE = "/types/fan/audit/", "/types/fan/analyse/"
 

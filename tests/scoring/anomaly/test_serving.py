@@ -6,18 +6,18 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 
-from fleet.errors import InputError
 from fleet.models import Device
-from forgewatch_site.demo.shaft import HEALTHY, ramp
-from scoring.anomaly.learning import LEARNING_READINGS, learn_due_baselines, mark_healthy
-from scoring.anomaly.training import change_rule
+from fleet.validation.errors import InputError
+from forgewatch_site.demo.shaft_simulator import HEALTHY, ramp
 from scoring.ml.anomaly.head import Choice
 from scoring.ml.anomaly.thresholds import Rule
 from scoring.models import Assessment
-from scoring.registry import served_model
+from scoring.pipeline.registry import served_model
+from scoring.training.anomaly_settings import change_rule
+from scoring.training.device_baselines import LEARNING_READINGS, learn_due_baselines, mark_healthy
 from tests.plant import LONG_AGO, send
+from tests.rigs import FAN_SOURCE, fan, records, shaft
 from tests.scoring.anomaly.conftest import trained
-from tests.scoring.anomaly.rigs import FAN_SOURCE, fan, records, shaft
 
 FIELDS = ["band", "anomaly_score", "anomalous", "reason"]
 
@@ -128,9 +128,9 @@ def test_a_damaged_baseline_is_learned_again(fan_type):
 
 
 def test_training_takes_a_sample_of_a_huge_fleet_and_the_rest_learn_afterwards(db, monkeypatch):
-    monkeypatch.setattr("scoring.frames.MAX_READINGS_TO_LOAD", 2 * LEARNING_READINGS)
+    monkeypatch.setattr("scoring.pipeline.frames.MAX_READINGS_TO_LOAD", 2 * LEARNING_READINGS)
     fans = [fan(LEARNING_READINGS).assign(device=name) for name in "abc"]
     machine_type = trained(FAN_SOURCE, pd.concat(fans))
-    assert machine_type.model_versions.get().report["anomaly"]["own_baselines"] == 2
+    assert machine_type.model_versions.get().report.anomaly.own_baselines == 2
     learn_due_baselines()
     assert machine_type.devices.exclude(baselines=None).count() == 3

@@ -1,16 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 
 from fleet.definitions import parse_definition
-from scoring.ml.features import make_inputs
-from scoring.ml.history import line_up
-from scoring.ml.life.fitting import NoWearError, fit_life
+from scoring.ml.assess import assess
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.training_set import build_training_set
+from scoring.ml.life.by_age_fitting import fit_age_life
+from scoring.ml.training import train
 from tests.plant import LONG_AGO, failures_of
 
-PRESS = parse_definition(
+PRESS_SOURCE = (
     'key="press"\ncadence="1h"\n[channels.hours]\nrole="age"\n[channels.load]\nrole="operating"'
 )
+PRESS = parse_definition(PRESS_SOURCE)
 
 
 def weibull_history(shape, lives=2_000):
@@ -23,20 +28,19 @@ def weibull_history(shape, lives=2_000):
         ages = np.arange(0, end + 2, 2)
         rows += [(life, LONG_AGO + pd.Timedelta(hours=a), a, load, a == ages[-1]) for a in ages]
     readings = pd.DataFrame(rows, columns=["device", "time", "hours", "load", "failure"])
-    return line_up(PRESS, readings, failures_of(readings))
+    return build_training_set(PRESS, readings, failures_of(readings))
 
 
 @pytest.fixture(scope="module")
 def head():
     history = weibull_history(shape=5)
-    return fit_life(history, np.arange(len(history.label)), limits=[])
+    return fit_age_life(history, np.arange(len(history.label)), limits=[])
 
 
 def judge(head, hours, load, cap=None):
-    life, budget, _ = head.judge(
-        PRESS, make_inputs(PRESS, pd.DataFrame([[hours, load]], columns=["hours", "load"])), cap
-    )
-    return life[0], budget[0]
+    batch = FeatureBatch(PRESS, None, pd.DataFrame([[hours, load]], columns=["hours", "load"]))
+    figures = head.judge(batch, replace(PRESS, life_cap=cap)).figures
+    return figures["life"][0], figures["life_budget"][0]
 
 
 @pytest.mark.parametrize(("hours", "load"), [(0, 0), (0, 1), (40, 0), (60, 1)])
@@ -58,5 +62,21 @@ def test_life_is_capped_and_unknown_without_its_inputs(head):
 
 def test_failures_that_ignore_age_give_no_life_estimate():
     history = weibull_history(shape=1, lives=200)
-    with pytest.raises(NoWearError, match="do not become more likely"):
-        fit_life(history, np.arange(len(history.label)), limits=[])
+    with pytest.raises(CannotLearnError, match="do not become more likely"):
+        fit_age_life(history, np.arange(len(history.label)), limits=[])
+
+
+def test_a_life_head_needs_no_risk_head_and_alone_clears_nothing():
+    """Seven lives, each ended by its age: too few failures for a risk model."""
+    rows = [
+        (life, LONG_AGO + pd.Timedelta(hours=age), age, 1, age == 100)
+        for life in range(7)
+        for age in range(101)
+    ]
+    readings = pd.DataFrame(rows, columns=["device", "time", "hours", "load", "failure"])
+    model, report = train(PRESS_SOURCE, readings, failures_of(readings))
+    assert model.heads == [model.life]
+    assert "A risk model needs 10" in report.notes[0]
+    young, old = assess(PRESS, model, pd.DataFrame({"hours": [40, 99], "load": 1}))
+    assert (young.band, young.life_budget) == ("unknown", pytest.approx(59, abs=1))
+    assert (old.band, old.life_budget) == ("review", 0)

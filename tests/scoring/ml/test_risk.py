@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.definitions import Policy
-from scoring.ml.history import line_up
+from scoring.ml.features.training_set import build_training_set
 from scoring.ml.risk.bands import choose_bands
 from scoring.ml.risk.boosting import as_tables, fit_booster
 from scoring.ml.risk.conformal import conformal_cut, failures_needed
@@ -20,7 +20,7 @@ def calibrated_sample(rows, seed=0, shape=0.05):
 
 
 def test_the_tables_give_exactly_the_boosters_risk():
-    history = line_up(MILL, *simulated_history(devices=1))
+    history = build_training_set(MILL, *simulated_history(devices=1))
     inputs = history.inputs
     inputs.values[::17, 4] = inputs.values[::19, 0] = np.nan
     inputs.values[inputs.values[:, 0] == 1, 0] = 2

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fleet.jobs.progress import silently
 from scoring.ml.assess import assess
-from scoring.ml.history import line_up
-from scoring.ml.life.intervals import fixed_intervals
-from scoring.ml.progress import silently
+from scoring.ml.evaluation.comparison import compare_methods
+from scoring.ml.evaluation.promotion import should_promote
+from scoring.ml.evaluation.savings import sensitivity
+from scoring.ml.evaluation.stability import study_stability
+from scoring.ml.features.training_set import build_training_set
 from scoring.ml.risk.costs import Outcome
-from scoring.ml.studies.comparison import compare_methods
-from scoring.ml.studies.contest import contest
-from scoring.ml.studies.money import sensitivity
-from scoring.ml.studies.stability import study_stability
+from scoring.ml.risk.fixed_intervals import fixed_intervals
 from scoring.ml.training import train
 from scoring.ml.way_out import ways_out
 from tests.plant import (
@@ -40,13 +40,15 @@ def test_a_fixed_interval_trades_failures_for_renewals():
     readings = pd.DataFrame(
         {"device": 0, "time": times, "tool_wear_min": ages, "failure": ages == 9}
     )
-    by_age = {i.age: i for i in fixed_intervals(line_up(MILL, readings, failures_of(readings)))}
+    by_age = {
+        i.age: i for i in fixed_intervals(build_training_set(MILL, readings, failures_of(readings)))
+    }
     assert by_age[9].saving(MILL.costs) == 0
     assert by_age[4].saving(MILL.costs) == pytest.approx(12_700 / 10 - 1_620 * (1 / 5 - 1 / 10))
 
 
 def test_a_study_repeats_exactly_and_its_seed_matters():
-    history = line_up(MILL, *simulated_history(devices=2))
+    history = build_training_set(MILL, *simulated_history(devices=2))
     first, again = (study_stability(history, 2, 7, silently) for _ in range(2))
     assert first == again
     assert [trial.seed for trial in first.trials] == [7, 8]
@@ -54,7 +56,7 @@ def test_a_study_repeats_exactly_and_its_seed_matters():
 
 
 def test_the_served_method_beats_a_straight_line():
-    history = line_up(MILL, *simulated_history(devices=2))
+    history = build_training_set(MILL, *simulated_history(devices=2))
     precision = {s.method: s.average_precision for s in compare_methods(history, 0, silently)}
     assert len(precision) == 4
     assert precision["Served: limits and EBM"] > precision["Logistic regression"]
@@ -66,9 +68,9 @@ def test_a_challenger_must_be_better_on_what_neither_has_seen(mill_model):
     readings["failure"] |= readings["torque_nm"] > 55
     events = failures_of(readings)
     challenger, _ = train(MILL_SOURCE, readings, events)
-    assert contest(mill_model, challenger, readings, events, LONG_AGO, 0)[0]
-    assert not contest(challenger, mill_model, readings, events, LONG_AGO, 0)[0]
-    wins, why = contest(mill_model, challenger, readings, events, readings["time"].max(), 0)
+    assert should_promote(mill_model, challenger, readings, events, LONG_AGO, 0)[0]
+    assert not should_promote(challenger, mill_model, readings, events, LONG_AGO, 0)[0]
+    wins, why = should_promote(mill_model, challenger, readings, events, readings["time"].max(), 0)
     assert (wins, why) == (False, "only 0 failures are new to both, and it takes 5")
 
 

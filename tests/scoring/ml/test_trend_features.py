@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoring.ml.events import note_renewals
-from scoring.ml.history import line_up
-from scoring.ml.trends.tracking import Trends
-from scoring.ml.trends.windows import totals
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.events import note_renewals
+from scoring.ml.features.training_set import build_training_set
+from scoring.ml.features.trends import Trends
+from scoring.ml.features.windows import totals
 from tests.fleets import FAN, daily, day, events, fans
 
 TRENDS = Trends(FAN.history, numbers=[2], counters=[3], loads=[1], norms=None)
@@ -32,8 +33,12 @@ def records(draw):
     return note_renewals(readings.reset_index(drop=True), renewal)
 
 
+def inputs_of(readings, trends=TRENDS):
+    return FeatureBatch(FAN, trends, readings).inputs
+
+
 def last(readings, label):
-    inputs = TRENDS.inputs(FAN, readings)
+    inputs = inputs_of(readings)
     column = [feature.label for feature in inputs.features].index(label)
     return inputs.values[-1, column], inputs.state(len(inputs) - 1, column)
 
@@ -44,8 +49,8 @@ def test_a_reading_owes_nothing_to_later_rows_older_rows_or_other_devices(readin
     own = readings.loc[row]
     within = readings["time"].between(own["time"] - FAN.history, own["time"])
     past = readings[within & (readings["device"] == own["device"])]
-    alone = TRENDS.inputs(FAN, past.assign(is_context=past.index != row))
-    np.testing.assert_array_equal(alone.values[0], TRENDS.inputs(FAN, readings).values[row])
+    alone = inputs_of(past.assign(is_context=past.index != row))
+    np.testing.assert_array_equal(alone.values[0], inputs_of(readings).values[row])
 
 
 @given(st.lists(st.integers(0, 99), min_size=1, max_size=70), st.data())
@@ -93,21 +98,21 @@ def test_gaps_are_measured():
 
 def test_a_replacement_or_a_reset_of_age_starts_afresh():
     readings = daily(heat=[90, 95, 40], trips=[3, 9, 30])
-    fresh = TRENDS.inputs(FAN, readings[2:]).values[0, 1:]
+    fresh = inputs_of(readings[2:]).values[0, 1:]
     for renewed in (
         note_renewals(readings, events((1.5, "renewal"))),
         readings.assign(days=[8, 9, 1]),
     ):
-        np.testing.assert_array_equal(TRENDS.inputs(FAN, renewed).values[2, 1:], fresh)
+        np.testing.assert_array_equal(inputs_of(renewed).values[2, 1:], fresh)
 
 
 def test_rows_without_a_time_are_a_cadence_apart_and_a_repeat_replaces_its_twin():
     readings = daily(heat=[50, 60, 80], trips=[0, 1, 5])
-    expected = TRENDS.inputs(FAN, readings).values
+    expected = inputs_of(readings).values
     untimed = readings.assign(time=readings["time"].where(readings["heat"] < 0))
-    np.testing.assert_array_equal(TRENDS.inputs(FAN, untimed).values, expected)
+    np.testing.assert_array_equal(inputs_of(untimed).values, expected)
     corrected = pd.concat([readings[1:2].assign(heat=999), readings])
-    np.testing.assert_array_equal(TRENDS.inputs(FAN, corrected).values[1:], expected)
+    np.testing.assert_array_equal(inputs_of(corrected).values[1:], expected)
 
 
 def test_a_jittered_clock_does_not_change_which_readings_a_span_holds():
@@ -117,9 +122,11 @@ def test_a_jittered_clock_does_not_change_which_readings_a_span_holds():
 
 
 def test_a_change_of_operating_point_is_no_trend():
-    trends = line_up(FAN, *fans(wear=0)).trends
+    trends = build_training_set(FAN, *fans(wear=0)).trends
     speed = np.array([600, 600, 1500, 1500])
-    inputs = trends.inputs(FAN, daily(speed=speed, heat=20 + speed / 15 + [0, 0, 0, 5]))
+    inputs = inputs_of(
+        trends=trends, readings=daily(speed=speed, heat=20 + speed / 15 + [0, 0, 0, 5])
+    )
     column = [f.label for f in inputs.features].index("change in heat above its norm over 1 day")
     assert inputs.values[2:, column] == pytest.approx([0, 5], abs=0.6)
     assert inputs.state(3, column).endswith("°C in 1 day at a like load")

@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from scoring.ml.assess import assess
-from scoring.ml.history import line_up
-from scoring.ml.life.fitting import NoWearError
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.splits import three_way
+from scoring.ml.features.training_set import build_training_set
+from scoring.ml.life.by_trend_fitting import fit_trend_life
 from scoring.ml.model import Model
 from scoring.ml.risk import fitting
-from scoring.ml.splits import three_way
-from scoring.ml.trends.backtest import backtest
-from scoring.ml.trends.life_fitting import fit_trend_life
+from scoring.ml.risk.backtest import backtest
 from tests.fleets import DRIVE, FAN, daily, drive_training, drives, events, fan_training, fans
 
 QUIET = {f"attribute{number}": 0 for number in range(2, 10)} | {"attribute1": 1e8, "attribute5": 9}
@@ -57,13 +57,13 @@ def test_removing_later_rows_changes_no_verdict_and_nor_does_storing_the_model(f
 
 
 def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monkeypatch):
-    history = line_up(DRIVE, *drives())
+    history = build_training_set(DRIVE, *drives())
     fitted = []
 
     class Witness:
         """Gives a risk of 1 to any device that it was fitted to."""
 
-        def __init__(self, _history, rows, _seed):
+        def __init__(self, _history, rows, _seed, _limits=None):
             self.seen = {*history.device[rows]}
             fitted.append(self)
 
@@ -73,7 +73,7 @@ def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monke
     history.inputs.values[:, 0] = history.device
     monkeypatch.setattr(fitting, "fit_risk_model", Witness)
     split = three_way(history, seed=0)
-    head, risk = fitting.cross_fit_risk(history, split, seed=0)
+    head, risk = fitting.cross_fit_risk(history, split, seed=0, limits=[])
     assert not risk.any()
     assert not {*history.device[split.test]} & set().union(*(each.seen for each in fitted))
     calibration_failures = history.failed.sum() - history.failed[split.test].sum()
@@ -84,7 +84,7 @@ def test_the_backtest_counts_failures_and_alerts_not_days():
     definition = replace(DRIVE, history=None)
     readings = pd.concat([daily(device, attribute1=range(21)) for device in "abc"])
     failures = pd.concat([events((20, "failure")), events((20, "failure"), device="b")])
-    history = line_up(definition, readings, failures)
+    history = build_training_set(definition, readings, failures)
     risk = np.zeros(63)
     risk[16:21] = risk[41] = risk[44] = 0.55  # Four days ahead, on the day, and for nothing.
     rows = np.flatnonzero(history.known)
@@ -100,9 +100,9 @@ def test_the_backtest_counts_failures_and_alerts_not_days():
 def test_drives_that_mostly_live_on_get_no_life_estimate():
     model, report = drive_training()
     assert drive_verdicts()[0].life is None
-    assert "most machines were not seen to fail" in report.forecaster.notes[0]
-    assert model.forecaster.life is None
-    assert all(method.auc > 0.9 for method in report.forecaster.look_back.methods)
+    assert "most machines were not seen to fail" in report.notes[0]
+    assert model.life is None
+    assert all(method.auc > 0.9 for method in report.risk.retrospective.methods)
 
 
 def test_life_is_estimated_and_its_budget_holds_on_new_fans():
@@ -115,18 +115,18 @@ def test_life_is_estimated_and_its_budget_holds_on_new_fans():
     assert (budget <= life).all()
     assert life.max() <= FAN.life_cap
     assert np.mean(budget <= truth) > 0.93
-    assert np.mean(budget <= truth) == pytest.approx(report.forecaster.trend_life.covered, abs=0.04)
+    assert np.mean(budget <= truth) == pytest.approx(report.life.covered, abs=0.04)
     assert np.median(budget[truth > 0] / truth[truth > 0]) > 0.7
     assert "no life is left in the budget" in verdicts[-1].reason
 
 
 def test_a_stricter_ceiling_shortens_the_budget():
-    shortfalls = fan_training()[0].forecaster.life.shortfalls
-    assert shortfalls.budget(np.array([25]), 0.05) < shortfalls.budget(np.array([25]), 0.3)
+    errors = fan_training()[0].life.errors
+    assert errors.budget(np.array([25]), 0.05) < errors.budget(np.array([25]), 0.3)
 
 
 def test_sensors_that_show_no_wear_give_no_life():
     readings, failures = fans(wear=0)
     unaged = replace(FAN, channels={"heat": FAN.channels["heat"]}, history=3 * FAN.cadence)
-    with pytest.raises(NoWearError, match="say too little"):
-        fit_trend_life(line_up(unaged, readings, failures), seed=0)
+    with pytest.raises(CannotLearnError, match="say too little"):
+        fit_trend_life(build_training_set(unaged, readings, failures), seed=0)

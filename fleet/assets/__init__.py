@@ -1,0 +1,1 @@
+"""The asset register: machine types, machines, sites and lines."""

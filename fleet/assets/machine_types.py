@@ -1,0 +1,54 @@
+"""Adds, updates and finds machine types."""
+
+from django.conf import settings
+
+from fleet.definitions import Definition, parse_definition
+from fleet.jobs.pending_scores import mark_newest_unscored
+from fleet.models import MachineType, Reading
+from fleet.validation.errors import InputError, quoted
+
+
+def find_type(key: str) -> MachineType:
+    types = {machine_type.key: machine_type for machine_type in MachineType.objects.all()}
+    if key not in types:
+        raise InputError(f"There is no machine type {quoted(key)}. There are: {', '.join(types)}.")
+    return types[key]
+
+
+def load_type(source: str) -> tuple[MachineType, bool]:
+    """Add or update a type, and say whether it is new."""
+    key = checked_definition(source).key
+    machine_type, is_new = MachineType.objects.update_or_create({"source": source}, key=key)
+    if not is_new:
+        mark_newest_unscored(machine_type)
+    return machine_type, is_new
+
+
+def add_built_in_types() -> None:
+    """Add the types that ship with the product, leaving alone any that a plant has made its own."""
+    present = set(MachineType.objects.values_list("key", flat=True))
+    for path in sorted((settings.DATA_DIR / "types").glob("*.toml")):
+        if path.stem not in present:
+            load_type(path.read_text(encoding="utf-8"))
+
+
+def checked_definition(source: str) -> Definition:
+    """Parse a definition, and refuse one under which stored readings would be misread."""
+    new = parse_definition(source)
+    stored = MachineType.objects.filter(key=new.key).first()
+    if stored is None:
+        return new
+    readings = Reading.objects.filter(device__machine_type=stored)
+    for name, old in stored.definition.channels.items():
+        channel = new.channels.get(name)
+        keeps_meaning = (
+            channel is not None
+            and (channel.kind == old.kind or (channel.is_numeric and old.is_numeric))
+            and old.unit in {channel.unit, ""}
+        )
+        if not keeps_meaning and readings.filter(values__has_key=name).exists():
+            raise InputError(
+                f"channels.{name}: readings are stored for this channel, so it must stay, "
+                "with its kind and unit. Add a channel under a new name instead."
+            )
+    return new

@@ -1,0 +1,1 @@
+"""The SQL that the ORM is too slow for, and shared queries."""

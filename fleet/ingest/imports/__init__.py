@@ -1,0 +1,1 @@
+"""Imports whole files, and takes them back."""

@@ -1,0 +1,1 @@
+"""Turns the cells of a table into checked values."""

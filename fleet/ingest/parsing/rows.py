@@ -1,0 +1,128 @@
+"""Checks readings against their machine type, keeping the good rows and naming the bad."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count, repeat
+from typing import Any
+
+from msgspec import Struct
+
+from fleet.definitions import Definition
+from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE
+from fleet.ingest.parsing import cells
+from fleet.ingest.parsing.cells import Failure
+from fleet.ingest.parsing.checker import Checker, Rejection
+from fleet.ingest.parsing.layout import Layout, survey
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.vocabulary import readings_vocabulary
+
+
+class Row(Struct, gc=False):
+    index: int
+    device: str | None
+    time: datetime | None
+    values: dict[str, cells.Value]
+    waveforms: dict[str, bytes]
+    failure: Failure | None  # None if the row does not say.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One Row for each of a table's records. Those that are rejected hold what could be read."""
+
+    rows: list[Row]
+    rejected: dict[int, Rejection]
+    layout: Layout
+
+    def good_rows(self) -> Iterator[Row]:
+        return (row for row in self.rows if row.index not in self.rejected)
+
+
+def check_for_storing(table: Table, definition: Definition, options: Options) -> Batch:
+    checker = _checker(table, definition, options)
+    return Batch(storable_rows(checker, definition), checker.rejected, checker.layout)
+
+
+def check_for_scoring(table: Table, definition: Definition, options: Options) -> Batch:
+    """Scoring needs neither device nor time, and takes no notice of failures."""
+    checker = _checker(table, definition, options)
+    devices = checker.devices()
+    times = checker.times(devices, definition.cadence)
+    rows = _rows(checker, definition, devices, times, [None] * len(table))
+    return Batch(rows, checker.rejected, checker.layout)
+
+
+def storable_rows(checker: Checker, definition: Definition) -> list[Row]:
+    devices = checker.devices()
+    times = checker.times(devices, definition.cadence)
+    rows = _rows(checker, definition, devices, times, _failures(checker, definition))
+    checker.require(DEVICE, devices)
+    checker.require_past(times)
+    return rows
+
+
+def _checker(table: Table, definition: Definition, options: Options) -> Checker:
+    checker = Checker(survey([table], readings_vocabulary(definition), options))
+    checker.turn_to(table)
+    return checker
+
+
+def _rows(
+    checker: Checker,
+    definition: Definition,
+    devices: list[str | None],
+    times: list[datetime | None],
+    failures: list[Failure | None],
+) -> list[Row]:
+    values: dict[str, list[Any]] = {}
+    waveforms: dict[str, list[Any]] = {}
+    for name, channel in definition.channels.items():
+        if not checker.has(name):
+            continue
+        if channel.kind == "waveform":
+            reader = cells.waveform_reader(checker.conversion(name, channel.unit))
+            waveforms[name] = checker.read(name, reader)
+        elif channel.kind == "category":
+            values[name] = checker.read(name, cells.category_reader(channel))
+        else:
+            values[name] = checker.numbers(name, channel.range)
+    if not values and not waveforms:
+        # Rows without a single known channel are far more likely misnamed than all missing.
+        reason = f"No column is a channel. {checker.layout.vocabulary.expectation}"
+        for row, failure in enumerate(failures):
+            if not (failure and failure.happened):
+                checker.reject(row, None, reason)
+    by_row = (_by_row(columns, len(devices)) for columns in (values, waveforms))
+    return list(map(Row, count(), devices, times, *by_row, failures))
+
+
+def _by_row(columns: dict[str, list[Any]], length: int) -> list[dict[str, Any]]:
+    """Each row's values by channel, without the missing ones."""
+    rows: list[dict[str, Any]] = [{} for _ in repeat(None, length)]
+    for name, column in columns.items():
+        for row, value in zip(rows, column, strict=True):
+            if value is not None:
+                row[name] = value
+    return rows
+
+
+def _failures(checker: Checker, definition: Definition) -> list[Failure | None]:
+    stated = checker.read(FAILURE, cells.read_failure)
+    flags = {flag: mode for flag, mode in definition.failure.flags.items() if checker.has(flag)}
+    if not flags and not checker.has(FAILURE_MODE):
+        return stated
+    modes = checker.read(FAILURE_MODE, cells.read_failure_mode)
+    for flag, mode in flags.items():
+        modes = [
+            ", ".join(filter(None, [so_far, mode])) if is_raised else so_far
+            for so_far, is_raised in zip(modes, checker.read(flag, cells.read_flag), strict=True)
+        ]
+    return list(map(_failure, stated, modes))
+
+
+def _failure(stated: Failure | None, mode: str | None) -> Failure | None:
+    if stated is None:
+        return None if mode is None else Failure(bool(mode), mode)
+    return Failure(True, mode) if stated.happened and mode else stated

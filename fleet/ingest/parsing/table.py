@@ -1,0 +1,125 @@
+"""Rows as they were sent, before any cell is interpreted."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
+from operator import itemgetter
+from typing import Any, Protocol
+
+from fleet.validation.errors import TooLargeError
+from fleet.validation.limits import MAX_COLUMNS
+
+# A file is read, and stored, a table at a time. That keeps memory flat and transactions short.
+ROWS_PER_TABLE = 20_000
+BYTES_PER_TABLE = 4 * 2**20
+
+MISSING_WORDS = frozenset(
+    {"", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
+    | {"\\n", "none", "missing", "no data", "unavailable"}
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    headers: Sequence[str]
+    records: Sequence[Any]  # All dicts by header, or all sequences as long as the headers.
+    places: Sequence[int] | None = None  # Where each record stands in its file.
+    malformed: Mapping[int, str] = field(default_factory=dict)
+    skipped: Mapping[int, str] = field(default_factory=dict)  # By place: what holds no data.
+    place_name: str = "row"
+    origins: Sequence[int] | None = None  # In long form, each record's first row as sent.
+    _columns: dict[str, list[Any]] = field(default_factory=dict, init=False, compare=False)
+
+    @classmethod
+    def of(cls, records: Sequence[dict[str, Any]], **details: Any) -> "Table":
+        return cls(list(dict.fromkeys(chain.from_iterable(records))), records, **details)
+
+    def __post_init__(self) -> None:
+        check_width(self.headers)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def column(self, header: str | None) -> list[Any]:
+        if header is None or header not in self.headers:
+            return [None] * len(self)
+        if header not in self._columns:
+            if self.records and isinstance(self.records[0], dict):
+                cells = list(map(dict.get, self.records, repeat(header)))
+            else:
+                cells = list(map(itemgetter(self.headers.index(header)), self.records))
+            self._columns[header] = cells
+        return self._columns[header]
+
+    def place(self, row: int) -> int:
+        return self.places[row] if self.places else row
+
+    def where(self, row: int) -> str:
+        return f"{self.place_name} {self.place(row)}"
+
+    def skip_notes(self) -> list[str]:
+        return [f"Skipped {self.place_name} {at}: {what}." for at, what in self.skipped.items()]
+
+    def tables(self) -> Iterator["Table"]:
+        """Makes a table in memory a `Source`."""
+        return self.parts(ROWS_PER_TABLE)
+
+    def parts(self, length: int) -> Iterator["Table"]:
+        if len(self) <= length:
+            yield self
+            return
+        for start in range(0, len(self), length):
+            part = slice(start, start + length)
+            rows = range(len(self))[part]
+            yield replace(
+                self,
+                records=self.records[part],
+                places=self.places[part] if self.places else rows,
+                malformed={row - start: why for row, why in self.malformed.items() if row in rows},
+                skipped={} if start else self.skipped,
+            )
+
+
+class Source(Protocol):
+    def tables(self) -> Iterator[Table]:
+        """All the rows, from the start, as often as it is asked."""
+
+
+def check_width(headers: Sequence[object] | Mapping[str, object]) -> None:
+    if len(headers) > MAX_COLUMNS:
+        raise TooLargeError(f"There are more than {MAX_COLUMNS:,} columns.")
+
+
+def check_length(rows: int, max_rows: int | None) -> None:
+    if max_rows is not None and rows > max_rows:
+        raise TooLargeError(f"One call takes {max_rows:,} rows at most. Send smaller batches.")
+
+
+def joined(tables: Iterable[Table], max_rows: int | None = None) -> Table:
+    """The tables of one file, as one."""
+    parts: list[Table] = []
+    malformed: dict[int, str] = {}
+    rows = 0
+    for table in tables:
+        malformed |= {rows + row: why for row, why in table.malformed.items()}
+        rows += len(table)
+        check_length(rows, max_rows)
+        parts.append(table)
+    return Table(
+        list(dict.fromkeys(chain.from_iterable(part.headers for part in parts))),
+        [record for part in parts for record in part.records],
+        [part.place(row) for part in parts for row in range(len(part))],
+        malformed,
+        {place: what for part in parts for place, what in part.skipped.items()},
+        parts[0].place_name if parts else "row",
+    )
+
+
+def is_missing(cell: object) -> bool:
+    if isinstance(cell, str):
+        return cell.strip().casefold() in MISSING_WORDS
+    return cell is None or (isinstance(cell, float) and cell != cell)  # NaN
+
+
+def as_text(cell: object) -> str:
+    return "" if cell is None else str(cell).strip()

@@ -1,0 +1,24 @@
+"""Checks and stores what a gateway sends."""
+
+from dataclasses import dataclass
+
+from fleet.ingest.parsing.checker import in_order
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.rows import check_for_storing
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.readings import Tally, store
+from fleet.models import MachineType
+
+
+@dataclass(frozen=True)
+class Receipt:
+    tally: Tally
+    ignored_columns: list[str]
+
+
+def receive(machine_type: MachineType, table: Table, options: Options) -> Receipt:
+    batch = check_for_storing(table, machine_type.definition, options)
+    rows = list(batch.good_rows()) if batch.rejected else batch.rows
+    tally = store(machine_type, rows, is_history=False).tally
+    tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])
+    return Receipt(tally, batch.layout.columns.ignored)

@@ -1,0 +1,144 @@
+"""Stores checked rows. Sending a reading again changes nothing, so gateways can always retry."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple, cast
+
+from django.db import transaction
+from django.utils import timezone
+
+from fleet.db import bulk
+from fleet.ingest.parsing.checker import Rejection
+from fleet.ingest.parsing.rows import Row
+from fleet.ingest.storage import contents
+from fleet.ingest.storage.contents import Content, Contents
+from fleet.jobs.pending_scores import mark_unscored
+from fleet.jobs.wake_workers import Task, wake
+from fleet.models import Device, MachineType
+from fleet.validation.errors import TooLargeError
+from fleet.validation.limits import MAX_NEW_DEVICES_PER_CALL
+
+
+@dataclass
+class Tally:
+    stored: int = 0
+    duplicates: int = 0
+    corrected: int = 0
+    rejected: list[Rejection] = field(default_factory=list)
+
+
+@dataclass
+class Changes:
+    tally: Tally
+    before: Contents  # Of the readings that were corrected.
+    after: Contents
+    new_device_ids: list[int]
+
+
+class _Held(NamedTuple):
+    pk: int
+    type_id: int
+    newest: datetime | None
+
+
+def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -> Changes:
+    """Store rows that passed `storable_rows`, in one transaction."""
+    names = cast(set[str], {row.device for row in rows})
+    with transaction.atomic():
+        if len(devices := _lock_devices(names)) == len(names):
+            return _write(machine_type, rows, devices, is_history)
+    with transaction.atomic():  # Afresh, because to add devices while holding some could deadlock.
+        new_names = _add_devices(machine_type, names - devices.keys(), is_history)
+        devices = _lock_devices(names)
+        changes = _write(machine_type, rows, devices, is_history)
+    changes.new_device_ids = [devices[name].pk for name in new_names]
+    return changes
+
+
+def _write(
+    machine_type: MachineType, rows: Sequence[Row], devices: Mapping[str, _Held], is_history: bool
+) -> Changes:
+    own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
+    changes = _plan(rows, own)
+    keys = contents.replace(changes.before, changes.after)
+    _note_arrival(own.values(), keys, is_history)
+    if keys:
+        mark_unscored(keys, is_history=is_history)
+        wake(Task.READINGS)
+    return changes
+
+
+def _add_devices(machine_type: MachineType, names: set[str], is_history: bool) -> list[str]:
+    known = Device.objects.filter(name__in=bulk.among(names)).order_by()
+    new = sorted(names.difference(known.values_list("name", flat=True)))
+    if len(new) > MAX_NEW_DEVICES_PER_CALL and not is_history:
+        raise TooLargeError(f"One call may add {MAX_NEW_DEVICES_PER_CALL:,} devices at most.")
+    devices = [Device(name=name, machine_type=machine_type) for name in new]
+    Device.objects.bulk_create(devices, ignore_conflicts=True)
+    return new
+
+
+def _lock_devices(names: set[str]) -> dict[str, _Held]:
+    locked = Device.objects.locked().filter(name__in=bulk.among(names))
+    rows = locked.values_list("name", "pk", "machine_type", "newest_reading_time")
+    return {name: _Held(pk, type_id, newest) for name, pk, type_id, newest in rows}
+
+
+def _plan(rows: Sequence[Row], devices: Mapping[str, _Held]) -> Changes:
+    tally = Tally()
+    keyed: list[tuple[bulk.Key, Row]] = []
+    maybe_stored = set()  # Most readings are newer than anything stored, and need no look-up.
+    for row in rows:
+        device = devices.get(row.device)  # type: ignore[arg-type]
+        if device and row.time:
+            keyed.append((key := (device.pk, row.time), row))
+            if device.newest and row.time <= device.newest:
+                maybe_stored.add(key)
+        else:
+            reason = f"{row.device} is a device of another machine type."
+            tally.rejected.append(Rejection(row.index, "device", reason))
+
+    stored = contents.load(list(maybe_stored))
+    after: Contents = {}
+    for key, row in keyed:
+        old = after.get(key) or stored.get(key)
+        if old is None:
+            mode = row.failure.mode if row.failure and row.failure.happened else None
+            after[key] = Content(row.values, row.waveforms, mode)
+            tally.stored += 1
+        elif (new := _amended(old, row)) == old:
+            tally.duplicates += 1
+        else:
+            after[key] = new
+            tally.corrected += 1
+    return Changes(tally, {key: old for key, old in stored.items() if key in after}, after, [])
+
+
+def _amended(old: Content, row: Row) -> Content:
+    """What a row leaves out stays, so that a partial resend loses nothing."""
+    mode = old.failure_mode
+    if row.failure:
+        mode = (row.failure.mode or mode or "") if row.failure.happened else None
+    return Content(old.values | row.values, old.waveforms | row.waveforms, mode)
+
+
+def _note_arrival(
+    devices: Collection[_Held], sorted_keys: list[bulk.Key], is_history: bool
+) -> None:
+    sent, earliest = dict(sorted_keys), dict(reversed(sorted_keys))
+    reaching_back = [
+        pk for pk, _, time in devices if pk in sent and (time is None or earliest[pk] < time)
+    ]
+    if reaching_back:
+        contents.note_extent(reaching_back)
+    newest = [max(filter(None, [device.newest, sent.get(device.pk)])) for device in devices]
+    seen = {} if is_history else {"gateway_seen_at": bulk.stored_time(timezone.now())}
+    bulk.update(
+        Device,
+        ["newest_reading_time", *seen],
+        [
+            (time, *seen.values(), device.pk)
+            for device, time in zip(devices, map(bulk.stored_time, newest), strict=True)
+        ],
+    )

@@ -1,0 +1,1 @@
+"""How figures, times and tables are written for people."""

@@ -1,0 +1,19 @@
+"""Days and times as the plant counts them, in its own time zone."""
+
+from datetime import date, datetime, time, timedelta
+
+from django.utils import timezone
+from django.utils.formats import date_format
+
+
+def midnight(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time.min))
+
+
+def week_of(day: date) -> list[date]:
+    return [day + timedelta(days=n - day.weekday()) for n in range(7)]
+
+
+def clock(moment: datetime) -> str:
+    """A time as the pages write it."""
+    return date_format(timezone.localtime(moment), "DATETIME_FORMAT")

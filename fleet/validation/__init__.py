@@ -1,0 +1,1 @@
+"""What input may be, and the errors that say when it is not. Imports no Django."""

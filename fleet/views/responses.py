@@ -1,0 +1,72 @@
+"""What the views of all apps do alike."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers
+
+from fleet.access.pages import PageRequest
+from fleet.text.spreadsheet import write_csv
+from fleet.validation.errors import InputError
+
+ROWS_PER_PAGE = 50
+
+
+def posted(request: PageRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+def page_of(request: PageRequest, rows: Any, length: int = ROWS_PER_PAGE) -> Page[Any]:
+    return Paginator(rows, length).get_page(request.GET.get("page"))
+
+
+@contextmanager
+def saying(request: PageRequest, success: str = "") -> Iterator[None]:
+    """Tell the person that it worked, or why a rule refused."""
+    try:
+        yield
+    except InputError as error:
+        messages.warning(request, str(error))
+    else:
+        messages.success(request, success)  # Django drops an empty one.
+
+
+def render_live(
+    request: PageRequest, page: str, fragment: str, context: dict[str, Any]
+) -> HttpResponse:
+    wants_fragment = request.htmx and not request.htmx.history_restore_request
+    response = render(request, fragment if wants_fragment else page, context)
+    add_never_cache_headers(response)  # The back button must show neither a fragment nor old news.
+    return response
+
+
+def wants_csv(request: PageRequest) -> bool:
+    return request.GET.get("format") == "csv"
+
+
+def csv_download(name: str, columns: Mapping[str, str], rows: Iterable[object]) -> HttpResponse:
+    """`columns` gives each heading's attribute of a row, which may be dotted."""
+    cells = ([_cell(row, path) for path in columns.values()] for row in rows)
+    return csv_response(name, list(columns), cells)
+
+
+def csv_response(
+    name: str, header: Sequence[str], rows: Iterable[Iterable[object]]
+) -> HttpResponse:
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
+    write_csv(response, header, rows)
+    return response
+
+
+def _cell(row: Any, path: str) -> object:
+    for name in path.split("."):
+        row = row.get(name) if isinstance(row, dict) else getattr(row, name, None)
+    return timezone.localtime(row) if isinstance(row, datetime) else row

@@ -1,0 +1,49 @@
+"""Whether forgewatch itself is keeping up. The banner, the health check and metrics all say so."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Min
+from django.utils import timezone
+from django.utils.timesince import timesince
+
+from fleet.models import PendingScore
+from forgewatch_site.models import Damage
+from forgewatch_site.operations.heartbeat import absent_workers
+
+TOLERABLE_LAG = timedelta(minutes=1)
+WITHOUT_WORKER = {
+    "scoring": "Scoring has stopped. Readings are kept, but verdicts and alerts are out of date.",
+    "alerting": "Alerting has stopped. Nobody is notified, and silent machines go unnoticed.",
+    "training": "The training worker has stopped, so training and imports wait.",
+}
+
+
+@dataclass(frozen=True)
+class Health:
+    lag: timedelta  # How long the oldest unscored reading from a gateway has waited.
+    absent_workers: list[str]
+    damaged_types: list[str]
+
+    @classmethod
+    def now(cls) -> "Health":
+        oldest = PendingScore.objects.filter(is_history=False).aggregate(at=Min("received_at"))[
+            "at"
+        ]
+        damage = Damage.objects.filter(version__is_active=True)
+        return cls(
+            timezone.now() - oldest if oldest else timedelta(0),
+            absent_workers(),
+            sorted(damage.values_list("version__machine_type__key", flat=True)),
+        )
+
+    @property
+    def troubles(self) -> list[str]:
+        found = [WITHOUT_WORKER[queue] for queue in self.absent_workers]
+        if self.lag > TOLERABLE_LAG and "scoring" not in self.absent_workers:
+            wait = timesince(timezone.now() - self.lag, depth=1)
+            found.append(f"Scoring is {wait} behind, so verdicts and alerts may be out of date.")
+        return found + [
+            f"The model of {key} cannot be loaded. Only fixed limits apply until it is retrained."
+            for key in self.damaged_types
+        ]

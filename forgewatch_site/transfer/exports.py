@@ -1,0 +1,151 @@
+"""Streams what is stored as CSV or Parquet, in the shape that the imports take."""
+
+import io
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+
+from fleet.assets.machine_types import find_type
+from fleet.db.selection import READING_COLUMNS, Selection, flat_readings
+from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
+from fleet.models import Device, Reading
+from fleet.text.spreadsheet import csv_pieces
+from fleet.validation.errors import InputError
+from maintenance.models import Action, Alert, Breakdown
+from scoring.models import Assessment
+
+MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
+BATCH_ROWS, BATCH_ROWS_WITH_WAVEFORMS = 20_000, 100
+
+
+@dataclass(frozen=True)
+class Export:
+    columns: dict[str, str]  # Each is text, time, number, integer or waveform.
+    rows: Iterable[Sequence[Any]]
+
+
+def pieces(what: str, selection: Selection, file_format: str) -> Generator[bytes, None, None]:
+    """Raises InputError at once, and not while the pieces are being sent."""
+    if selection.type:
+        find_type(selection.type)
+    export = EXPORTS[what](selection)
+    return _parquet(export) if file_format == "parquet" else _csv(export)
+
+
+def download(content: Iterator[Any], name: str, file_format: str) -> StreamingHttpResponse:
+    response = StreamingHttpResponse(content, content_type=MEDIA_TYPES[file_format])
+    response["Content-Disposition"] = f'attachment; filename="{name}.{file_format}"'
+    return response
+
+
+def _readings(selection: Selection) -> Export:
+    if not selection.type:
+        raise InputError("Readings are exported one machine type at a time, so name the type.")
+    kinds = {"category": "text", "waveform": "waveform"}
+    channels = find_type(selection.type).definition.channels
+    columns = {
+        DEVICE: "text",
+        TIME: "time",
+        **{name: kinds.get(channel.kind, "number") for name, channel in channels.items()},
+        FAILURE: "integer",
+        FAILURE_MODE: "text",
+    }
+    stored = selection.of(Reading.objects.order_by("device_id", "time"))
+    rows = stored.values_list(*READING_COLUMNS).iterator(_batch_rows(columns))
+    return Export(columns, (list(map(r.get, columns)) for r in flat_readings(rows, selection)))
+
+
+def _assessments(selection: Selection) -> Export:
+    figures = dict.fromkeys(["risk", "life", "life_budget", "anomaly_score"], "number")
+    columns = {TIME: "time", "band": "text", **figures, "anomalous": "integer", "reason": "text"}
+    return _of_devices(selection.of(Assessment.objects.order_by("device_id", "time")), columns)
+
+
+def _alerts(selection: Selection) -> Export:
+    texts = dict.fromkeys(["kind", "band", "state", "owner", "acknowledged_by"], "text")
+    times = ["first_seen", "last_seen", "raised_at", "acknowledged_at", "resolved_at"]
+    columns = {"id": "integer", **texts, **dict.fromkeys(times, "time"), "evidence__reason": "text"}
+    return _of_devices(selection.of(Alert.objects.order_by("pk"), "first_seen"), columns)
+
+
+def _actions(selection: Selection) -> Export:
+    texts = dict.fromkeys(["kind", FAILURE_MODE, "logged_by", "finding", "note"], "text")
+    columns = {TIME: "time", **texts, "downtime_hours": "number", "cost": "number"}
+    work = _of_devices(selection.of(Action.objects.order_by("time", "pk")), columns)
+    reports = selection.of(Breakdown.objects.order_by("pk"), "event__time", "event__device__")
+    reported = reports.values_list(
+        "event__device__name", "event__time", "event__mode", "reported_by"
+    )
+    failures = (
+        (name, time, FAILURE, mode, by, "", "", None, None)
+        for name, time, mode, by in reported.iterator()
+    )
+    return Export(work.columns, chain(failures, work.rows))
+
+
+def _devices(selection: Selection) -> Export:
+    devices = selection.of(Device.objects.all(), None, "")
+    rows = devices.values_list("name", "machine_type__key", "site", "line").iterator()
+    return Export(dict.fromkeys([DEVICE, "type", "site", "line"], "text"), rows)
+
+
+EXPORTS: dict[str, Callable[[Selection], Export]] = {
+    "readings": _readings,
+    "assessments": _assessments,
+    "alerts": _alerts,
+    "actions": _actions,
+    "devices": _devices,
+}
+
+
+def _of_devices(rows: QuerySet[Any], columns: dict[str, str]) -> Export:
+    named = {lookup.rpartition("__")[2]: kind for lookup, kind in columns.items()}
+    return Export({DEVICE: "text", **named}, rows.values_list("device__name", *columns).iterator())
+
+
+def _batch_rows(columns: dict[str, str]) -> int:
+    return BATCH_ROWS_WITH_WAVEFORMS if "waveform" in columns.values() else BATCH_ROWS
+
+
+def _csv(export: Export) -> Generator[bytes, None, None]:
+    rows = export.rows
+    if "waveform" in export.columns.values():
+        rows = ([_as_json(c) if hasattr(c, "tolist") else c for c in row] for row in rows)
+    yield from map(str.encode, csv_pieces(list(export.columns), rows))
+
+
+def _as_json(samples: Any) -> str:
+    return msgspec.json.encode(samples.tolist()).decode()
+
+
+def _parquet(export: Export) -> Generator[bytes, None, None]:
+    import pyarrow as pa  # Slow to import, and rarely needed.
+    import pyarrow.parquet as pq
+
+    types = {
+        "text": pa.string(),
+        "time": pa.timestamp("us", "UTC"),
+        "number": pa.float64(),
+        "integer": pa.int64(),
+        "waveform": pa.list_(pa.float32()),
+    }
+    schema = pa.schema({name: types[kind] for name, kind in export.columns.items()})
+    rows, sink = iter(export.rows), io.BytesIO()
+    with pq.ParquetWriter(sink, schema, compression="zstd") as writer:
+        while batch := list(islice(rows, _batch_rows(export.columns))):
+            columns = [
+                [None if n is None else float(n) for n in cells] if kind == "number" else cells
+                for cells, kind in zip(
+                    zip(*batch, strict=True), export.columns.values(), strict=True
+                )
+            ]
+            writer.write_table(pa.table(columns, schema=schema))
+            yield sink.getvalue()
+            sink.seek(0)  # The writer counts its own position, so what was sent can go.
+            sink.truncate()
+    yield sink.getvalue()

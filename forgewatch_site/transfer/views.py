@@ -1,0 +1,152 @@
+from itertools import islice
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from fleet.access.pages import PageRequest, requires
+from fleet.assets.machine_types import load_type
+from fleet.ingest.imports import uploads
+from fleet.ingest.imports.importer import Step
+from fleet.ingest.imports.type_proposal import propose
+from fleet.models import Import, Job, MachineType
+from fleet.models.roles import Ability
+from fleet.text.spreadsheet import csv_pieces
+from fleet.validation.errors import InputError
+from fleet.views.responses import page_of, render_live, saying
+from fleet.views.type_form import MachineTypeForm
+from forgewatch_site.transfer import drafts, exports, import_job, undo_job
+from forgewatch_site.transfer.forms import OptionsForm, UploadForm, column_choices, in_page_terms
+
+IMPORTS_PER_PAGE = 20
+IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job")
+
+
+@requires(Ability.VIEW)
+def data_page(request: PageRequest) -> HttpResponse:
+    is_upload = request.method == "POST"
+    form = UploadForm(request.POST, request.FILES) if is_upload else UploadForm()
+    if is_upload and Ability.RUN_JOBS not in request.user.abilities:
+        raise PermissionDenied
+    if form.is_valid():
+        upload = uploads.keep(actor=str(request.user), **form.cleaned_data)
+        drafts.guess_settings(upload)
+        is_unknown = upload.kind == Import.Kind.READINGS and upload.machine_type is None
+        if is_unknown and upload.headers_digest and Ability.ADMINISTER in request.user.abilities:
+            return redirect("import-type", upload.pk)
+        return redirect(upload)
+    context = {
+        "form": form,
+        "page": page_of(request, IMPORTS.order_by("-pk"), IMPORTS_PER_PAGE),
+        "types": MachineType.objects.all(),
+        "exports": list(exports.EXPORTS),
+    }
+    return render(request, "site/transfer/page.html", context)
+
+
+@requires(Ability.RUN_JOBS)
+def import_page(request: PageRequest, pk: int) -> HttpResponse:
+    upload = get_object_or_404(IMPORTS, pk=pk)
+    if request.htmx and request.method == "GET" and not upload.is_busy:
+        return HttpResponseClientRefresh()
+    if import_job.is_draft(upload):
+        return _review(request, upload)
+    training = upload.job.result.get("training") if upload.job else None
+    context = {
+        "upload": upload,
+        "job": upload.latest_job,
+        "counts": import_job.counts_of(upload),
+        "remarks": list(map(in_page_terms, upload.remarks)),
+        "rejected": [
+            row[-2:] for row in islice(import_job.rejected_rows(upload), drafts.ROWS_SHOWN)
+        ],
+        "can_undo": undo_job.can_undo(upload),
+        "training": training and Job.objects.filter(pk=training).first(),
+    }
+    return render_live(request, "site/transfer/result.html", "fleet/jobs/_job.html", context)
+
+
+def _review(request: PageRequest, upload: Import) -> HttpResponse:
+    types = {machine_type.key: machine_type for machine_type in MachineType.objects.all()}
+    if "type" in request.GET and types.get(request.GET["type"]) != upload.machine_type:
+        upload.machine_type = types.get(request.GET["type"])
+        upload.options.pop("column", None)
+    form = OptionsForm(upload, request.POST or None)
+    if form.is_valid():
+        upload.options |= {name: value or None for name, value in form.cleaned_data.items()}
+    vocabulary = drafts.vocabulary_of(upload)
+    context: dict[str, Any] = {"upload": upload, "form": form, "types": types.values()}
+    try:
+        table = drafts.first_table(upload)
+        columns = column_choices(table, vocabulary, drafts.options_of(upload), request.POST)
+        context |= {"columns": columns, "fields": vocabulary.fields}
+        upload.options["column"] = {column.header: column.field for column in columns}
+        upload.options["unit"] = {column.header: column.unit for column in columns if column.unit}
+        context["preview"] = preview = drafts.preview(upload, table)
+        context["remarks"] = [
+            in_page_terms(r) for r in preview.remarks if not r.startswith("Read ")
+        ]
+        context["rejected"] = [(at, r.field, in_page_terms(r.reason)) for at, r in preview.rejected]
+        if "begin" in request.POST and form.is_valid():
+            offers_training = upload.kind == Import.Kind.READINGS
+            import_job.start(
+                upload, str(request.user), train=offers_training and "train" in request.POST
+            )
+            return redirect(upload)
+    except InputError as error:
+        context["problem"] = in_page_terms(str(error))
+    context["failure"] = upload.job and in_page_terms(upload.job.message)
+    return render_live(request, "site/transfer/review.html", "site/transfer/_reading.html", context)
+
+
+@requires(Ability.ADMINISTER)
+def new_type(request: PageRequest, pk: int) -> HttpResponse:
+    upload = get_object_or_404(IMPORTS, pk=pk, kind=Import.Kind.READINGS)
+    if not import_job.is_draft(upload):
+        return redirect(upload)
+    upload.machine_type, upload.options = None, upload.options | {"column": {}}
+    try:
+        with drafts.opened(upload) as file:
+            proposal = propose(file, upload.file_name)
+    except InputError as error:
+        messages.warning(request, in_page_terms(str(error)))
+        return redirect(upload)
+    form = MachineTypeForm(request.POST or None, initial={"source": proposal.source})
+    if form.is_valid():
+        upload.machine_type, _ = load_type(form.cleaned_data["source"])
+        upload.options["column"] = proposal.columns
+        upload.save()
+        return redirect(upload)
+    return render(request, "site/transfer/new_type.html", {"upload": upload, "form": form})
+
+
+@requires(Ability.RUN_JOBS)
+def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
+    upload = get_object_or_404(Import, pk=pk)
+    pieces = csv_pieces(
+        [*upload.headers, *Step.REJECTION_HEADERS], import_job.rejected_rows(upload)
+    )
+    return exports.download(pieces, f"rejected-{pk}", "csv")
+
+
+@require_POST
+@requires(Ability.RUN_JOBS)
+def undo(request: PageRequest, pk: int) -> HttpResponse:
+    upload = get_object_or_404(Import, pk=pk)
+    with saying(request):
+        undo_job.start(upload, str(request.user))
+    return redirect(upload)
+
+
+@require_POST
+@requires(Ability.RUN_JOBS)
+def discard(request: PageRequest, pk: int) -> HttpResponse:
+    upload = get_object_or_404(IMPORTS, pk=pk)
+    if not import_job.is_draft(upload):
+        return redirect(upload)
+    upload.delete()
+    return redirect("data")

@@ -1,0 +1,1 @@
+"""Raises alerts, and moves them through their states."""

@@ -1,0 +1,93 @@
+"""Finds sensors that used to move and now repeat one value while their machine runs."""
+
+from datetime import datetime, timedelta
+from itertools import compress, groupby
+from typing import Any
+
+import numpy as np
+from django.db.models import F, Q
+from django.utils import timezone
+
+from fleet.definitions import Definition
+from fleet.models import Device, MachineType
+from maintenance.models import FreezeCheck
+from scoring.ml.features.stopped import is_stopped, stopped_below
+
+SHORTEST_FREEZE = 12  # readings
+TIMES_THE_LONGEST_PAUSE = 3
+READINGS_TO_RECALL = 400
+DEVICES_PER_SWEEP = 100
+
+Rows = list[tuple[datetime, dict[str, Any]]]  # Newest first.
+
+
+def check_for_frozen_values() -> None:
+    now = timezone.now()
+    for machine_type in MachineType.objects.all():
+        definition = machine_type.definition
+        pause = max(3 * definition.cadence, timedelta(minutes=1))
+        is_due = Q(freeze_check__time__lt=now - pause) | Q(frozen_values__isnull=False)
+        has_news = Q(freeze_check__time__lt=F("gateway_seen_at"))
+        devices = machine_type.devices.filter(
+            Q(freeze_check=None) | (has_news & is_due),
+            service=Device.Service.IN_SERVICE,
+            gateway_seen_at__isnull=False,
+            newest_reading_time__gte=now - definition.late_after,
+        ).order_by(F("freeze_check__time").asc(nulls_first=True))[:DEVICES_PER_SWEEP]
+        for device in devices:
+            if (frozen := _examine(device, definition) or None) != device.frozen_values:
+                device.frozen_values = frozen
+                device.save(update_fields=["frozen_values"])
+        FreezeCheck.objects.bulk_create(
+            [FreezeCheck(device_id=pk, time=now) for pk in sorted(d.pk for d in devices)],
+            update_conflicts=True,
+            unique_fields=["device"],
+            update_fields=["time"],
+        )
+
+
+def _examine(device: Device, definition: Definition) -> dict[str, float]:
+    newest_first = device.readings.order_by("-time").values_list("time", "values")
+    recent = list(newest_first[:SHORTEST_FREEZE])
+    # What is known to be frozen stays so until it moves, however long ago it last did.
+    frozen = {
+        name: value
+        for name, value in (device.frozen_values or {}).items()
+        if all(values.get(name, value) == value for _, values in recent)
+    }
+    if suspects := _unmoving(definition, recent) - frozen.keys():
+        past = _while_running(definition, list(newest_first[:READINGS_TO_RECALL]))
+        if past[:SHORTEST_FREEZE] == recent:
+            frozen |= {name: recent[0][1][name] for name in suspects if _used_to_move(name, past)}
+    return frozen
+
+
+def _unmoving(definition: Definition, recent: Rows) -> set[str]:
+    """Counters, categories, ages and set points may rest, and so may a stopped machine."""
+    if len(recent) < SHORTEST_FREEZE or _while_running(definition, recent) != recent:
+        return set()
+    if recent[0][0] - recent[-1][0] < SHORTEST_FREEZE / 2 * definition.cadence:
+        return set()  # A burst of readings says little about what happens over time.
+    newest = recent[0][1]
+    return {
+        name
+        for name, channel in definition.channels.items()
+        if (channel.kind, channel.role) == ("number", "sensor")
+        and name in newest
+        # With no speed to go by, zero may only mean that the machine is off.
+        and (newest[name] != 0 or definition.speed_channel)
+        and all(values.get(name) == newest[name] for _, values in recent)
+    }
+
+
+def _used_to_move(name: str, past: Rows) -> bool:
+    series = (values[name] for _, values in past if name in values)
+    present, *earlier = [len(list(run)) for _, run in groupby(series)] or [0]
+    return len(earlier) >= SHORTEST_FREEZE and present >= TIMES_THE_LONGEST_PAUSE * max(earlier)
+
+
+def _while_running(definition: Definition, rows: Rows) -> Rows:
+    if not (name := definition.speed_channel):
+        return rows
+    speeds = np.array([values.get(name) for _, values in rows], dtype=float)
+    return list(compress(rows, ~is_stopped(speeds, stopped_below(speeds))))

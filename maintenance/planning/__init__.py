@@ -1,0 +1,1 @@
+"""Looks ahead: the next shift and the next planned stop."""

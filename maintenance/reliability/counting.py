@@ -1,0 +1,157 @@
+"""Counts a period. The database adds up all but the failures, so a large fleet stays quick."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce, Greatest, Least
+from django.utils import timezone
+
+from fleet.db.functions import EpochDays
+from fleet.models import Device, LifeEvent, MachineType
+from maintenance.alerts.lifecycle import Event
+from maintenance.models import Action, Alert, AlertEvent
+from maintenance.reliability.record import Record
+from maintenance.work.life_events import LONGEST_REPAIR
+
+HOUR = timedelta(hours=1)
+FALSE_FINDINGS = [Action.Finding.NOTHING_FOUND, Action.Finding.SENSOR_FAULT]
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime  # Not included.
+
+    def failures(self) -> QuerySet[LifeEvent]:
+        return LifeEvent.objects.filter(self.holds("time"), kind=LifeEvent.Kind.FAILURE)
+
+    def alerts(self) -> QuerySet[Alert]:
+        return Alert.objects.filter(self.holds("first_seen"), kind=Alert.Kind.HEALTH)
+
+    def actions(self) -> QuerySet[Action]:
+        return Action.objects.filter(self.holds("time"))
+
+    def holds(self, field: str) -> Q:
+        return Q(**{f"{field}__gte": self.start, f"{field}__lt": self.end})
+
+
+class PeriodCounts:
+    """`records` has one for each value of `by`: a device's `pk`, or its `machine_type`."""
+
+    def __init__(self, period: Period, by: str, **devices: object) -> None:
+        self.period, self._by, self._devices = period, by, devices
+        self._scope = self._scope_through("device")
+        self.records: dict[int, Record] = defaultdict(Record)
+        self.types = {pk: each.definition for pk, each in MachineType.objects.in_bulk().items()}
+        self._count_hours()
+        self._count_failures()
+        self._count_alerts()
+        self._count_waits()
+        self._count_work()
+
+    def _scope_through(self, path: str) -> Q:
+        return Q(**{f"{path}__{lookup}": value for lookup, value in self._devices.items()})
+
+    def _grouped(self, rows: QuerySet[Any], *more: str) -> QuerySet[Any, Any]:
+        """Each row's key in `records`, its machine type, and the other fields."""
+        keyed = rows.annotate(key=F(f"device__{self._by}"))
+        return keyed.values_list("key", "device__machine_type", *more)
+
+    def _count_hours(self) -> None:
+        start, end = map(Value, self.period)
+        first = Greatest(Coalesce("oldest_reading_time", "added_at"), start)
+        last = Least(Coalesce("newest_reading_time", Value(timezone.now())), end)
+        days = Sum(Greatest(EpochDays(last) - EpochDays(first), 0.0))
+        devices = Device.objects.filter(**self._devices).order_by()
+        for key, observed in devices.values_list(self._by).annotate(days=days):
+            self.records[key].sums["observed"] = 24 * observed
+
+    def _count_failures(self) -> None:
+        failures = self.period.failures().filter(self._scope)
+        failed = Q(device__in=failures.values("device"))
+        health = Alert.objects.filter(
+            failed, kind=Alert.Kind.HEALTH, first_seen__lt=self.period.end
+        )
+        alerts = _by_device(
+            health.values_list("device", "first_seen", "last_seen", "resolved_by_action__time")
+        )
+        done = Action.objects.filter(
+            failed, time__range=(self.period.start, self.period.end + LONGEST_REPAIR)
+        )
+        done = done.exclude(kind=Action.Kind.INSPECTION).order_by("time")
+        fixes = _by_device(done.values_list("device", "time", "downtime_hours"))
+        repaired = set()
+        about = "device", "time", "breakdown", "device__added_at", "device__gateway_seen_at"
+        for key, type_id, pk, time, reported, added, heard in self._grouped(
+            failures.order_by("time"), *about
+        ):
+            record, reach = self.records[key], self.types[type_id].warning_reach
+            warned = [
+                first
+                for first, last, mended in alerts[pk]
+                if first <= time <= min(last + reach, mended or time)
+            ]
+            if warned:
+                record.counts["caught"] += 1
+                record.hours["warning"].append((time - min(warned)) / HOUR)
+            else:
+                is_watched = reported or (heard and time >= added - reach)
+                record.counts["missed" if is_watched else "unwatched"] += 1
+
+            fix = next((fix for fix in fixes[pk] if time <= fix[0] <= time + LONGEST_REPAIR), None)
+            if fix and (pk, fix) not in repaired:
+                repaired.add((pk, fix))
+                hours = (fix[0] - time) / HOUR if fix[1] is None else float(fix[1])
+                record.hours["repair"].append(hours)
+
+    def _count_alerts(self) -> None:
+        raised = self._grouped(self.period.alerts().filter(self._scope))
+        for key, _, count in raised.annotate(count=Count("pk")):
+            self.records[key].counts.update(alerts=count, unjudged=count)
+        found = Action.objects.filter(self._scope, self.period.holds("alert__first_seen"))
+        for key, _, judged, true in self._grouped(found.exclude(finding="")).annotate(
+            judged=Count("alert", distinct=True),
+            true=Count("alert", distinct=True, filter=~Q(finding__in=FALSE_FINDINGS)),
+        ):
+            self.records[key].counts.update(false_alerts=judged - true, unjudged=-judged)
+
+    def _count_waits(self) -> None:
+        seen = AlertEvent.objects.filter(
+            self._scope_through("alert__device"),
+            self.period.holds("alert__first_seen"),
+            alert__kind=Alert.Kind.HEALTH,
+            kind=Event.ACKNOWLEDGED,
+        )
+        wait = Min(EpochDays("time") - EpochDays("alert__raised_at"))
+        by_alert = seen.order_by().values_list(f"alert__device__{self._by}", "alert")
+        for key, _, days in by_alert.annotate(days=wait):
+            self.records[key].hours["waiting"].append(24 * days)
+
+    def _count_work(self) -> None:
+        """Only work that an alert led to counts towards the savings, for or against."""
+        actions, on_alert = self.period.actions().filter(self._scope), Q(alert__isnull=False)
+        for key, type_id, downtime, paid, uncosted in self._grouped(actions).annotate(
+            downtime=Sum("downtime_hours", default=0),
+            paid=Sum("cost", filter=on_alert, default=0),
+            uncosted=Count("pk", filter=on_alert & Q(cost=None)),
+        ):
+            sums = self.records[key].sums
+            sums["downtime"] = float(downtime)
+            sums["spent"] = float(paid) + uncosted * self.types[type_id].costs.intervention
+        averted = LifeEvent.objects.filter(
+            device=OuterRef("device"), time=OuterRef("time"), kind=LifeEvent.Kind.AVERTED
+        )
+        averting = self._grouped(actions.filter(Exists(averted), on_alert))
+        for key, type_id, count in averting.annotate(count=Count("alert", distinct=True)):
+            costs = self.types[type_id].costs
+            self.records[key].counts["averted"] = count
+            self.records[key].sums["avoided"] = count * costs.efficacy * costs.failure
+
+
+def _by_device(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[tuple[Any, ...]]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row[0]].append(row[1:])
+    return grouped

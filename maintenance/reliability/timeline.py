@@ -1,0 +1,72 @@
+"""A device's alerts, failures and work in one list, with whether each repair worked."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Subquery
+
+from fleet.models import Device, LifeEvent
+from maintenance.models import Action, Alert
+from scoring.ml.core.findings import Band
+
+LENGTH = 30
+OUTCOMES = {
+    "worked": "It worked: the readings have stayed clear.",
+    "holding": "The readings are clear so far.",
+    "did_not_work": "It did not work: the trouble came back soon after.",
+    "unknown": "No reading shows yet whether it worked.",
+}
+
+
+@dataclass
+class Entry:
+    time: datetime
+    alert: Alert | None = None
+    failure: LifeEvent | None = None
+    action: Action | None = None
+    outcome: str | None = None  # A key of OUTCOMES, for all work but inspections.
+
+    @property
+    def outcome_text(self) -> str:
+        return OUTCOMES.get(self.outcome or "", "")
+
+
+def timeline(device: Device) -> list[Entry]:
+    """The newest entries, newest first."""
+    alerts = device.alerts.order_by("-first_seen")[:LENGTH]
+    failures = device.life_events.filter(kind=LifeEvent.Kind.FAILURE).order_by("-time")
+    entries = [
+        *_work(device),
+        *(Entry(e.time, failure=e) for e in failures.select_related("breakdown")[:LENGTH]),
+        *(Entry(alert.first_seen, alert=alert) for alert in alerts),
+    ]
+    return sorted(entries, key=lambda entry: entry.time, reverse=True)[:LENGTH]
+
+
+def _work(device: Device) -> list[Entry]:
+    """A repair is watched for as long as the type's alerts look ahead, or until the next one."""
+    watch = device.machine_type.definition.warning_reach
+    after = {"time__gt": OuterRef("time"), "time__lte": OuterRef("time") + watch}
+    verdicts = device.assessments.filter(**after)
+    bad = verdicts.filter(band__in=[Band.REVIEW, Band.STOP])
+    failed = device.life_events.filter(**after, kind=LifeEvent.Kind.FAILURE)
+    actions = device.actions.order_by("-time").annotate(
+        first_bad=Subquery(bad.order_by("time").values("time")[:1]),
+        first_failure=Subquery(failed.order_by("time").values("time")[:1]),
+        was_clear=Exists(verdicts.filter(band=Band.CLEAR)),
+    )
+    entries, next_fix = [], None
+    for action in actions.prefetch_related("resolved_alerts")[:LENGTH]:
+        entries.append(entry := Entry(action.time, action=action))
+        if not action.is_fix:
+            continue
+        trouble = min(filter(None, [action.first_bad, action.first_failure]), default=None)
+        is_over = next_fix or (device.newest_reading_time or action.time) >= action.time + watch
+        if trouble and trouble <= (next_fix or trouble):
+            entry.outcome = "did_not_work"
+        elif action.was_clear:
+            entry.outcome = "worked" if is_over else "holding"
+        else:
+            entry.outcome = "unknown"
+        next_fix = action.time
+    return entries

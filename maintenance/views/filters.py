@@ -1,0 +1,69 @@
+"""Filters that pages and REST share, so that a URL's query means the same in both."""
+
+from typing import Any
+
+import django_filters
+from django import forms
+from django.db.models import QuerySet
+
+from fleet.models.areas import Area
+from fleet.validation.limits import MAX_NAME_LENGTH
+from maintenance.models import Action, Alert, WorkOrder
+from maintenance.models.planning import validate_year
+
+NOBODY = "(nobody)"  # No username can have brackets.
+
+
+class DeviceFilter(django_filters.FilterSet):  # type: ignore[misc]
+    device = django_filters.CharFilter("device__name")
+    site = django_filters.CharFilter("device__site")
+    line = django_filters.CharFilter("device__line")
+
+    def by_person(self, rows: QuerySet[Any], field: str, name: str) -> QuerySet[Any]:
+        return rows.filter(**{field: "" if name == NOBODY else name})
+
+
+class AlertFilter(DeviceFilter):
+    owner = django_filters.CharFilter(method="by_person", help_text=f"A name, or `{NOBODY}`.")
+
+    class Meta:
+        model = Alert
+        fields = ["kind", "band", "state"]
+
+
+class ActionFilter(DeviceFilter):
+    class Meta:
+        model = Action
+        fields = ["kind", "finding"]
+
+
+class WorkFilter(DeviceFilter):
+    assignee = django_filters.CharFilter(method="by_person", help_text=f"A name, or `{NOBODY}`.")
+    due_from = django_filters.DateFilter("due", "gte")
+    due_until = django_filters.DateFilter("due", "lte")
+
+    class Meta:
+        model = WorkOrder
+        fields = ["kind", "state"]
+
+
+class Scope(forms.Form):
+    """The part of the plant, and the days, that a report is about."""
+
+    site = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
+    line = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
+    start = forms.DateField(required=False, validators=[validate_year])
+    end = forms.DateField(required=False, validators=[validate_year])
+
+    def clean(self) -> None:
+        start, end = self.cleaned_data.get("start"), self.cleaned_data.get("end")
+        if start and end and end < start:
+            self.add_error("end", "The end is before the start.")
+
+    def given(self, name: str) -> Any:
+        self.is_valid()
+        return self.cleaned_data.get(name)
+
+    @property
+    def area(self) -> Area:
+        return Area(self.given("site") or "", self.given("line") or "")

@@ -1,0 +1,195 @@
+"""The forms of the maintenance pages. The rules that they lead to live elsewhere."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from fleet.models import Device, LifeEvent, User
+from fleet.models.roles import ABILITIES, Ability
+from fleet.validation.limits import MAX_NAME_LENGTH
+from maintenance.models import Action, PlannedStop, Receiver, WorkOrder
+from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
+from maintenance.notifications.addresses import validate_address
+from maintenance.notifications.routing import SETTINGS
+from maintenance.work import actions, work_orders
+
+MAX_SUGGESTIONS = 2_000
+
+
+class Suggesting(forms.TextInput):
+    """A text box that offers values without insisting on them."""
+
+    def __init__(self, suggest: Callable[[], Iterable[str]]) -> None:
+        super().__init__({"autocomplete": "off"})
+        self.suggest = suggest
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        box = super().render(name, value, {**(attrs or {}), "list": f"{name}-list"}, renderer)
+        options = format_html_join("", '<option value="{}">', ([s] for s in self.suggest()))
+        return format_html('{}<datalist id="{}-list">{}</datalist>', box, name, options)
+
+
+def usernames() -> list[str]:
+    """Of the people who can take an alert."""
+    roles = [role for role, abilities in ABILITIES.items() if Ability.TRIAGE in abilities]
+    people = User.objects.filter(is_active=True, role__in=roles).order_by("username")
+    return list(people.values_list("username", flat=True))
+
+
+def _known(model: Any, field: str) -> Suggesting:
+    def values() -> Iterable[str]:
+        rows = model.objects.exclude(**{field: ""}).order_by(field)
+        return rows.values_list(field, flat=True).distinct()[:MAX_SUGGESTIONS]
+
+    return Suggesting(values)
+
+
+def _clock() -> forms.DateTimeInput:
+    return forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M")
+
+
+def _calendar() -> forms.DateInput:
+    return forms.DateInput({"type": "date"}, "%Y-%m-%d")
+
+
+def _note(label: str = "Note", *, required: bool = False) -> forms.CharField:
+    widget = forms.Textarea({"rows": 2})
+    return forms.CharField(
+        label=label, required=required, max_length=MAX_NOTE_LENGTH, widget=widget
+    )
+
+
+def _device() -> "forms.ModelChoiceField[Device]":
+    return forms.ModelChoiceField(
+        Device.objects.all(),
+        label="Machine",
+        to_field_name="name",
+        widget=_known(Device, "name"),
+        error_messages={"invalid_choice": "No machine has this name. Pick one from the list."},
+    )
+
+
+class PastTime(forms.DateTimeField):
+    default_validators = [validate_has_happened]
+
+    def __init__(self) -> None:
+        hint = "Leave empty for just now."
+        super().__init__(label="When", required=False, widget=_clock(), help_text=hint)
+
+
+class TimedForm(forms.Form):
+    """For something that happened: just now by default, or at a time that is being corrected."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if "time" in self.initial:
+            self.fields["time"].required, self.fields["time"].help_text = True, ""
+
+    def clean_time(self) -> Any:
+        """The browser shows whole minutes, which must not move a time that nobody touched."""
+        time, before = self.cleaned_data["time"], self.initial.get("time")
+        is_untouched = before and time == before.replace(second=0, microsecond=0)
+        return before if is_untouched else time
+
+
+class CommentForm(forms.Form):
+    note = _note("Comment", required=True)
+
+
+class AssignForm(forms.Form):
+    owner = forms.ChoiceField(
+        required=False, choices=lambda: [("", "Nobody"), *((n, n) for n in usernames())]
+    )
+
+
+class ShelveForm(forms.Form):
+    reason = _note("Reason", required=True)
+    until = forms.DateTimeField(widget=_clock(), help_text="It comes back sooner if it gets worse.")
+
+
+class ActionForm(TimedForm):
+    kind = forms.ChoiceField(
+        label="What was done", choices=Action.Kind.choices, widget=forms.RadioSelect
+    )
+    finding = forms.ChoiceField(
+        label="What was found",
+        required=False,
+        choices=[*Action.Finding.choices, ("", "Not examined")],
+        widget=forms.RadioSelect,
+    )
+    time = PastTime()
+    downtime_hours = Action._meta.get_field("downtime_hours").formfield(label="Downtime, hours")
+    cost = Action._meta.get_field("cost").formfield()
+    failure_mode = forms.CharField(
+        required=False, max_length=MAX_NAME_LENGTH, widget=_known(LifeEvent, "mode")
+    )
+    note = _note()
+
+    @classmethod
+    def initial_of(cls, action: Action) -> dict[str, Any]:
+        return {name: getattr(action, name) for name in actions.DETAILS}
+
+
+class BreakdownForm(TimedForm):
+    device = _device()
+    time = PastTime()
+    mode = forms.CharField(
+        label="What failed",
+        required=False,
+        max_length=MAX_NAME_LENGTH,
+        widget=_known(LifeEvent, "mode"),
+    )
+
+
+class PlanForm(forms.ModelForm[WorkOrder]):
+    note = _note()
+
+    class Meta:
+        model = WorkOrder
+        fields = work_orders.PLAN
+        labels = {"kind": "What to do"}
+        widgets = {"due": _calendar(), "assignee": _known(WorkOrder, "assignee")}
+
+
+class NewPlanForm(PlanForm):
+    device = _device()
+    field_order = ["device"]
+
+
+class PlannedStopForm(forms.ModelForm[PlannedStop]):
+    class Meta:
+        model = PlannedStop
+        fields = ["day", "site", "line"]
+        widgets = {
+            "day": _calendar(),
+            "site": _known(Device, "site"),
+            "line": _known(Device, "line"),
+        }
+
+
+class HandoverForm(forms.Form):
+    as_of = forms.DateTimeField(widget=forms.HiddenInput, validators=[validate_has_happened])
+    note = _note("Note for the record")
+
+
+class ServiceForm(forms.Form):
+    service = forms.ChoiceField(
+        choices=Device.Service.choices,
+        widget=forms.RadioSelect,
+        help_text="Leaving service closes its alerts, and it raises none until it is back.",
+    )
+
+
+class ReceiverForm(forms.ModelForm[Receiver]):
+    class Meta:
+        model = Receiver
+        fields = SETTINGS
+        widgets = {"site": _known(Device, "site"), "line": _known(Device, "line")}
+
+    def clean(self) -> None:
+        super().clean()
+        if {"kind", "address"} <= self.cleaned_data.keys():
+            validate_address(self.cleaned_data["kind"], self.cleaned_data["address"])

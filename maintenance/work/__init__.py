@@ -1,0 +1,1 @@
+"""Interventions, breakdowns and work orders."""

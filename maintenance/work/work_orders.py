@@ -1,0 +1,67 @@
+"""Work orders: planned, then done or cancelled."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+
+from fleet.db.locks import lock_devices
+from fleet.models import Device
+from fleet.validation.errors import ConflictError, InputError
+from maintenance.alerts import triage
+from maintenance.models import Action, Alert, WorkOrder
+from maintenance.work.actions import log_action
+
+PLAN = ["kind", "due", "assignee", "note"]
+
+
+def backlog() -> QuerySet[WorkOrder]:
+    planned = WorkOrder.objects.filter(state=WorkOrder.State.PLANNED).select_related("device")
+    return planned.order_by(F("due").asc(nulls_last=True), "pk")
+
+
+@transaction.atomic
+def plan(device: Device, actor: str, alert: Alert | None = None, **details: Any) -> WorkOrder:
+    if alert and alert.device_id != device.pk:
+        raise InputError(f"That alert is about {alert.device}, not {device}.")
+    order = device.work_orders.create(alert=alert, planned_by=actor, **details)
+    if alert:
+        due = f", due {order.due}" if order.due else ""
+        triage.take(triage.comment(actor, f"{order.get_kind_display()} planned{due}."), alert.pk)
+    return order
+
+
+@transaction.atomic
+def replan(order: WorkOrder, **details: Any) -> WorkOrder:
+    order = _lock_planned(order)
+    for name, value in details.items():
+        setattr(order, name, value)
+    order.save()
+    return order
+
+
+@transaction.atomic
+def close(order: WorkOrder, actor: str, **details: Any) -> Action:
+    order = _lock_planned(order)
+    alert = order.alert if order.alert and order.alert.kind == Alert.Kind.HEALTH else None
+    details = {"kind": order.kind, "note": order.note, **details}
+    order.action = log_action(order.device, actor=actor, alert=alert, **details)
+    order.state, order.closed_by = WorkOrder.State.DONE, actor
+    order.save()
+    return order.action
+
+
+@transaction.atomic
+def cancel(order: WorkOrder, actor: str) -> WorkOrder:
+    order = _lock_planned(order)
+    order.state, order.closed_by = WorkOrder.State.CANCELLED, actor
+    order.save()
+    return order
+
+
+def _lock_planned(order: WorkOrder) -> WorkOrder:
+    lock_devices([order.device_id])
+    order = WorkOrder.objects.get(pk=order.pk)
+    if order.state != WorkOrder.State.PLANNED:
+        raise ConflictError(f"{order.closed_by} has already marked this work as {order.state}.")
+    return order

@@ -1,0 +1,1 @@
+"""Charts as data, for the browser to draw."""

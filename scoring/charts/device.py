@@ -1,0 +1,49 @@
+"""A device's risk and channels over time, as charts."""
+
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from fleet.definitions import Channel
+from fleet.models import Device
+from scoring.pipeline.registry import served_model
+from scoring.pipeline.rollups import ANOMALY_SCORE, RISK, lines_since
+from scoring.pipeline.traces import Trace
+
+Chart = dict[str, Any]
+
+
+def device_charts(device: Device, since: datetime) -> list[Chart]:
+    definition = device.machine_type.definition
+    model = served_model(device.machine_type).model
+    stop = {"Stop": 100 * model.risk.bands.stop_at} if model and model.risk else {}
+    charts: dict[str, Chart] = {
+        RISK: {"title": "Risk of failure", "unit": "%", "lines": stop, "max": 100},
+        ANOMALY_SCORE: {"title": "Anomaly score", "unit": "", "lines": {"Threshold": 1}},
+    }
+    for name, channel in definition.channels.items():
+        charts[name] = {"title": channel.label, "unit": channel.unit, "lines": _limits(channel)}
+    lines, gap = lines_since(device, since), definition.late_after.total_seconds()
+    return [
+        chart | _points(lines[name].thinned(), gap, scale=100 if name == RISK else 1)
+        for name, chart in charts.items()
+        if name in lines
+    ]
+
+
+def _limits(channel: Channel) -> dict[str, float]:
+    return {
+        f"{level} {side}": limit
+        for level, bounds in (("Warning", channel.warn), ("Alarm", channel.alarm))
+        for side in ("above", "below")
+        if (limit := getattr(bounds, side, None)) is not None
+    }
+
+
+def _points(line: Trace, gap: float, scale: float) -> Chart:
+    """Points for a line, which a None breaks wherever the device was silent."""
+    breaks = np.flatnonzero(line.silences > gap)
+    x = np.insert(line.seconds, breaks, line.seconds[breaks - 1] + gap / 2)
+    y = np.insert(scale * line.values, breaks, np.nan)
+    return {"x": x.tolist(), "y": np.where(np.isnan(y), None, y).tolist()}  # type: ignore[call-overload]

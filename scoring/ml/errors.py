@@ -1,5 +1,0 @@
-from fleet.errors import InputError
-
-
-class CannotLearnError(InputError):
-    """The history cannot support a head; the message says what it lacks."""

@@ -1,0 +1,1 @@
+"""Measures models, methods and data. Nothing here gives a verdict."""

@@ -1,0 +1,1 @@
+"""Turns readings into what the heads learn from and judge."""

@@ -1,0 +1,59 @@
+"""Finds the life events next to each reading, and the life that it belongs to."""
+
+from typing import Literal
+
+import pandas as pd
+
+from fleet.definitions import Definition
+from scoring.ml.core.arrays import Ints
+
+AGE_RESET_SHARE = 0.9  # An age below this share of the one before is a reset, not jitter.
+
+
+def number_lives(definition: Definition, readings: pd.DataFrame) -> Ints:
+    """Counts up at each new device, renewal or reset of age. The rows must be sorted."""
+    starts = readings["device"].ne(readings["device"].shift())
+    if "renewed_at" in readings and readings["renewed_at"].notna().any():
+        starts |= readings["renewed_at"] >= readings["time"].shift()
+    if definition.age_channel and definition.age_channel in readings:
+        age = readings[definition.age_channel].astype(float).groupby(starts.cumsum()).ffill()
+        starts |= age < AGE_RESET_SHARE * age.shift()
+    return starts.cumsum().to_numpy() - 1
+
+
+def note_renewals(readings: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
+    """Adds `renewed_at`: the time of the device's last renewal before each reading, if any."""
+    return readings.assign(renewed_at=last_event(readings, events, "renewal"))
+
+
+def last_event(
+    readings: pd.DataFrame, events: pd.DataFrame, *kinds: str
+) -> "pd.Series[pd.Timestamp]":
+    """For each reading, the time of its device's last such event before it."""
+    return _nearest(readings, events, list(kinds), "backward")
+
+
+def next_event(
+    readings: pd.DataFrame, events: pd.DataFrame, *kinds: str
+) -> "pd.Series[pd.Timestamp]":
+    """For each reading, the time of its device's first such event at or after it."""
+    return _nearest(readings, events, list(kinds), "forward")
+
+
+def _nearest(
+    readings: pd.DataFrame,
+    events: pd.DataFrame,
+    kinds: list[str],
+    direction: Literal["forward", "backward"],
+) -> "pd.Series[pd.Timestamp]":
+    keys = readings[["device", "time"]].dropna().sort_values("time")
+    found = events.loc[events["kind"].isin(kinds), ["device", "time"]].astype(keys.dtypes.to_dict())
+    merged = pd.merge_asof(
+        keys,
+        found.assign(event=found["time"]).sort_values("time"),
+        on="time",
+        by="device",
+        direction=direction,
+        allow_exact_matches=direction == "forward",
+    )
+    return merged["event"].set_axis(keys.index).reindex(readings.index)

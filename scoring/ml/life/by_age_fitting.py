@@ -1,0 +1,120 @@
+"""Fits life by age: a Cox model over age, with the load as it varies within each life."""
+
+import numpy as np
+import pandas as pd
+from lifelines import CoxTimeVaryingFitter
+from scipy.stats import mannwhitneyu
+from sklearn.isotonic import isotonic_regression
+
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.axes import Axis, place_on
+from scoring.ml.features.inputs import Inputs
+from scoring.ml.features.training_set import TrainingSet
+from scoring.ml.life.by_age import AgeLifeHead, age_limits
+from scoring.ml.life.cox import converges
+from scoring.ml.limits.learned import Limit, risk_from_limits
+
+MIN_FAILURES = 10
+SIGNIFICANCE = 0.01
+AGE_BINS = 50
+MAX_COVARIATES = 40
+RANK_ROWS = 5_000
+RIDGE = 5.0  # Derived quantities repeat their channels, which an unpenalised fit cannot bear.
+
+
+def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeLifeHead:
+    """Each reading stands for the age since the one before, so a life counts once at every age."""
+    age_channel = str(data.definition.age_channel)
+    age_column = data.inputs.position[age_channel]
+    stop = data.inputs.values[:, age_column]
+    start = pd.Series(stop).groupby(data.life).ffill().groupby(data.life).shift().to_numpy()
+    rows = rows[stop[rows] > start[rows]]
+    if not len(rows):
+        raise CannotLearnError("the age never grows from one reading to the next")
+    inputs, start, stop = data.inputs[rows], start[rows], stop[rows]
+    failed = data.failed[rows] & (risk_from_limits(limits, inputs.values) == 0)
+    ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
+    covariates = _covariates(inputs, age_channel)
+    load = _load(covariates, inputs.values)
+    coefficients = [0.0] * len(covariates)
+    if lack := _why_no_wear(stop, failed):
+        if not age_limits(limits, inputs.features, age_column):
+            raise CannotLearnError(lack)
+        failed = np.zeros_like(failed)  # Only the limits end a life.
+    elif covariates:
+        coefficients = _fit_cox(load, start, stop, failed)
+    ratios = np.exp(load @ np.array(coefficients))
+    return AgeLifeHead(
+        age_column,
+        step=float(np.median(stop - start)),
+        ages=ages,
+        hazard=_wear_out_hazard(ages, start, stop, failed, ratios),
+        covariates=covariates,
+        coefficients=coefficients,
+        ceiling=data.definition.policy.wear_out_ceiling,
+        limits=limits,
+    )
+
+
+def _why_no_wear(age: Floats, failed: Mask) -> str | None:
+    if failed.sum() < MIN_FAILURES or failed.all():
+        return f"it takes {MIN_FAILURES} failures at a known age"
+    if mannwhitneyu(age[failed], age[~failed], alternative="greater").pvalue > SIGNIFICANCE:
+        return "failures do not become more likely with age"
+    return None
+
+
+def _covariates(inputs: Inputs, age_channel: str) -> list[Axis]:
+    """The load: whatever varies, is nearly always known, and is not made from the age."""
+    covariates = []
+    for column, feature in enumerate(inputs.features):
+        values = inputs.values[:, column]
+        known = values[~np.isnan(values)]
+        if age_channel in feature.channels or len(known) < 0.9 * len(values) or not np.ptp(known):
+            continue
+        for code in np.unique(known)[1:].tolist() if feature.categories else [None]:
+            x = known if code is None else known == code
+            # Beyond what was seen, the exponential would only amplify noise.
+            bounds = float(x.min()), float(x.max())
+            covariates.append(Axis(column, code, float(x.mean()), bounds=bounds))
+    return _independent(covariates, inputs)
+
+
+def _independent(covariates: list[Axis], inputs: Inputs) -> list[Axis]:
+    """Without those that are sums of others. Derived quantities come last, and are kept first."""
+    kept: list[Axis] = []
+    values = inputs.values[:: len(inputs) // RANK_ROWS + 1]
+    for candidate in reversed(covariates[-MAX_COVARIATES:]):
+        load = _load([candidate, *kept], values)
+        load -= load.mean(axis=0)
+        if np.linalg.matrix_rank(load / (np.abs(load).max(axis=0) + 1e-300), rtol=1e-6) > len(kept):
+            kept.insert(0, candidate)
+    return kept
+
+
+def _load(covariates: list[Axis], values: Floats) -> Floats:
+    """What is missing counts as the mean."""
+    return np.nan_to_num(place_on(covariates, values)) if covariates else values[:, :0]
+
+
+def _fit_cox(load: Floats, start: Floats, stop: Floats, failed: Mask) -> list[float]:
+    frame = pd.DataFrame(load).rename(columns=str)
+    frame = frame.assign(start=start - start.min(), stop=stop - start.min(), failed=failed)
+    cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame))
+    if not converges(cox, frame, event_col="failed"):
+        return [0.0] * load.shape[1]  # The hazard by age still holds, for the mean load.
+    return cox.params_.tolist()
+
+
+def _wear_out_hazard(
+    ages: Floats, start: Floats, stop: Floats, failed: Mask, ratios: Floats
+) -> Floats:
+    """The baseline hazard, made never to fall with age, less the rate at which the young fail."""
+    exposure = np.diff([ratios @ (np.clip(age, start, stop) - start) for age in ages]) + 1e-12
+    failures = np.histogram(stop[failed], ages)[0]
+    rate = isotonic_regression(failures / exposure, sample_weight=exposure)
+    young = np.cumsum(exposure) - exposure <= exposure.sum() / 4
+    excess = np.maximum(rate - failures[young].sum() / exposure[young].sum(), 0)
+    # The small slope keeps the curve invertible where nothing wears out.
+    return np.concatenate([[0], np.cumsum(excess * np.diff(ages) + 1e-12)])

@@ -1,0 +1,1 @@
+"""Limits on values: fixed in the type file, or learned from failures."""

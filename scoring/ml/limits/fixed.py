@@ -1,0 +1,39 @@
+"""The `warn` and `alarm` limits of a type file, which need no model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fleet.definitions import Channel, Definition
+from fleet.text.wording import amount
+from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.findings import Band, Finding
+
+
+def check_fixed_limits(
+    definition: Definition, readings: pd.DataFrame, rows: Ints
+) -> Iterator[Finding]:
+    for name, channel in definition.channels.items():
+        if channel.warn or channel.alarm:
+            values = readings.reindex(columns=[name])[name].to_numpy(np.float64, na_value=np.nan)
+            yield from _check_channel(channel, values[rows])
+
+
+def _check_channel(channel: Channel, values: Floats) -> Iterator[Finding]:
+    def state(text: str, row: int) -> str:
+        return f"{channel.label} {amount(values[row], channel.unit)} is {text}"
+
+    missing = np.isnan(values)
+    within = ~missing
+    levels = (Band.STOP, "alarm", channel.alarm), (Band.REVIEW, "warning", channel.warn)
+    for band, level, bounds in levels:
+        for side, is_past in ("above", np.greater), ("below", np.less):
+            if (limit := getattr(bounds, side, None)) is not None:
+                past = within & is_past(values, limit)
+                text = f"{side} its {level} limit of {amount(limit, channel.unit)}"
+                yield Finding(band, past, partial(state, text))
+                within = within & ~past
+    yield Finding(Band.CLEAR, within, partial(state, "within its limits"))
+    yield Finding(Band.UNKNOWN, missing, lambda _: f"{channel.label} is missing")

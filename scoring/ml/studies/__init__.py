@@ -1,1 +1,0 @@
-"""Questions about a method and its money, which take many fits to answer."""

@@ -1,0 +1,48 @@
+"""What every head is fitted from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fleet.definitions import Definition
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.splits import FOLDS, Split, group_rows, three_way
+from scoring.ml.features.training_set import TrainingSet, build_training_set
+from scoring.ml.limits.fitting import learn_limits
+from scoring.ml.limits.learned import Limit
+
+
+@dataclass(frozen=True)
+class TrainingContext:
+    """What two heads both need is worked out once, for the first that asks."""
+
+    definition: Definition
+    readings: pd.DataFrame
+    events: pd.DataFrame
+    seed: int = 0
+    healthy: Iterable[pd.DataFrame] | None = None  # In parts. By default, all the readings.
+
+    @cached_property
+    def data(self) -> TrainingSet:
+        return build_training_set(self.definition, self.readings, self.events)
+
+    @cached_property
+    def can_be_split(self) -> bool:
+        return len(np.unique(group_rows(self.data).groups[self.data.label])) >= FOLDS
+
+    @cached_property
+    def split(self) -> Split:
+        if not self.can_be_split:
+            raise CannotLearnError(
+                "The failures are all at about one time. Import a longer history."
+            )
+        return three_way(self.data, self.seed)
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        """From the rows that the risk model is fitted to, so that its other rows stay unseen."""
+        rows = self.split.all_but_test if self.data.trends else self.split.fit
+        return learn_limits(self.data, rows, self.seed)

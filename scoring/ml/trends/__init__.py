@@ -1,1 +1,0 @@
-"""What a device's recent past says of its future, for types that have a `history`."""

@@ -1,0 +1,1 @@
+"""The way from a stored reading to its assessment."""

@@ -1,0 +1,15 @@
+"""The way back to clear for a device, from its newest scored reading."""
+
+from fleet.models import Device
+from scoring.ml.core.findings import Band
+from scoring.ml.way_out import ways_out
+from scoring.pipeline.registry import served_model
+
+
+def way_out_for(device: Device) -> list[str]:
+    state = getattr(device, "state", None)
+    if state is None or getattr(device, "status", state.band) not in {Band.REVIEW, Band.STOP}:
+        return []
+    model = served_model(device.machine_type).model
+    values = device.readings.filter(time=state.time).values_list("values", flat=True).first()
+    return ways_out(device.machine_type.definition, model, values) if model and values else []

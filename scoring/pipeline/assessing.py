@@ -1,0 +1,22 @@
+"""Assesses readings with all that the database knows of their devices."""
+
+import pandas as pd
+from msgspec.structs import replace
+
+from fleet.models import MachineType
+from scoring.ml.assess import Verdict, assess
+from scoring.ml.model import Model
+from scoring.pipeline.baselines import with_baselines
+from scoring.pipeline.previous_readings import with_previous_readings
+
+
+def assess_in_context(
+    machine_type: MachineType, model: Model | None, readings: pd.DataFrame
+) -> list[Verdict]:
+    """The frame's `device` holds ids, which are negative for devices that are not stored."""
+    definition = machine_type.definition
+    if model and len(readings):
+        readings = with_previous_readings(definition, readings, model.past)
+        if model.anomaly:
+            model = replace(model, anomaly=with_baselines(model.anomaly, readings["device"]))
+    return assess(definition, model, readings)

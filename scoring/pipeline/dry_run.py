@@ -1,0 +1,48 @@
+"""Scores readings without storing them, for the `score` command and its REST call."""
+
+from msgspec.structs import astuple
+
+from fleet.ingest.parsing.rows import Batch
+from fleet.models import MachineType
+from fleet.validation.errors import InputError
+from scoring.ml.assess import Verdict
+from scoring.ml.core.findings import Band
+from scoring.pipeline.assessing import assess_in_context
+from scoring.pipeline.frames import readings_frame
+from scoring.pipeline.registry import Damaged, served_model
+
+COLUMNS = ("device", "time", *Verdict.__struct_fields__)
+
+
+def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, ...]]:
+    """The values of COLUMNS for every row, in order. A bad row is `unknown`, and says why."""
+    definition = machine_type.definition
+    served = served_model(machine_type)
+    has_limits = any(c.warn or c.alarm for c in definition.channels.values())
+    if not (served.model or has_limits or isinstance(served, Damaged)):
+        raise InputError(
+            f"The type {definition.key} has no model yet. "
+            f"Import its history, then run `forgewatch train --type {definition.key}`."
+        )
+    good = list(batch.good_rows())
+    frame = readings_frame(
+        definition,
+        _device_ids(machine_type, [row.device for row in good]),
+        [row.time for row in good],
+        [row.values for row in good],
+        [row.waveforms for row in good],
+    )
+    assessed = served.mask_if_damaged(assess_in_context(machine_type, served.model, frame))
+    verdicts = dict(zip((row.index for row in good), assessed, strict=True))
+    for index, rejection in batch.rejected.items():
+        place = f" in {rejection.field}" if rejection.field else ""
+        verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")
+    return [(row.device, row.time, *astuple(verdicts[row.index])) for row in batch.rows]
+
+
+def _device_ids(machine_type: MachineType, names: list[str | None]) -> list[int]:
+    """A device that is not stored gets a negative id, which no stored reading has."""
+    ids: dict[str | None, int] = {name: -n for n, name in enumerate(dict.fromkeys(names), 1)}
+    stored = machine_type.devices.in_bulk(list(filter(None, ids)), field_name="name")
+    ids.update({name: device.pk for name, device in stored.items()})
+    return [ids[name] for name in names]

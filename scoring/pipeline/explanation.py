@@ -1,0 +1,48 @@
+"""Sets out the values behind a device's verdict, and how much each weighs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fleet.models import Device
+from scoring.ml.features.inputs import Inputs, make_inputs
+from scoring.pipeline.frames import readings_frame
+from scoring.pipeline.previous_readings import with_previous_readings
+from scoring.pipeline.registry import served_model
+
+SHOWN_TRENDS = 5  # Of the many history features, those that raise the risk most.
+NOTABLE_WEIGHT = 0.01
+
+
+class Factor(NamedTuple):
+    label: str
+    value: str
+    weight: float | None  # From 0 to 1: how much it raises the risk.
+
+
+def explain_newest(device: Device) -> list[Factor]:
+    readings = device.readings.defer("waveforms").order_by("time")
+    if (state := getattr(device, "state", None)) and state.time:
+        readings = readings.filter(time=state.time)
+    reading = readings.last()
+    if reading is None:
+        return []
+    definition = device.machine_type.definition
+    model = served_model(device.machine_type).model
+    frame = readings_frame(definition, [device.pk], [reading.time], [reading.values])
+    if not (model and model.risk):
+        inputs = make_inputs(model.definition if model else definition, frame)
+        return [_factor(inputs, column, None) for column in range(len(inputs.features))]
+
+    frame = with_previous_readings(definition, frame, model.risk.past(model.definition))
+    inputs = model.batch_of(frame).inputs
+    weights = model.risk.model.weights(inputs.values)[0]
+    width = len(inputs.present.features)
+    trends = width + np.argsort(-weights[width:])[:SHOWN_TRENDS]
+    shown = [*range(width), *trends[weights[trends] >= NOTABLE_WEIGHT].tolist()]
+    return [_factor(inputs, column, round(float(weights[column]), 2)) for column in shown]
+
+
+def _factor(inputs: Inputs, column: int, weight: float | None) -> Factor:
+    feature = inputs.features[column]
+    return Factor(feature.label, feature.show(inputs.values[0, column]), weight)

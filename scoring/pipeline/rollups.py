@@ -1,0 +1,145 @@
+"""A device's lines over any period, at a cost that barely grows with its readings.
+
+Time is cut into stretches. When the scoring worker has nothing else to do, it stores a rollup of
+each finished one. A long chart draws those, and reads only the rest from the readings.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+
+import msgspec
+import numpy as np
+import pandas as pd
+from django.db import transaction
+from django.db.models import F, Q
+
+from fleet.db import bulk, timeseries_sql
+from fleet.definitions import Definition
+from fleet.models import Device, Reading
+from scoring.models import Rollup
+from scoring.pipeline.frames import load_readings
+from scoring.pipeline.traces import Trace
+
+CADENCES_PER_STRETCH = 1_000
+LONGEST_STRETCH = timedelta(days=366)
+READINGS_PER_BUCKET = 100
+FEWEST_READINGS = 10  # Of a stretch. A rollup of fewer would be no quicker than they are.
+MOST_READINGS_TO_READ = 20_000  # Rollups of fewer would look coarse.
+READINGS_AT_A_TIME, ROLLUPS_AT_A_TIME = 5_000, 200
+RISK, ANOMALY_SCORE = "(risk)", "(anomaly score)"  # No channel's name has brackets.
+
+Traces = dict[str, Trace]
+
+
+def lines_since(device: Device, since: datetime) -> Traces:
+    """By channel, or RISK or ANOMALY_SCORE. One that never had a value is left out."""
+    parts = defaultdict(list)
+    for lines in _parts_since(device, since):
+        for name, line in lines.items():
+            parts[name].append(line)
+    return {name: Trace.joined(lines) for name, lines in parts.items()}
+
+
+def mark_changed(
+    definition: Definition, keys: Iterable[bulk.Key], newest: Mapping[int, datetime | None]
+) -> None:
+    """Have the finished stretches that hold these keys drawn afresh. `newest` is by device."""
+    span = _span(definition)
+    unfinished = {pk: _start(time or bulk.EPOCH, span) for pk, time in newest.items()}
+    places = {(pk, _start(time, span)) for pk, time in keys if time < unfinished[pk]}
+    if not places:
+        return
+    changed = [Rollup(device_id=pk, start=start, end=start + span) for pk, start in sorted(places)]
+    near = Rollup.objects.filter(
+        device__in=bulk.among({device_id for device_id, _ in places}),
+        end__gt=min(rollup.start for rollup in changed),
+        start__lt=max(rollup.end for rollup in changed),
+    )
+    # New rows get new ids, so a drawing that is under way cannot overwrite them with old news.
+    stale = [
+        pk
+        for pk, device_id, start, end in near.values_list("pk", "device", "start", "end")
+        if (device_id, start) in places or end - start != span
+    ]
+    Rollup.objects.filter(pk__in=bulk.among(stale)).delete()
+    firsts = [(rollup.device_id, rollup.start, rollup.start) for rollup in changed]
+    some = timeseries_sql.keys_in(Reading, firsts, after=FEWEST_READINGS)
+    counts = Counter((pk, _start(time, span)) for pk, time in some)
+    Rollup.objects.bulk_create(
+        o for o in changed if counts[o.device_id, o.start] >= FEWEST_READINGS
+    )
+
+
+def draw_next() -> bool:
+    """Draw some of one device's waiting rollups, and say whether there were any."""
+    waiting = Rollup.objects.filter(lines=None)
+    if (first := waiting.select_related("device__machine_type").first()) is None:
+        return False
+    # A device that reports seldom has many small ones, and reading costs more than drawing.
+    following = waiting.filter(device=first.device, start__gte=first.end)
+    later = first.device.readings.filter(time__gte=first.start).order_by("time")
+    if limit := later.values_list("time", flat=True)[READINGS_AT_A_TIME:].first():
+        following = following.filter(end__lte=limit)
+    rollups = [first, *following.order_by("start")[:ROLLUPS_AT_A_TIME]]
+    lines = _read(first.device, Q(time__gte=first.start, time__lt=max(o.end for o in rollups)))
+    drawn = {rollup.pk: _drawn(rollup, lines) for rollup in rollups}
+    with transaction.atomic():
+        for pk, (readings, content) in drawn.items():
+            Rollup.objects.filter(pk=pk).update(readings=readings, lines=content)
+    return True
+
+
+def _drawn(rollup: Rollup, lines: Traces) -> tuple[int, bytes]:
+    """How many readings it stands for, and its content."""
+    span = rollup.start.timestamp(), rollup.end.timestamp()
+    parts = {
+        name: part for name, line in lines.items() if len((part := line.between(*span)).values)
+    }
+    readings = max((len(line.values) for line in parts.values()), default=0)
+    buckets = 1 + readings // READINGS_PER_BUCKET
+    content = {name: line.thinned(buckets).to_bytes() for name, line in parts.items()}
+    return readings, msgspec.msgpack.encode(content)
+
+
+def _parts_since(device: Device, since: datetime) -> Iterator[Traces]:
+    drawn = device.rollups.filter(
+        start__gte=since, end=F("start") + _span(device.machine_type.definition)
+    ).exclude(lines=None)
+    rollups = list(drawn.order_by("start").values_list("start", "end", "readings", "lines"))
+    if sum(readings for _, _, readings, _ in rollups) > MOST_READINGS_TO_READ:
+        for start, end, _, content in rollups:
+            if since < start:
+                yield _read(device, Q(time__gte=since, time__lt=start))
+            packed = msgspec.msgpack.decode(content or b"")
+            yield {name: Trace.from_bytes(points) for name, points in packed.items()}
+            since = end
+    yield _read(device, Q(time__gte=since))
+
+
+def _read(device: Device, period: Q) -> Traces:
+    definition = device.machine_type.definition
+    readings = load_readings(definition, device.readings.filter(period).order_by("time"))
+    if readings.empty:
+        return {}
+    assessments = device.assessments.filter(period).order_by("time")
+    figures = pd.DataFrame(
+        list(assessments.values_list("time", "risk", "anomaly_score")),
+        columns=["time", RISK, ANOMALY_SCORE],
+    )
+    channels = [name for name, channel in definition.channels.items() if channel.is_numeric]
+    return _lines(figures, [RISK, ANOMALY_SCORE]) | _lines(readings, channels)
+
+
+def _lines(frame: pd.DataFrame, names: list[str]) -> Traces:
+    seconds = pd.DatetimeIndex(frame["time"]).as_unit("us").astype(np.int64).to_numpy() / 1e6
+    lines = {name: Trace.through(seconds, frame[name].to_numpy(float)) for name in names}
+    return {name: line for name, line in lines.items() if len(line.values)}
+
+
+def _span(definition: Definition) -> timedelta:
+    return min(definition.cadence, LONGEST_STRETCH / CADENCES_PER_STRETCH) * CADENCES_PER_STRETCH
+
+
+def _start(time: datetime, span: timedelta) -> datetime:
+    return time - (time - bulk.EPOCH) % span

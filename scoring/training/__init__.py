@@ -1,0 +1,1 @@
+"""Makes, studies and adjusts models."""

@@ -1,0 +1,72 @@
+"""What the training job needs for the anomaly head: healthy periods in, baselines out."""
+
+from collections.abc import Iterator
+from random import Random
+from typing import TYPE_CHECKING
+
+import pandas as pd
+from msgspec.structs import replace
+
+from fleet.models import MachineType
+from fleet.validation.errors import ConflictError
+from scoring.ml.anomaly.detectors import Kind
+from scoring.ml.anomaly.head import Choice
+from scoring.ml.anomaly.signals import FeatureLayout
+from scoring.ml.anomaly.thresholds import Rule
+from scoring.ml.model import Model
+from scoring.models import ModelVersion
+from scoring.pipeline import baselines, frames, registry
+from scoring.training import healthy_periods
+
+if TYPE_CHECKING:
+    from scoring.ml.training import AnomalyPlan
+
+
+def plan(machine_type: MachineType, detector: str | None) -> "AnomalyPlan":
+    """What was chosen for the active model carries over, unless another detector is asked for."""
+    from scoring.ml.training import AnomalyPlan  # It imports the libraries that fit.
+
+    model = registry.served_model(machine_type).model
+    choice = model.anomaly.choice if model and model.anomaly else Choice()
+    if detector:
+        choice = replace(choice, detector=Kind(detector))
+    has_both = bool(model and model.anomaly and model.risk)
+    return AnomalyPlan(_healthy(machine_type), choice, is_demanded=bool(detector) or has_both)
+
+
+def store_baselines(model: Model) -> Model:
+    """The model without its devices' baselines, which change on their own and so are rows."""
+    if not model.anomaly:
+        return model
+    for device, baseline in model.anomaly.own.items():
+        baselines.store(int(device), model.anomaly.lineage, baseline)
+    return replace(model, anomaly=replace(model.anomaly, own={}))
+
+
+def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: str) -> ModelVersion:
+    """Activate a copy of the active model that has another threshold. It needs no training."""
+    active = machine_type.model_versions.filter(is_active=True).first()
+    if not (active and (model := registry.load(active)).anomaly):
+        raise ConflictError("The active model has no anomaly head, so it has no threshold.")
+    head = replace(model.anomaly, threshold=model.anomaly.calibration.threshold(rule, rate))
+    origin = f"Model {active.number} with a threshold rule that {actor} chose."
+    return registry.revise(active, replace(model, anomaly=head), origin)
+
+
+def _healthy(machine_type: MachineType) -> Iterator[pd.DataFrame]:
+    """Of a huge fleet, a sample of its devices. The others learn their baselines afterwards."""
+    layout = FeatureLayout(machine_type.definition)
+    trusted = machine_type.devices.exclude(healthy_period__is_doubted=True)
+    devices = list(trusted.select_related("healthy_period"))
+    Random(0).shuffle(devices)  # noqa: S311
+    keys, room = [], frames.MAX_READINGS_TO_LOAD
+    while devices and room > 0:
+        own = healthy_periods.sampled_keys(
+            healthy_periods.running_in(healthy_periods.period_of(devices.pop()), layout, 0)
+        )
+        keys += own
+        room -= len(own)
+        if len(keys) >= healthy_periods.MAX_READINGS:
+            yield from healthy_periods.frames_of(layout, keys)
+            keys = []
+    yield from healthy_periods.frames_of(layout, keys)

@@ -1,0 +1,33 @@
+"""Examines stored readings afresh with the active head, for the audit and the condition page."""
+
+from typing import cast
+
+from django.db.models import QuerySet
+
+from fleet.db import bulk
+from fleet.models import Device, MachineType
+from fleet.validation.errors import InputError
+from scoring.ml.anomaly.head import AnomalyHead, Examination
+from scoring.ml.anomaly.signals import RUN, FeatureLayout, Signals
+from scoring.pipeline.baselines import with_baselines
+from scoring.training.healthy_periods import frames_of
+
+
+def newest_keys(device: Device, count: int) -> list[bulk.Key]:
+    """In order of time."""
+    keys = device.readings.order_by("-time").values_list("device", "time")[:count]
+    return cast(list[bulk.Key], list(keys))[::-1]
+
+
+def examine(layout: FeatureLayout, head: AnomalyHead, keys: list[bulk.Key]) -> Examination:
+    parts = [head.read(layout, frame) for frame in frames_of(layout, keys)]
+    if not parts:
+        raise InputError("There are no readings to look at yet.")
+    return with_baselines(head, (pk for pk, _ in keys)).examine(layout, Signals.join(parts))
+
+
+def recent_keys(machine_type: MachineType, count: int) -> list[bulk.Key]:
+    """About `count` readings: a run of the newest from each of the devices last heard from."""
+    reporting: QuerySet[Device] = machine_type.devices.exclude(newest_reading_time=None)
+    devices = list(reporting.order_by("-newest_reading_time", "pk")[: max(1, count // RUN)])
+    return [key for device in devices for key in newest_keys(device, count // len(devices))]

@@ -1,0 +1,102 @@
+"""A plant's costs and caution: tried on the active model, then saved to the type file."""
+
+from datetime import timedelta
+from typing import Any
+
+import tomlkit
+from django import forms
+from django.db import transaction
+
+from fleet.assets.machine_types import load_type
+from fleet.definitions import Definition
+from scoring.ml.model import Model
+from scoring.models import ModelVersion
+from scoring.pipeline import registry
+
+MAX_MONEY = 1e12
+
+
+def _money(label: str, least: float = 0) -> forms.FloatField:
+    return forms.FloatField(label=label, max_value=MAX_MONEY, min_value=least)
+
+
+def _percent(label: str, low: float, high: float, help_text: str) -> forms.FloatField:
+    return forms.FloatField(label=f"{label}, %", min_value=low, max_value=high, help_text=help_text)
+
+
+class CostSettingsForm(forms.Form):
+    stop_hours = _money("Hours that a failure stops the machine")
+    hourly_rate = _money("Cost of an hour stopped")
+    extras = _money("Other costs of a failure")
+    intervention = _money("Cost of an intervention", least=0.01)
+    efficacy = _percent("Efficacy", 1, 100, "Of caught failures, those that are averted.")
+    confidence = _percent("Confidence", 50, 99.9, "Of failures, those that must not get clear.")
+    review_budget = _percent("Review budget", 0, 100, "Of readings, the most to send to review.")
+    ceiling = _percent("Risk ceiling", 0.1, 50, "The chance of wearing out inside a life budget.")
+
+    @staticmethod
+    def values_of(definition: Definition) -> dict[str, float]:
+        costs, policy = definition.costs, definition.policy
+        values = {
+            "stop_hours": costs.stop_hours,
+            "hourly_rate": costs.hourly_rate,
+            "extras": costs.failure - costs.stop_hours * costs.hourly_rate,
+            "intervention": costs.intervention,
+            "efficacy": 100 * costs.efficacy,
+            "confidence": 100 * (1 - policy.miss_rate),
+            "review_budget": 100 * policy.review_budget,
+            "ceiling": 100 * policy.wear_out_ceiling,
+        }
+        return {name: int(v) if v == int(v) else round(v, 6) for name, v in values.items()}
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if not self.errors and not given["stop_hours"] * given["hourly_rate"] + given["extras"]:
+            raise forms.ValidationError("A failure must cost something.")
+        return given
+
+    def written_into(self, type_source: str) -> str:
+        """The type file with these settings. The rest of it, comments too, stays as it is."""
+        given = self.cleaned_data
+        failure = given["extras"]
+        if given["stop_hours"] * given["hourly_rate"]:
+            failure = tomlkit.inline_table()
+            failure.update(
+                hours=given["stop_hours"], hourly_rate=given["hourly_rate"], extras=given["extras"]
+            )
+        document = tomlkit.parse(type_source)
+        document["costs"] = {
+            "failure": failure,
+            "intervention": given["intervention"],
+            "efficacy": _share(given["efficacy"]),
+        }
+        document.setdefault("policy", {}).update(
+            miss_rate=_share(100 - given["confidence"]),
+            review_budget=_share(given["review_budget"]),
+            wear_out_ceiling=_share(given["ceiling"]),
+        )
+        return tomlkit.dumps(document)
+
+
+def try_settings(version: ModelVersion, settings: CostSettingsForm) -> Model:
+    from scoring.ml.evaluation.savings import with_cost_settings  # Imports MAPIE.
+
+    model = registry.load(version)
+    return with_cost_settings(model, settings.written_into(model.type_source))
+
+
+def save_settings(version: ModelVersion, settings: CostSettingsForm, actor: str) -> ModelVersion:
+    model = try_settings(version, settings)
+    with transaction.atomic():
+        load_type(settings.written_into(version.machine_type.source))
+        origin = f"Model {version.number} under costs that {actor} set."
+        return registry.revise(version, model, origin)
+
+
+def readings_per_day(version: ModelVersion) -> float:
+    """Of the fleet that the model was trained on, with every device at the type's cadence."""
+    return version.report.devices * (timedelta(days=1) / version.machine_type.definition.cadence)
+
+
+def _share(percent: float) -> float:
+    return round(percent / 100, 8)

@@ -1,0 +1,61 @@
+"""Sets the fleet's latest readings beside those that a model was trained on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from fleet.models import MachineType, Reading
+from scoring.ml.features.inputs import make_inputs
+from scoring.ml.model import Model
+from scoring.ml.way_out import seen_channels
+from scoring.pipeline.frames import load_readings
+
+RECENT_READINGS = 2_000
+MIN_READINGS = 200
+MAX_DEVICES = 500
+DRIFTING_FROM = 0.25  # The usual rule of thumb for the population stability index.
+
+
+class ChannelProfile(NamedTuple):
+    label: str
+    seen: str
+    missing_share: float
+    drift: float | None
+
+    @property
+    def is_drifting(self) -> bool:
+        return self.drift is not None and self.drift >= DRIFTING_FROM
+
+
+def profile_channels(machine_type: MachineType, model: Model) -> list[ChannelProfile]:
+    inputs = make_inputs(model.definition, load_readings(model.definition, _recent(machine_type)))
+    profiles = []
+    for name, seen in seen_channels(model).items():
+        feature, values = (
+            inputs.features[inputs.position[name]],
+            inputs.values[:, inputs.position[name]],
+        )
+        span = f"{feature.show(seen.lowest)} to {feature.show(seen.highest)}"
+        enough = np.count_nonzero(~np.isnan(values)) >= MIN_READINGS
+        profiles.append(
+            ChannelProfile(
+                feature.label,
+                ", ".join(map(feature.show, seen.codes)) or span,
+                seen.missing_share,
+                seen.drift(values) if enough and not feature.keeps_growing else None,
+            )
+        )
+    return profiles
+
+
+def _recent(machine_type: MachineType) -> QuerySet[Reading]:
+    devices = machine_type.devices.exclude(newest_reading_time=None)
+    latest = list(devices.order_by("-newest_reading_time")[:MAX_DEVICES])
+    each = RECENT_READINGS // max(1, len(latest))
+    newest = [device.newest_reading_time for device in latest if device.newest_reading_time]
+    since = max(newest, default=timezone.now()) - each * machine_type.definition.cadence
+    return Reading.objects.filter(device__in=latest, time__gt=since).order_by("-time")[
+        : 2 * RECENT_READINGS
+    ]

@@ -1,0 +1,57 @@
+"""The study job: the comparison of methods, and the stability of the chosen threshold."""
+
+import msgspec
+from django import forms
+from django.urls import reverse
+
+from fleet.jobs.progress import Progress
+from fleet.jobs.runner import Done
+from fleet.models import Job, MachineType
+from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.evaluation.study import Study
+from scoring.pipeline import frames
+
+STUDY = "study"
+DEFAULT_SPLITS = 20
+MAX_SPLITS = 200
+MAX_SEED = 2**30
+
+
+class StudyForm(forms.Form):
+    splits = forms.IntegerField(min_value=1, max_value=MAX_SPLITS, initial=DEFAULT_SPLITS)
+    seed = forms.IntegerField(min_value=0, max_value=MAX_SEED, initial=0)
+    quick = forms.BooleanField(label="Skip the comparison", required=False)
+
+
+def run(job: Job, progress: Progress) -> Done:
+    from scoring.ml.evaluation.comparison import compare_methods
+    from scoring.ml.evaluation.stability import study_stability
+    from scoring.ml.risk.training import checked_split
+    from scoring.ml.training_context import TrainingContext
+
+    machine_type = MachineType.objects.get(jobs=job)
+    splits, seed, quick = (job.parameters[name] for name in StudyForm.base_fields)
+    progress(0, "Loading the history")
+    readings = frames.stored_readings(machine_type)
+    if readings.empty:
+        raise CannotLearnError("There are no readings of this type yet. Import some first.")
+    context = TrainingContext(machine_type.definition, readings, frames.stored_events(machine_type))
+    checked_split(context)
+    start = 0 if quick else 0.5
+    standings = [] if quick else compare_methods(context.data, seed, _part(progress, 0, start))
+    stability = study_stability(context.data, splits, seed, _part(progress, start, 1))
+    lines = [
+        *(f"{each.method}: average precision {each.average_precision:.3f}." for each in standings),
+        f"The chosen threshold beat 0.5 in {stability.wins} of {splits} splits and lost in "
+        f"{stability.losses}, with a median advantage of {stability.median:,.0f}.",
+    ]
+    result = msgspec.to_builtins(Study(standings, stability))
+    return Done("\n".join(lines), result, reverse("study", args=[job.pk]))
+
+
+def study_of(job: Job) -> Study:
+    return msgspec.convert(job.result, Study)
+
+
+def _part(progress: Progress, start: float, end: float) -> Progress:
+    return lambda share, step: progress(start + share * (end - start), step)

@@ -1,0 +1,101 @@
+"""Batch analysis: the assessments of an uploaded file, of which nothing is stored."""
+
+from typing import IO, Any, cast
+
+import numpy as np
+import pandas as pd
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils import timezone
+
+from fleet.access.pages import PageRequest, requires
+from fleet.ingest.formats import DataFile
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.rows import Batch, check_for_scoring
+from fleet.ingest.parsing.vocabulary import readings_vocabulary
+from fleet.models import MachineType
+from fleet.models.roles import Ability
+from fleet.validation.errors import InputError
+from fleet.validation.limits import (
+    MAX_BODY_BYTES,
+    MAX_NAME_LENGTH,
+    MAX_ROWS_PER_CALL,
+    MAX_UNPACKED_BYTES,
+)
+from fleet.views.responses import csv_response, posted, render_live
+from scoring.charts import anomaly
+from scoring.ml.core.findings import Band
+from scoring.pipeline.dry_run import COLUMNS, score_batch
+from scoring.pipeline.registry import served_model
+
+ROWS_SHOWN = 50
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(help_text="Readings in any format that can be imported.")
+    device = forms.CharField(
+        required=False, max_length=MAX_NAME_LENGTH, help_text="For a file with no device column."
+    )
+
+
+@requires(Ability.SCORE)
+def analysis_page(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    form = FileForm(posted(request), request.FILES or None, label_suffix="")
+    context: dict[str, Any] = {"machine_type": machine_type, "form": form}
+    if form.is_valid():
+        try:
+            batch = _read(machine_type, **form.cleaned_data)
+            rows = score_batch(machine_type, batch)
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            if "download" in request.POST:
+                return csv_response(f"{key}-assessments", COLUMNS, rows)
+            context |= {"batch": batch, **_findings(machine_type, rows)}
+    return render_live(
+        request, "scoring/anomaly/analysis.html", "scoring/anomaly/_findings.html", context
+    )
+
+
+def _read(machine_type: MachineType, file: "UploadedFile[bytes]", device: str) -> Batch:
+    if (file.size or 0) > MAX_BODY_BYTES:
+        raise InputError(
+            f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. "
+            "Use `forgewatch score` for a larger one."
+        )
+    definition, options = machine_type.definition, Options(device=device or None)
+    source = DataFile(
+        cast(IO[bytes], file.file), readings_vocabulary(definition), options, MAX_UNPACKED_BYTES
+    )
+    batch = check_for_scoring(source.whole(MAX_ROWS_PER_CALL), definition, options)
+    batch.layout.require_a_channel()
+    return batch
+
+
+def _findings(machine_type: MachineType, rows: list[tuple[object, ...]]) -> dict[str, Any]:
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    table = table.astype(dict.fromkeys(["risk", "anomaly_score", "anomalous"], float))
+    table["severity"] = table["band"].map({band: band.severity for band in Band})
+    worst = table.sort_values(["severity", "anomaly_score", "risk"], ascending=False)[:ROWS_SHOWN]
+    found: dict[str, Any] = {
+        "count": len(rows),
+        "bands": {band: int((table["band"] == band).sum()) for band in reversed(Band)},
+        "worst": [{"row": n + 1, **dict(zip(COLUMNS, rows[n], strict=True))} for n in worst.index],
+    }
+    model = served_model(machine_type).model
+    if model and model.anomaly and table["anomaly_score"].notna().any():
+        scores = table["anomaly_score"].to_numpy()
+        local = pd.to_datetime(table["time"], utc=True).dt.tz_convert(
+            timezone.get_current_timezone()
+        )
+        days: Any = table["anomalous"][scores > 0].groupby(local.dt.date).mean()
+        found["charts"] = [
+            anomaly.score_line(np.arange(1.0, len(rows) + 1), scores, "Row of the file"),
+            anomaly.distribution(model.anomaly, scores),
+        ]
+        if len(days) > 1:
+            found["charts"].append(anomaly.daily_rate(days.items(), model.anomaly.threshold.rate))
+    return found

@@ -1,0 +1,77 @@
+"""One channel of a few machines on one chart, failed and healthy side by side."""
+
+from django import forms
+from django.db.models import OuterRef, Q, Subquery
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from fleet.access.pages import PageRequest, requires
+from fleet.models import Device, LifeEvent, MachineType
+from fleet.models.roles import Ability
+from fleet.text.wording import time_unit
+from scoring.charts.spec import Chart, Series
+
+MAX_DEVICES = 4  # As many as a chart has colours.
+MAX_READINGS = 400
+
+
+class OverlayForm(forms.Form):
+    channel = forms.ChoiceField()
+    machines = forms.CharField(
+        required=False,
+        widget=forms.Textarea({"rows": MAX_DEVICES}),
+        help_text=f"Up to {MAX_DEVICES} names, one on each line.",
+    )
+
+    def __init__(self, machine_type: MachineType, chosen: dict[str, str]) -> None:
+        self.devices = machine_type.devices.annotate(failed_at=_last_failure())
+        channels = machine_type.definition.channels.items()
+        choices = [(name, channel.label) for name, channel in channels if channel.is_numeric]
+        defaults = {"channel": choices[0][0] if choices else "", "machines": self._some_of_each()}
+        super().__init__(defaults | chosen, label_suffix="")
+        self.fields["channel"] = forms.ChoiceField(choices=choices)
+
+    def clean_machines(self) -> list[Device]:
+        names = {name.strip() for name in self.cleaned_data["machines"].splitlines()} - {""}
+        if len(names) > MAX_DEVICES:
+            raise forms.ValidationError(f"Give at most {MAX_DEVICES} machines.")
+        devices: list[Device] = list(self.devices.filter(name__in=names))
+        if unknown := names - {device.name for device in devices}:
+            raise forms.ValidationError(f"No machine of this type is called {min(unknown)}.")
+        return devices
+
+    def _some_of_each(self) -> str:
+        recent = self.devices.exclude(newest_reading_time=None).order_by("-newest_reading_time")
+        failed = Q(pk__in=LifeEvent.objects.filter(kind=LifeEvent.Kind.FAILURE).values("device"))
+        halves = (recent.filter(half).values_list("name", flat=True) for half in (failed, ~failed))
+        return "\n".join(name for half in halves for name in half[: MAX_DEVICES // 2])
+
+
+@requires(Ability.VIEW)
+def overlay_page(request: PageRequest, key: str) -> HttpResponse:
+    machine_type = get_object_or_404(MachineType, key=key)
+    form = OverlayForm(machine_type, {name: request.GET.get(name, "") for name in request.GET})
+    chart = None
+    if form.is_valid():
+        name, definition = form.cleaned_data["channel"], machine_type.definition
+        lines = [_line(device, name, machine_type) for device in form.cleaned_data["machines"]]
+        axis = f"Time to the failure or last reading, {time_unit(definition.cadence)[0]}"
+        chart = Chart(definition.channels[name].label, axis, definition.channels[name].unit, lines)
+    context = {"machine_type": machine_type, "form": form, "overlay": chart}
+    return render(request, "scoring/data/overlay.html", context)
+
+
+def _last_failure() -> Subquery:
+    failures = LifeEvent.objects.filter(device=OuterRef("pk"), kind=LifeEvent.Kind.FAILURE)
+    return Subquery(failures.order_by("-time").values("time")[:1])
+
+
+def _line(device: Device, channel: str, machine_type: MachineType) -> Series:
+    failed_at = getattr(device, "failed_at", None)
+    label = f"{device}, {'failed' if failed_at else 'healthy'}"
+    if not (end := failed_at or device.newest_reading_time):
+        return Series(label, [], [])
+    _, unit = time_unit(machine_type.definition.cadence)
+    newest = device.readings.filter(time__lte=end).order_by("-time")[:MAX_READINGS]
+    rows = [row for row in newest.values_list("time", "values") if channel in row[1]][::-1]
+    return Series(label, [(time - end) / unit for time, _ in rows], [v[channel] for _, v in rows])

@@ -1,0 +1,80 @@
+from datetime import timedelta
+
+import pytest
+
+from fleet.assets.machine_types import load_type
+from fleet.models import Device
+from scoring.charts.device import device_charts
+from scoring.models import Rollup
+from scoring.pipeline import rollups
+from scoring.pipeline.traces import BUCKETS
+from tests.plant import LONG_AGO, PUMP_SOURCE, reading, send
+
+
+def chart_of(pump_type, heats_by_minute):
+    send(
+        pump_type,
+        *(
+            reading({"heat": heat}, time=LONG_AGO + timedelta(minutes=minute))
+            for minute, heat in heats_by_minute.items()
+        ),
+    )
+    (chart,) = device_charts(Device.objects.get(), LONG_AGO)
+    return chart
+
+
+def test_thinning_loses_no_spike(pump_type):
+    chart = chart_of(pump_type, dict.fromkeys(range(5_000), 50) | {1_234: 99, 4_321: 6})
+    assert len(chart["y"]) <= 2 * BUCKETS + 2
+    assert {*chart["y"]} == {6, 50, 99}
+
+
+def test_a_line_breaks_where_the_device_was_silent_and_shows_its_limits(pump_type):
+    chart = chart_of(pump_type, {0: 50, 1: 51, 500: 52})
+    assert chart["y"] == [50, 51, None, 52]
+    assert chart["lines"] == {"Warning above": 80, "Alarm above": 95, "Alarm below": 5}
+
+
+@pytest.fixture
+def long_past(pump_type, monkeypatch):
+    """Enough for rollups, with a spike each way and one silence."""
+    monkeypatch.setattr(rollups, "MOST_READINGS_TO_READ", 1_000)
+    minutes = [*range(2_500), *range(2_600, 5_000)]
+    return chart_of(pump_type, dict.fromkeys(minutes, 50) | {1_234: 99, 3_321: 6})
+
+
+def test_a_long_chart_is_drawn_from_outlines_with_every_spike_and_silence(long_past):
+    assert [y for y in long_past["y"] if y != 50] == [99, None, 6]
+    assert long_past["x"] == sorted(long_past["x"])
+    assert long_past["x"][-1] - long_past["x"][0] == 4_999 * 60
+
+    device = Device.objects.get()
+    for rollup in device.rollups.filter(start__gte=LONG_AGO):
+        device.readings.filter(time__gte=rollup.start, time__lt=rollup.end).delete()
+    assert device.readings.count() < 2_000
+    assert device_charts(device, LONG_AGO)[0]["y"] == long_past["y"]
+
+
+def test_outlines_follow_corrections_and_late_readings(long_past, pump_type):
+    chart = chart_of(pump_type, {1_234: 50, 2_500: 77})
+    assert {*chart["y"]} == {6, 50, 77, None}
+
+
+def test_a_stretch_is_outlined_once_a_later_reading_finishes_it(pump_type):
+    chart_of(pump_type, dict.fromkeys(range(10), 50))
+    assert not Rollup.objects.exists()
+    chart_of(pump_type, {1_000: 50})
+    assert Rollup.objects.get().readings == 10
+
+
+def test_a_device_that_seldom_reports_needs_no_outlines(pump_type):
+    assert len(chart_of(pump_type, dict.fromkeys(range(0, 9_000, 50), 50))["y"]) == 180
+    assert Rollup.objects.count() == 9
+    Device.objects.all().delete()
+    chart_of(pump_type, dict.fromkeys(range(0, 9_000, 500), 50))
+    assert not Rollup.objects.exists()
+
+
+def test_outlines_of_another_cadence_are_not_drawn(long_past):
+    slower, _ = load_type(PUMP_SOURCE.replace('"1min"', '"2min"'))
+    assert {*chart_of(slower, {1_234: 50})["y"]} == {6, 50, None}
