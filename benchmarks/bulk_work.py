@@ -17,7 +17,7 @@ from tests import service
 MILL_READINGS = 2_500  # Of each device.
 # Linux only. The peak that a parent can ask for would include its own memory.
 WITH_PEAK_MEMORY = (
-    "import sys; from forgewatch_site.cli import main; main(); "
+    "import sys; from forgewatch_site.runtime.cli import main; main(); "
     "print(open('/proc/self/status').read(), file=sys.stderr)"
 )
 

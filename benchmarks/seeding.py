@@ -7,11 +7,12 @@ from django.db.models import Model
 from django.utils import timezone
 
 from benchmarks import mills
+from fleet.assets import places
 from fleet.assets.machine_types import find_type
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.storage.gateway import receive
-from fleet.models import Device, LifeEvent, Reading
+from fleet.models import Area, Device, LifeEvent, Reading
 from maintenance.alerts import lifecycle
 from maintenance.models import Action, Alert, Breakdown, PlannedStop, WorkOrder
 from scoring.models import Assessment, DeviceState, ModelVersion
@@ -30,13 +31,16 @@ def seed_plant(devices: int, each: int) -> dict[str, int]:
     drain_pending(on_scored=lambda _: None)
     LifeEvent.objects.all().delete()
     first = Device.objects.get()
-    Device.objects.update(site="North", line="0")
+    site, line = places.find_or_add(Area("North", "0"))
+    Device.objects.update(site=site, line=line)
+    count = devices // DEVICES_PER_LINE + 1
+    lines = [places.find_or_add(Area("North", str(number)))[1] for number in range(count)]
     Device.objects.bulk_create(
         Device(
             name=f"mill-{number}",
             machine_type=first.machine_type,
-            site="North",
-            line=str(number // DEVICES_PER_LINE),
+            site=site,
+            line=lines[number // DEVICES_PER_LINE],
             oldest_reading_time=first.oldest_reading_time,
             newest_reading_time=first.newest_reading_time,
             gateway_seen_at=first.gateway_seen_at,

@@ -1,3 +1,4 @@
+from functools import partialmethod
 from typing import Any
 
 from django import forms
@@ -10,16 +11,26 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from fleet.access.people import keep_an_administrator
+from fleet.access.rest import actor_of
+from fleet.assets import devices
 from fleet.assets.machine_types import load_type
 from fleet.ingest.parsing.cells import read_name
 from fleet.jobs import runner
-from fleet.models import Device, LifeEvent, MachineType, Token, User
+from fleet.models import Device, DeviceAlias, LifeEvent, MachineType, Token, User
+from fleet.models.visibility import if_visible
+from fleet.validation.errors import InputError
+from fleet.views.place_form import LocatedForm
 from fleet.views.type_form import MachineTypeForm
 
 admin.site.unregister(Group)  # Roles stand in for groups.
 
 
-class RecordAdmin(admin.ModelAdmin[Any]):
+class VisibleAdmin(admin.ModelAdmin[Any]):
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return if_visible(super().get_queryset(request), actor_of(request))
+
+
+class RecordAdmin(VisibleAdmin):
     """For what the product records itself, and people only look at."""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -40,7 +51,7 @@ class MachineTypeAdmin(admin.ModelAdmin[MachineType]):
 
     @admin.action(description="Train a model")
     def train(self, request: HttpRequest, types: QuerySet[MachineType]) -> HttpResponse:
-        requested = [runner.request("training", each, str(request.user)) for each in types]
+        requested = [runner.request("training", each, actor_of(request)) for each in types]
         return redirect(requested[0])
 
     def save_model(
@@ -49,19 +60,41 @@ class MachineTypeAdmin(admin.ModelAdmin[MachineType]):
         obj.pk = load_type(obj.source)[0].pk
 
 
-class DeviceForm(forms.ModelForm[Device]):
-    def clean_name(self) -> str | None:
+class DeviceForm(LocatedForm):
+    empty_label = "None"
+
+    def clean_name(self) -> str:
         try:
-            return read_name(self.cleaned_data["name"])
-        except ValueError as error:
+            name = read_name(self.cleaned_data["name"]) or ""
+            devices.check_name_is_free(name, self.instance)
+        except (ValueError, InputError) as error:
             raise forms.ValidationError(str(error)) from None
+        return name
+
+
+class AliasInline(admin.TabularInline[DeviceAlias, Device]):
+    """A rename adds an alias. Removing one frees its name for another machine."""
+
+    model = DeviceAlias
+    readonly_fields = ["name"]
+
+    def has_add_permission(self, request: HttpRequest, obj: object = None) -> bool:
+        return False
 
 
 @admin.register(Device)
-class DeviceAdmin(admin.ModelAdmin[Device]):
+class DeviceAdmin(VisibleAdmin):
     form = DeviceForm
+    fields = ["name", "machine_type", "site", "line"]
+    inlines = [AliasInline]
+    list_select_related = ["machine_type", "site", "line"]
     list_display = ["name", "machine_type", "site", "line", "service", "newest_reading_time"]
-    list_filter = ["machine_type", "site", "line", "service"]
+    list_filter = [
+        "machine_type",
+        ("site", admin.RelatedOnlyFieldListFilter),
+        ("line", admin.RelatedOnlyFieldListFilter),
+        "service",
+    ]
     search_fields = ["name"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Device | None = None) -> list[str]:
@@ -70,8 +103,19 @@ class DeviceAdmin(admin.ModelAdmin[Device]):
     def save_model(
         self, request: HttpRequest, obj: Device, form: forms.ModelForm[Device], change: bool
     ) -> None:
-        # Saving every field would undo what ingest has written since the device was loaded.
-        obj.save(update_fields=form.changed_data if change else None)
+        if not change:
+            obj.save()
+            return
+        stored = Device.objects.get(pk=obj.pk)
+        devices.rename(stored, obj.name)
+        devices.move(stored, obj.area)
+        if "machine_type" in form.changed_data:  # Not every field: ingest writes to the others.
+            obj.save(update_fields=["machine_type"])
+
+    def get_form(self, request: HttpRequest, *args: Any, **options: Any) -> Any:
+        form: Any = super().get_form(request, *args, **options)
+        form.__init__ = partialmethod(form.__init__, actor=actor_of(request))  # A class of its own.
+        return form
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Count what would go; Django would load and list every reading."""
@@ -83,7 +127,7 @@ class DeviceAdmin(admin.ModelAdmin[Device]):
 
 
 @admin.register(LifeEvent)
-class LifeEventAdmin(admin.ModelAdmin[LifeEvent]):
+class LifeEventAdmin(VisibleAdmin):
     list_display = ["time", "device", "kind", "mode"]
     list_filter = ["kind"]
     search_fields = ["device__name"]
@@ -108,7 +152,7 @@ class PersonAdmin(UserAdmin[Any]):
     filter_horizontal = []
 
     def has_delete_permission(self, request: HttpRequest, obj: object = None) -> bool:
-        return False  # History names people, so a name must not pass to somebody else.
+        return False  # People are kept out instead, so that their past work stays theirs.
 
 
 @admin.register(Token)

@@ -9,10 +9,11 @@ from forgewatch_site.models import Change
 class ChangeAdmin(RecordAdmin):
     list_display = fields = ("time", "who", "kind", "topic", "subject", "what")
     list_filter = ["topic", "kind"]
-    search_fields = ["actor", "subject"]
+    search_fields = ["actor__name", "subject"]
+    list_select_related = ["actor"]
 
     def who(self, change: Change) -> str:
-        return change.actor or "A command or a job"
+        return str(change.actor or "A command or a job")
 
     def what(self, change: Change) -> str:
         return linebreaksbr(change.details)

@@ -1,8 +1,12 @@
 """What the installation records about itself."""
 
+from typing import ClassVar, Self
+
 from django.db import models
 from django.utils import timezone
 
+from fleet.models.actors import actor_field
+from fleet.models.visibility import VisibleManager
 from scoring.models import ModelVersion
 
 
@@ -35,11 +39,13 @@ class Change(models.Model):
         DELETED = "deleted"
 
     time = models.DateTimeField(default=timezone.now)
-    actor = models.TextField(blank=True, help_text="Empty for a command or a job.")
+    actor = actor_field(help_text="Empty for a command or a job.")
     kind = models.CharField(max_length=10, choices=Kind)
     topic = models.CharField(max_length=50)
     subject = models.TextField()
     details = models.TextField(blank=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         verbose_name_plural = "audit trail"

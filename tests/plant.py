@@ -6,10 +6,12 @@ import pandas as pd
 from django.conf import settings
 from django.utils import timezone
 
+from fleet.assets import places
 from fleet.definitions import parse_definition
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.storage.gateway import receive
+from fleet.models import Actor, Area
 from forgewatch_site.demo import mill_simulator
 from maintenance.tasks import score_pending
 
@@ -76,3 +78,13 @@ def failures_of(readings):
     return readings.loc[readings["failure"] == 1, ["device", "time"]].assign(
         kind="failure", mode=""
     )
+
+
+def actor(name="planner"):
+    """The person of this name, if a test has signed one in."""
+    return Actor.objects.called(name).first() or Actor.objects.without_account(name)
+
+
+def place(site="", line=""):
+    """Keywords that put a device, a receiver or a stop there."""
+    return dict(zip(Area._fields, places.find_or_add(Area(site, line)), strict=True))

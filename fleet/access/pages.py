@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
 from django_htmx.middleware import HtmxDetails
 
 from fleet.models import User
 from fleet.models.roles import Ability
+from fleet.models.visibility import M
 
 P = ParamSpec("P")
 
@@ -33,3 +36,8 @@ def requires(ability: Ability) -> Callable[[View[P]], View[P]]:
         return guarded
 
     return decorate
+
+
+def visible_or_404(request: PageRequest, rows: QuerySet[M] | type[M], **lookups: object) -> M:
+    queryset: Any = rows if isinstance(rows, QuerySet) else rows._default_manager
+    return get_object_or_404(queryset.visible_to(request.user.actor), **lookups)

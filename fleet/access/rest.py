@@ -1,16 +1,20 @@
 """Tokens and role checks for REST."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
+from django.http import HttpRequest
 from django.utils import timezone
 from drf_spectacular.authentication import TokenScheme
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.filters import BaseFilterBackend
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from fleet.models import Token
+from fleet.models import Actor, Token
+from fleet.models.access import Account
 from fleet.models.roles import Ability
+from fleet.models.visibility import if_visible
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
@@ -21,7 +25,7 @@ class BearerAuthentication(TokenAuthentication):
 
     def authenticate_credentials(self, key: str) -> tuple[Token, None]:
         try:
-            token = Token.objects.get(digest=Token.digest_of(key))
+            token = Token.objects.select_related("actor").get(digest=Token.digest_of(key))
         except Token.DoesNotExist:
             raise AuthenticationFailed("This token is unknown or has been revoked.") from None
         if token.expires_at and token.expires_at <= timezone.now():
@@ -45,3 +49,15 @@ class HasAbility(BasePermission):
         if request.method in SAFE_METHODS:
             needed = getattr(view, "read_ability", Ability.VIEW)
         return needed in getattr(request.user, "abilities", ())
+
+
+def actor_of(request: Request | HttpRequest) -> Actor:
+    """Of a request that has passed the role check."""
+    return cast(Account, request.user).actor
+
+
+class VisibleToActor(BaseFilterBackend):
+    """Narrows every list, and every look-up of one record, in the views that DRF makes."""
+
+    def filter_queryset(self, request: Request, queryset: Any, view: "APIView") -> Any:
+        return if_visible(queryset, actor_of(request))

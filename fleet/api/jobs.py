@@ -4,13 +4,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from fleet.access.rest import actor_of
 from fleet.api.errors import ErrorSerializer
+from fleet.api.fields import NameField
 from fleet.jobs import runner
 from fleet.models import Job
 from fleet.models.roles import Ability
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
+    requested_by = NameField(read_only=True)
     type = serializers.CharField(source="machine_type.key", allow_null=True)
 
     class Meta:
@@ -32,7 +35,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     """Long work, such as training, with its progress."""
 
-    queryset = Job.objects.select_related("machine_type")
+    queryset = Job.objects.select_related("machine_type", "requested_by")
     serializer_class = JobSerializer
     filterset_fields = ["kind", "state"]
     write_ability = Ability.RUN_JOBS
@@ -42,5 +45,5 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     def cancel(self, request: Request, pk: str) -> Response:
         """Stop a job at its next step."""
         job = self.get_object()
-        runner.cancel(job, str(request.user))
+        runner.cancel(job, actor_of(request))
         return Response(JobSerializer(job).data)

@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
 from fleet.api import timeseries
 from fleet.api.errors import in_rest_terms
 from fleet.api.parsers import FILE_TYPES, READINGS_PARSERS
@@ -125,7 +126,7 @@ class ReadingsView(ReadingsBodyView):
         """Stored readings, in the shape that they are sent in: device by device, newest first."""
         query = validated(timeseries.PageSerializer, request.query_params)
         cursor, limit = query.pop("cursor", None), query.pop("limit")
-        selection = Selection(self.machine_type.key, **query)
+        selection = Selection(actor_of(request), self.machine_type.key, **query)
         stored = selection.of(Reading.objects.all()).values_list(*READING_COLUMNS, named=True)
         rows, following = timeseries.page(stored, request, cursor, limit)
         return Response({"next": following, "results": list(flat_readings(rows, selection))})

@@ -11,7 +11,8 @@ from django.db.models import Model, QuerySet
 
 from fleet.db import bulk
 from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
-from fleet.models import Device, LifeEvent
+from fleet.models import Actor, Device, LifeEvent
+from fleet.models.visibility import if_visible
 
 M = TypeVar("M", bound=Model)
 READING_COLUMNS = ("device_id", "device__name", "time", "values", "waveforms")
@@ -19,6 +20,7 @@ READING_COLUMNS = ("device_id", "device__name", "time", "values", "waveforms")
 
 @dataclass(frozen=True)
 class Selection:
+    actor: Actor | None  # None for a command, which sees everything.
     type: str | None = None
     device: str | None = None
     since: datetime | None = None
@@ -27,7 +29,12 @@ class Selection:
     def of(
         self, rows: QuerySet[M], time: str | None = "time", device: str = "device__"
     ) -> QuerySet[M]:
-        wanted: dict[str, object] = {f"{device}name": self.device}
+        wanted: dict[str, object] = {}
+        if self.actor:
+            rows = if_visible(rows, self.actor)
+        if self.device:
+            found = Device.objects.called(self.device).values_list("pk", flat=True).first()
+            rows = rows.filter(**{f"{device}pk": found}) if found else rows.none()
         if self.type:  # With a join instead, SQLite would sort all rows to give the first.
             of_type = Device.objects.filter(machine_type__key=self.type).values("pk")
             rows = rows.filter(**{f"{device}pk__in": of_type})

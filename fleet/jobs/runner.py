@@ -17,7 +17,7 @@ from django.utils.module_loading import autodiscover_modules
 from fleet.jobs.leases import LEASE_TIME, renewing
 from fleet.jobs.progress import Progress
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import Job, MachineType
+from fleet.models import Actor, Job, MachineType
 from fleet.validation.errors import ConflictError, InputError
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def register(kind: str, handler: Handler) -> None:
 
 
 def request(
-    kind: str, machine_type: MachineType | None, actor: str = "", **parameters: object
+    kind: str, machine_type: MachineType | None, actor: Actor | None = None, **parameters: object
 ) -> Job:
     """Have a worker do a job. Asking again while the same one waits adds nothing."""
     same = {"kind": kind, "machine_type": machine_type, "parameters": parameters}
@@ -69,7 +69,7 @@ def run_here(
     return _run(job, report)
 
 
-def cancel(job: Job, actor: str) -> None:
+def cancel(job: Job, actor: Actor) -> None:
     """A running job stops at its next step."""
     unfinished = Job.objects.filter(pk=job.pk, state__in=Job.UNFINISHED)
     changed = unfinished.update(state=Job.State.CANCELLED, message=f"Cancelled by {actor}.")

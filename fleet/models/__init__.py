@@ -1,19 +1,26 @@
 from fleet.models.access import Token, User
+from fleet.models.actors import Actor
 from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
-from fleet.models.machines import Device, MachineType
+from fleet.models.machines import Device, DeviceAlias, MachineType
+from fleet.models.places import Area, Line, Site
 from fleet.models.telemetry import LifeEvent, PendingScore, Reading
 
 __all__ = [
+    "Actor",
+    "Area",
     "Device",
+    "DeviceAlias",
     "Import",
     "ImportPart",
     "ImportStep",
     "Job",
     "LifeEvent",
+    "Line",
     "MachineType",
     "PendingScore",
     "Reading",
+    "Site",
     "Token",
     "User",
 ]

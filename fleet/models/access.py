@@ -1,22 +1,34 @@
 import hashlib
 import secrets
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
-from django.db import models
+from django.db import models, transaction
 
+from fleet.models.actors import Actor
 from fleet.models.roles import ABILITIES, Ability, Role
 from fleet.validation.limits import MAX_NAME_LENGTH
 
 
-class Actor(models.Model):
-    """Somebody or something that acts in a role. Its `str` is what history records."""
+class Account(models.Model):
+    """Somebody or something that signs in, in a role."""
 
     role = models.CharField(max_length=10, choices=Role, default=Role.VIEWER)
+    actor = models.OneToOneField(Actor, models.PROTECT, editable=False)
 
     class Meta:
         abstract = True
+
+    def save(self, *args: Any, **options: Any) -> None:
+        """Here, because Django's own forms and commands also add and rename people."""
+        with transaction.atomic():
+            if self.actor_id is None:
+                self.actor = Actor.objects.create(name=str(self))
+            elif self.actor.name != str(self):
+                self.actor.name = str(self)
+                self.actor.save()
+            super().save(*args, **options)
 
     @property
     def abilities(self) -> frozenset[Ability]:
@@ -34,7 +46,7 @@ class UserManager(BaseUserManager["User"]):
         return self.create_user(username, password, Role.ADMIN)
 
 
-class User(Actor, AbstractBaseUser):
+class User(Account, AbstractBaseUser):
     username = models.CharField(
         max_length=MAX_NAME_LENGTH, unique=True, validators=[UnicodeUsernameValidator()]
     )
@@ -64,7 +76,7 @@ class User(Actor, AbstractBaseUser):
         return self.is_staff
 
 
-class Token(Actor):
+class Token(Account):
     """A program's credential. Only a digest is kept, so the secret can be shown just once."""
 
     name = models.CharField(max_length=MAX_NAME_LENGTH)

@@ -1,8 +1,12 @@
+from typing import ClassVar, Self
+
 from django.db import models
 from django.urls import reverse
 
+from fleet.models.actors import actor_field
 from fleet.models.jobs import Job
 from fleet.models.machines import MachineType
+from fleet.models.visibility import VisibleManager
 
 
 class Import(models.Model):
@@ -16,7 +20,7 @@ class Import(models.Model):
     kind = models.CharField(max_length=10, choices=Kind)
     file_name = models.TextField()
     size = models.PositiveBigIntegerField()
-    uploaded_by = models.TextField()
+    uploaded_by = actor_field()
     uploaded_at = models.DateTimeField(auto_now_add=True)
 
     machine_type = models.ForeignKey(MachineType, models.SET_NULL, "imports", null=True)
@@ -27,6 +31,8 @@ class Import(models.Model):
     undo_job = models.ForeignKey(Job, models.SET_NULL, "+", null=True)
     headers = models.JSONField(default=list)
     remarks = models.JSONField(default=list)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         return self.file_name

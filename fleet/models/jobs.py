@@ -1,7 +1,11 @@
+from typing import ClassVar, Self
+
 from django.db import models
 from django.urls import reverse
 
+from fleet.models.actors import actor_field
 from fleet.models.machines import MachineType
+from fleet.models.visibility import VisibleManager
 
 
 class Job(models.Model):
@@ -19,7 +23,7 @@ class Job(models.Model):
     kind = models.CharField(max_length=30)
     machine_type = models.ForeignKey(MachineType, models.CASCADE, "jobs", null=True)
     parameters = models.JSONField(default=dict)
-    requested_by = models.TextField(blank=True, help_text="Empty for a command or the scheduler.")
+    requested_by = actor_field(help_text="Empty for a command or the scheduler.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
@@ -30,6 +34,8 @@ class Job(models.Model):
 
     attempts = models.PositiveSmallIntegerField(default=0)
     leased_until = models.DateTimeField(null=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         title = self.kind.replace("_", " ").capitalize()

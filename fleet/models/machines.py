@@ -1,8 +1,12 @@
+from typing import Self
+
 from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
 
 from fleet.definitions import Definition, parse_definition
+from fleet.models.places import Area, Located
+from fleet.models.visibility import VisibleQuerySet
 from fleet.validation.limits import MAX_NAME_LENGTH
 
 
@@ -21,13 +25,23 @@ class MachineType(models.Model):
         return parse_definition(self.source)
 
 
-class DeviceQuerySet(models.QuerySet["Device"]):
+class DeviceQuerySet(VisibleQuerySet["Device"]):
+    def within(self, area: Area) -> Self:
+        return self.filter(**area.lookups)
+
+    def called(self, name: str) -> Self:
+        """By its name, or by an alias."""
+        return self.filter(
+            models.Q(name=name)
+            | models.Q(pk__in=DeviceAlias.objects.filter(name=name).values("device"))
+        )
+
     def locked(self) -> "DeviceQuerySet":
         """Always in the same order, so that two transactions cannot deadlock."""
         return self.select_for_update(of=["self"], no_key=True).order_by("name")
 
 
-class Device(models.Model):
+class Device(Located):
     class Service(models.TextChoices):
         IN_SERVICE = "in_service", "In service"
         OUT_OF_SERVICE = "out_of_service", "Out of service"
@@ -35,8 +49,6 @@ class Device(models.Model):
 
     name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
     machine_type = models.ForeignKey(MachineType, models.PROTECT, related_name="devices")
-    site = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
-    line = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
     added_at = models.DateTimeField(db_default=Now(), editable=False)
 
     service = models.CharField(
@@ -56,7 +68,7 @@ class Device(models.Model):
     newest_reading_time = models.DateTimeField(null=True, editable=False)
     gateway_seen_at = models.DateTimeField(null=True, editable=False)
 
-    objects = DeviceQuerySet.as_manager()
+    objects = DeviceQuerySet.as_manager()  # type: ignore[misc]
 
     class Meta:
         ordering = ["name"]
@@ -69,4 +81,18 @@ class Device(models.Model):
 
     @property
     def location(self) -> str:
-        return ", ".join(filter(None, [self.site, self.line]))
+        return ", ".join(filter(None, self.area))
+
+
+class DeviceAlias(models.Model):
+    """An earlier name of a device, which its gateway or a file may still use."""
+
+    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    device = models.ForeignKey(Device, models.CASCADE, related_name="aliases")
+
+    class Meta:
+        verbose_name = "alias"
+        verbose_name_plural = "aliases"
+
+    def __str__(self) -> str:
+        return self.name

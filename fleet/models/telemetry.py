@@ -1,6 +1,9 @@
+from typing import ClassVar, Self
+
 from django.db import models
 
 from fleet.models.machines import Device
+from fleet.models.visibility import VisibleManager
 
 
 class Reading(models.Model):
@@ -14,6 +17,8 @@ class Reading(models.Model):
     waveforms = models.BinaryField(
         null=True, help_text="A MessagePack map of channel to little-endian float32 samples."
     )
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         return f"{self.device} at {self.time}"
@@ -30,6 +35,8 @@ class LifeEvent(models.Model):
     time = models.DateTimeField()
     kind = models.CharField(max_length=10, choices=Kind)
     mode = models.TextField("failure mode", blank=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         constraints = [

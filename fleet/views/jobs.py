@@ -1,9 +1,9 @@
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 from django_htmx.http import HTMX_STOP_POLLING
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.jobs import runner
 from fleet.models import Job
 from fleet.models.roles import Ability
@@ -12,7 +12,7 @@ from fleet.views.responses import render_live, saying
 
 @requires(Ability.VIEW)
 def job_page(request: PageRequest, pk: int) -> HttpResponse:
-    job = get_object_or_404(Job, pk=pk)
+    job = visible_or_404(request, Job, pk=pk)
     response = render_live(request, "fleet/jobs/page.html", "fleet/jobs/_job.html", {"job": job})
     if request.htmx and job.is_finished:
         response.status_code = HTMX_STOP_POLLING
@@ -22,7 +22,7 @@ def job_page(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 @requires(Ability.RUN_JOBS)
 def cancel_job(request: PageRequest, pk: int) -> HttpResponse:
-    job = get_object_or_404(Job, pk=pk)
+    job = visible_or_404(request, Job, pk=pk)
     with saying(request):
-        runner.cancel(job, str(request.user))
+        runner.cancel(job, request.user.actor)
     return redirect(job)

@@ -1,12 +1,14 @@
 """What the views of all apps do alike."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
+from django.db.models import Model
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils import timezone
@@ -69,4 +71,24 @@ def csv_response(
 def _cell(row: Any, path: str) -> object:
     for name in path.split("."):
         row = row.get(name) if isinstance(row, dict) else getattr(row, name, None)
+    if isinstance(row, Model):
+        return str(row)
     return timezone.localtime(row) if isinstance(row, datetime) else row
+
+
+def form_page(
+    request: PageRequest,
+    form: forms.BaseForm,
+    save: Callable[..., HttpResponse],
+    template: str = "form.html",
+    **context: Any,
+) -> HttpResponse:
+    """Pass a valid form's data to `save`. If a rule refuses, the form says why and keeps all."""
+    if form.is_valid():
+        try:
+            return save(**form.cleaned_data)
+        except InputError as error:
+            form.add_error(None, str(error))
+    for field in form.fields.values():
+        field.label_suffix = ""
+    return render(request, template, {"form": form, **context})

@@ -6,7 +6,7 @@ from decimal import Decimal
 from django.utils import timezone
 from msgspec.structs import replace
 
-from fleet.models import Device
+from fleet.models import Actor, Device
 from maintenance.alerts import triage
 from maintenance.alerts.raising import ALERTING_BANDS, raise_alerts
 from maintenance.models import Action, Alert, AlertEvent
@@ -14,11 +14,14 @@ from maintenance.work.actions import log_action
 from scoring.ml.core.findings import Band
 from scoring.pipeline.worker import Scored
 
-NAME = "simulated crew"
 TIME_TO_NOTICE = timedelta(minutes=1)
 TIME_TO_CHANGE_TOOL = timedelta(minutes=3)
 DOWNTIME_HOURS = Decimal("0.25")
 TOOL_CHANGE_COST = Decimal(450)
+
+
+def crew() -> Actor:
+    return Actor.objects.without_account("simulated crew")
 
 
 def change_tool(device: Device, time: datetime) -> None:
@@ -31,7 +34,7 @@ def change_tool(device: Device, time: datetime) -> None:
     log_action(
         device,
         Action.Kind.TOOL_CHANGE,
-        NAME,
+        crew(),
         time,
         finding=finding,
         failure_mode=mode,
@@ -50,7 +53,7 @@ def replay_triage(device: Device, scored: list[Scored], tool_ends: list[datetime
         alert = Alert.objects.live().filter(device=device).first()
         if end:
             if alert:
-                triage.take(triage.acknowledge(NAME), alert.pk)
+                triage.take(triage.acknowledge(crew()), alert.pk)
             change_tool(device, end + TIME_TO_CHANGE_TOOL)
         if alert:
             _backdate(alert, end)

@@ -13,7 +13,7 @@ from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.storage.gateway import receive
 from fleet.jobs import runner
-from fleet.models import Device, LifeEvent
+from fleet.models import Device, LifeEvent, Line
 from forgewatch_site.demo import drive_simulator
 from scoring.training.training_job import TRAINING
 
@@ -28,10 +28,10 @@ def build(report: Callable[[str], None]) -> None:
     """Import and train. The readings are left for the caller to have scored."""
     report(f"Simulating {len(BAYS)} disk drives")
     machine_type = find_type(drive_simulator.TYPE_KEY)
-    now = timezone.now().replace(microsecond=0)
+    now, line = timezone.now().replace(microsecond=0), Line.objects.create(name=LINE)
     readings, replacements = [], []
     for bay in BAYS:
-        device = machine_type.devices.create(name=bay, line=LINE, gateway_seen_at=now)
+        device = machine_type.devices.create(name=bay, line=line, gateway_seen_at=now)
         for days_ago, day in enumerate(reversed(_history(bay))):
             time = now - days_ago * drive_simulator.CADENCE
             readings.append(day.reading(bay, time))
@@ -45,9 +45,7 @@ def build(report: Callable[[str], None]) -> None:
 def send_readings(_random: Random) -> None:
     """The next day of every drive whose day has passed. A drive that has failed is replaced."""
     machine_type, now = find_type(drive_simulator.TYPE_KEY), timezone.now()
-    due = machine_type.devices.filter(
-        line=LINE, newest_reading_time__lte=now - drive_simulator.CADENCE
-    )
+    due = machine_type.devices.filter(newest_reading_time__lte=now - drive_simulator.CADENCE)
     if readings := [_next_day(device, now).reading(device.name, now) for device in due]:
         receive(machine_type, Table.of(readings), Options())
 

@@ -11,7 +11,7 @@ from fleet.ingest.imports.readings import import_history
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.jobs import runner
-from fleet.models import Device
+from fleet.models import Device, Line
 from forgewatch_site.demo import mill_simulator, routine
 from forgewatch_site.demo.crew import replay_triage
 from scoring.pipeline.worker import Scored, drain_pending
@@ -38,7 +38,8 @@ def build(report: Callable[[str], None]) -> None:
     now = timezone.now().replace(microsecond=0)
     readings = []
     tool_ends: dict[Device, list[datetime]] = {}
-    for line, names in LINES.items():
+    for line_name, names in LINES.items():
+        line = Line.objects.create(name=line_name)
         for name in names:
             device = machine_type.devices.create(name=name, line=line, gateway_seen_at=now)
             moments = mill_simulator.simulate(

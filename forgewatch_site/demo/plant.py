@@ -7,7 +7,7 @@ from random import Random
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 
-from fleet.models import Device, User
+from fleet.models import Device, Line, User
 from fleet.models.roles import Role
 from forgewatch_site.demo import drives, mill_feed, mills, shafts
 from maintenance.models import Handover, PlannedStop, Receiver
@@ -21,7 +21,7 @@ def prepare(report: Callable[[str], None]) -> None:
     """Build the plant, unless an earlier start has."""
     if User.objects.filter(username__in=ROLES).exists():  # They come last.
         return
-    for model in Device, ModelVersion, Receiver, PlannedStop, Handover:
+    for model in Device, ModelVersion, Receiver, PlannedStop, Handover, Line:
         model.objects.all().delete()  # Whatever an interrupted build has left.
     mills.build(report)
     shafts.build(report)

@@ -14,7 +14,8 @@ from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.storage.gateway import receive
 from fleet.jobs import runner
-from fleet.models import Device, LifeEvent
+from fleet.models import Device, LifeEvent, Line
+from forgewatch_site.demo.crew import crew
 from forgewatch_site.demo.shaft_simulator import HEALTHY, Condition, Shaft, ramp
 from scoring.ml.anomaly.thresholds import RATES, Rule
 from scoring.training.anomaly_settings import change_rule
@@ -33,11 +34,11 @@ def build(report: Callable[[str], None]) -> None:
     """Import and train. The readings are left for the caller to have scored."""
     report("Simulating four shafts")
     machine_type = find_type(TYPE_KEY)
-    now = timezone.now().replace(microsecond=0)
+    now, line = timezone.now().replace(microsecond=0), Line.objects.create(name=LINE)
     recent = now - (RECENT_READINGS - 1) * STEP
     shafts = {}
     for seed, name in enumerate([*FAULTS, NEWCOMER]):
-        machine_type.devices.create(name=name, line=LINE, gateway_seen_at=now)
+        machine_type.devices.create(name=name, line=line, gateway_seen_at=now)
         shafts[name] = _shaft(name, seed)
 
     start = recent - HEALTHY_READINGS * STEP
@@ -45,7 +46,7 @@ def build(report: Callable[[str], None]) -> None:
     import_history(machine_type, _table(healthy), Options())
     runner.run_here(TRAINING, machine_type, report)
     # The feed is fast, so the usual rate would fill the queue with odd windows.
-    change_rule(machine_type, Rule.CONDITIONAL, min(RATES), actor="the demo")
+    change_rule(machine_type, Rule.CONDITIONAL, min(RATES), actor=crew())
     lately = [shaft.readings(_story(name), recent, step=STEP) for name, shaft in shafts.items()]
     import_history(machine_type, _table(lately), Options())
 
@@ -53,7 +54,7 @@ def build(report: Callable[[str], None]) -> None:
 def send_readings(random: Random) -> None:
     """A window from every shaft. A fault lasts until somebody logs a repair."""
     machine_type = find_type(TYPE_KEY)
-    devices = machine_type.devices.filter(line=LINE).exclude(newest_reading_time=None)
+    devices = machine_type.devices.exclude(newest_reading_time=None)
     frames = []
     for device in devices:
         shaft = _shaft(device.name, random.getrandbits(32))

@@ -11,7 +11,7 @@ from typing import Any
 from django.db.models import Model, signals
 from django.http import HttpRequest, HttpResponseBase
 
-from fleet.models import Device, MachineType, Token, User
+from fleet.models import Device, Line, MachineType, Site, Token, User
 from forgewatch_site.models import Change
 from maintenance.models import Receiver
 from maintenance.notifications import routing
@@ -22,6 +22,8 @@ WATCHED: dict[type[Model], list[str]] = {
     Token: ["name", "role", "expires_at"],
     MachineType: ["source"],
     Device: ["name", "site", "line", "service"],
+    Site: ["name"],
+    Line: ["name"],
     ModelVersion: ["is_active", "origin"],
     Receiver: routing.SETTINGS,
 }
@@ -55,10 +57,12 @@ def _note_differences(
     sender: type[Model], instance: Any, update_fields: Iterable[str] | None, **_: object
 ) -> None:
     names = [name for name in WATCHED[sender] if update_fields is None or name in update_fields]
-    stored = sender._base_manager.filter(pk=instance.pk).values(*names)
-    before = (stored.first() if names and instance.pk else None) or {}
+    stored = sender._base_manager.filter(pk=instance.pk).only(*names)
+    before = stored.first() if names and instance.pk else None
     instance._differences = [
-        line for name in names for line in _compare(name, before.get(name), getattr(instance, name))
+        line
+        for name in names
+        for line in _compare(name, getattr(before, name, None), getattr(instance, name))
     ]
 
 
@@ -72,7 +76,11 @@ def _compare(name: str, old: object, new: object) -> Iterator[str]:
             _, _, *lines = (*unified_diff(str(old).split("\n"), str(new).split("\n"), n=0),)
             yield from (line.strip() for line in lines if not line.startswith("@@"))
     else:
-        yield f"{name}: {new}" if old is None else f"{name}: from {old} to {new}"
+        yield (
+            f"{name}: {new}"
+            if old is None
+            else f"{name}: from {old} to {'none' if new is None else new}"
+        )
 
 
 def _record_save(instance: Any, created: bool, **_: object) -> None:
@@ -88,7 +96,7 @@ def _record_deletion(instance: Model, **_: object) -> None:
 def _record(kind: Change.Kind, subject: Model, details: str) -> None:
     user = getattr(_request.get(), "user", None)
     Change.objects.create(
-        actor=str(user) if user and user.is_authenticated else "",
+        actor=user.actor if user and user.is_authenticated else None,
         kind=kind,
         topic=str(subject._meta.verbose_name),
         subject=str(subject),

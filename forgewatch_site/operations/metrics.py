@@ -7,7 +7,7 @@ from django.db.models import Count, QuerySet, Sum
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from fleet.models import Job, PendingScore
+from fleet.models import Actor, Job, PendingScore
 from forgewatch_site.operations.health import Health
 from forgewatch_site.operations.heartbeat import TIMEOUTS
 from maintenance.models import Alert, Delivery
@@ -16,6 +16,9 @@ from scoring.pipeline.status import devices_with_status
 
 
 class PlantCollector(Collector):
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         health = Health.now()
         yield _gauge(
@@ -29,13 +32,15 @@ class PlantCollector(Collector):
         at_work = {queue: queue not in health.absent_workers for queue in TIMEOUTS}
         yield _gauges("worker_up", "Whether a worker takes tasks.", "queue", at_work)
 
-        devices = _counts(devices_with_status(), "status", Band)
+        devices = _counts(devices_with_status(self.actor), "status", Band)
         yield _gauges("devices", "Devices, by the band that they show.", "band", devices)
-        alerts = _counts(Alert.objects.live(), "band", sorted(set(Band) - {Band.CLEAR}))
+        alerts = _counts(
+            Alert.objects.visible_to(self.actor).live(), "band", sorted(set(Band) - {Band.CLEAR})
+        )
         yield _gauges("live_alerts", "Alerts that are not resolved.", "band", alerts)
-        deliveries = _counts(Delivery.objects.all(), "state", Delivery.State)
+        deliveries = _counts(Delivery.objects.visible_to(self.actor), "state", Delivery.State)
         yield _gauges("deliveries", "Notifications on record.", "state", deliveries)
-        jobs = _counts(Job.objects.all(), "state", Job.State)
+        jobs = _counts(Job.objects.visible_to(self.actor), "state", Job.State)
         yield _gauges("jobs", "Jobs on record.", "state", jobs)
 
 

@@ -1,6 +1,7 @@
 from http import HTTPStatus
 from typing import Any
 
+import django_filters
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
@@ -14,7 +15,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.pages import PageRequest, requires
+from fleet.access.rest import actor_of
+from fleet.api.fields import NameField
 from fleet.models.roles import Ability
+from fleet.views.filters import ActorFilter
 from forgewatch_site.models import Change
 from forgewatch_site.operations.health import Health
 from forgewatch_site.operations.metrics import PlantCollector
@@ -45,10 +49,13 @@ class MetricsView(APIView):
     @extend_schema(responses={(200, "text/plain"): OpenApiTypes.STR})
     def get(self, request: Request) -> HttpResponse:
         """For Prometheus to scrape."""
-        return HttpResponse(generate_latest(PlantCollector()), CONTENT_TYPE_PLAIN_0_0_4)
+        return HttpResponse(
+            generate_latest(PlantCollector(actor_of(request))), CONTENT_TYPE_PLAIN_0_0_4
+        )
 
 
 class ChangeSerializer(serializers.ModelSerializer[Change]):
+    actor = NameField(read_only=True)
     kind = serializers.CharField(help_text="added, changed or deleted")
 
     class Meta:
@@ -56,10 +63,15 @@ class ChangeSerializer(serializers.ModelSerializer[Change]):
         fields = ["id", "time", "actor", "kind", "topic", "subject", "details"]
 
 
+class ChangeFilter(django_filters.FilterSet):  # type: ignore[misc]
+    actor = ActorFilter()
+    topic = django_filters.CharFilter()
+
+
 class ChangeViewSet(viewsets.ReadOnlyModelViewSet[Change]):
     """The audit trail: who changed settings, costs, models and people."""
 
-    queryset = Change.objects.all()
+    queryset = Change.objects.select_related("actor")
     serializer_class = ChangeSerializer
-    filterset_fields = ["actor", "topic"]
+    filterset_class = ChangeFilter
     read_ability = Ability.ADMINISTER

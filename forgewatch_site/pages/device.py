@@ -2,10 +2,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.utils import timezone
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models import Device, LifeEvent
 from fleet.models.roles import Ability
 from maintenance.models import Alert
@@ -27,7 +27,7 @@ READINGS_TO_SHOW = 200
 
 @requires(Ability.VIEW)
 def device_page(request: PageRequest, pk: int) -> HttpResponse:
-    device: Any = get_object_or_404(devices_with_status(), pk=pk)
+    device: Any = visible_or_404(request, devices_with_status(request.user.actor), pk=pk)
     context = {
         "device": device,
         "doubt": DOUBTS.get(device.doubt),
@@ -47,7 +47,7 @@ def device_page(request: PageRequest, pk: int) -> HttpResponse:
         "periods": list(PERIODS),
         "plot": {"charts": device_charts(device, since), "marks": _marks(device, since)},
         "timeline": timeline(device),
-        "orders": work_orders.backlog().filter(device=device),
+        "orders": work_orders.backlog(request.user.actor).filter(device=device),
     }
     return render(request, "site/device/page.html", context)
 

@@ -5,7 +5,7 @@ from django.db.models import F, OrderBy, Prefetch, Q, QuerySet
 from django.http import HttpResponse
 
 from fleet.access.pages import PageRequest, requires
-from fleet.models import Device, MachineType
+from fleet.models import Actor, Device, MachineType
 from fleet.models.roles import Ability
 from fleet.views.responses import csv_download, page_of, render_live, wants_csv
 from maintenance.models import Alert
@@ -48,15 +48,17 @@ class FleetFilter(forms.Form):
         choices=[(k, label) for k, (label, _) in SORTS.items()], required=False
     )
 
-    def devices(self) -> QuerySet[Device]:
+    def devices(self, actor: Actor) -> QuerySet[Device]:
         self.is_valid()  # A filter that makes no sense is left out.
         chosen: dict[str, Any] = self.cleaned_data
-        devices: QuerySet[Any] = devices_with_status().prefetch_related(
+        devices: QuerySet[Any] = devices_with_status(actor).prefetch_related(
             Prefetch("alerts", Alert.objects.live(), to_attr="live_alerts")
         )
         if text := chosen.get("q"):
             devices = devices.filter(
-                Q(name__icontains=text) | Q(site__icontains=text) | Q(line__icontains=text)
+                Q(name__icontains=text)
+                | Q(site__name__icontains=text)
+                | Q(line__name__icontains=text)
             )
         if machine_type := chosen.get("type"):
             devices = devices.filter(machine_type=machine_type)
@@ -69,7 +71,11 @@ class FleetFilter(forms.Form):
 def fleet_page(request: PageRequest) -> HttpResponse:
     form = FleetFilter(request.GET, label_suffix="")
     if wants_csv(request):
-        return csv_download("fleet", COLUMNS, form.devices())
-    page = page_of(request, form.devices())
-    context = {"form": form, "page": page, "is_empty": not (page or Device.objects.exists())}
+        return csv_download("fleet", COLUMNS, form.devices(request.user.actor))
+    page = page_of(request, form.devices(request.user.actor))
+    context = {
+        "form": form,
+        "page": page,
+        "is_empty": not (page or Device.objects.visible_to(request.user.actor).exists()),
+    }
     return render_live(request, "site/fleet/page.html", "site/fleet/_list.html", context)

@@ -7,6 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
 from fleet.api.timeseries import SelectionSerializer
 from fleet.api.validation import validated
 from fleet.db.selection import Selection
@@ -32,5 +33,7 @@ class ExportView(APIView):
         query = validated(ExportSerializer, request.query_params)
         what, file_format = query.pop("what"), query.pop("file")
         return exports.download(
-            exports.pieces(what, Selection(**query), file_format), what, file_format
+            exports.pieces(what, Selection(actor_of(request), **query), file_format),
+            what,
+            file_format,
         )

@@ -7,7 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 import msgspec
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Coalesce
 from django.http import StreamingHttpResponse
 
 from fleet.assets.machine_types import find_type
@@ -25,7 +26,7 @@ BATCH_ROWS, BATCH_ROWS_WITH_WAVEFORMS = 20_000, 100
 
 @dataclass(frozen=True)
 class Export:
-    columns: dict[str, str]  # Each is text, time, number, integer or waveform.
+    columns: dict[str, str]  # Each is text, name (of a record), time, number, integer or waveform.
     rows: Iterable[Sequence[Any]]
 
 
@@ -67,7 +68,8 @@ def _assessments(selection: Selection) -> Export:
 
 
 def _alerts(selection: Selection) -> Export:
-    texts = dict.fromkeys(["kind", "band", "state", "owner", "acknowledged_by"], "text")
+    texts = dict.fromkeys(["kind", "band", "state"], "text")
+    texts |= dict.fromkeys(["owner", "acknowledged_by"], "name")
     times = ["first_seen", "last_seen", "raised_at", "acknowledged_at", "resolved_at"]
     columns = {"id": "integer", **texts, **dict.fromkeys(times, "time"), "evidence__reason": "text"}
     return _of_devices(selection.of(Alert.objects.order_by("pk"), "first_seen"), columns)
@@ -75,11 +77,12 @@ def _alerts(selection: Selection) -> Export:
 
 def _actions(selection: Selection) -> Export:
     texts = dict.fromkeys(["kind", FAILURE_MODE, "logged_by", "finding", "note"], "text")
+    texts["logged_by"] = "name"
     columns = {TIME: "time", **texts, "downtime_hours": "number", "cost": "number"}
     work = _of_devices(selection.of(Action.objects.order_by("time", "pk")), columns)
     reports = selection.of(Breakdown.objects.order_by("pk"), "event__time", "event__device__")
     reported = reports.values_list(
-        "event__device__name", "event__time", "event__mode", "reported_by"
+        "event__device__name", "event__time", "event__mode", _name_of("reported_by")
     )
     failures = (
         (name, time, FAILURE, mode, by, "", "", None, None)
@@ -90,7 +93,9 @@ def _actions(selection: Selection) -> Export:
 
 def _devices(selection: Selection) -> Export:
     devices = selection.of(Device.objects.all(), None, "")
-    rows = devices.values_list("name", "machine_type__key", "site", "line").iterator()
+    rows = devices.values_list(
+        "name", "machine_type__key", _name_of("site"), _name_of("line")
+    ).iterator()
     return Export(dict.fromkeys([DEVICE, "type", "site", "line"], "text"), rows)
 
 
@@ -105,7 +110,12 @@ EXPORTS: dict[str, Callable[[Selection], Export]] = {
 
 def _of_devices(rows: QuerySet[Any], columns: dict[str, str]) -> Export:
     named = {lookup.rpartition("__")[2]: kind for lookup, kind in columns.items()}
-    return Export({DEVICE: "text", **named}, rows.values_list("device__name", *columns).iterator())
+    values = (_name_of(lookup) if kind == "name" else lookup for lookup, kind in columns.items())
+    return Export({DEVICE: "text", **named}, rows.values_list("device__name", *values).iterator())
+
+
+def _name_of(record: str) -> Coalesce:
+    return Coalesce(f"{record}__name", Value(""), output_field=TextField())
 
 
 def _batch_rows(columns: dict[str, str]) -> int:
@@ -129,6 +139,7 @@ def _parquet(export: Export) -> Generator[bytes, None, None]:
 
     types = {
         "text": pa.string(),
+        "name": pa.string(),
         "time": pa.timestamp("us", "UTC"),
         "number": pa.float64(),
         "integer": pa.int64(),

@@ -11,7 +11,7 @@ from fleet.ingest.imports.importer import Counts, Step
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
-from fleet.models import Import, Job
+from fleet.models import Actor, Import, Job
 from fleet.validation.errors import ConflictError, InputError
 from forgewatch_site.transfer import drafts
 from scoring.training.training_job import TRAINING
@@ -28,7 +28,7 @@ def is_draft(upload: Import) -> bool:
 
 
 @transaction.atomic
-def start(upload: Import, actor: str, *, train: bool) -> None:
+def start(upload: Import, actor: Actor, *, train: bool) -> None:
     if not is_draft(Import.objects.select_for_update().get(pk=upload.pk)):
         raise ConflictError("This file is being imported already.")
     upload.steps.all().delete()

@@ -12,7 +12,7 @@ from fleet.ingest.imports.importer import Undone
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
-from fleet.models import Device, Import, ImportStep, Job
+from fleet.models import Actor, Device, Import, ImportStep, Job
 from fleet.validation.errors import ConflictError
 from forgewatch_site.transfer.import_job import is_draft
 from maintenance.alerts import triage
@@ -29,7 +29,7 @@ def can_undo(upload: Import) -> bool:
 
 
 @transaction.atomic
-def start(upload: Import, actor: str) -> None:
+def start(upload: Import, actor: Actor) -> None:
     upload = Import.objects.select_for_update().get(pk=upload.pk)
     if not can_undo(upload):
         raise ConflictError("There is nothing to undo now.")
@@ -56,7 +56,7 @@ def run(job: Job, progress: Progress) -> Done:
     return Done(message, {}, upload.get_absolute_url())
 
 
-def _undo(upload: Import, step: ImportStep, actor: str) -> tuple[Undone, list[int]]:
+def _undo(upload: Import, step: ImportStep, actor: Actor | None) -> tuple[Undone, list[int]]:
     def journal(kind: type[T]) -> T:
         return msgspec.msgpack.decode(zlib.decompress(step.journal or b""), type=kind)
 
@@ -75,7 +75,7 @@ def _undo(upload: Import, step: ImportStep, actor: str) -> tuple[Undone, list[in
     return undone, stored.new_device_ids
 
 
-def _forget_verdicts(keys: list[bulk.Key], actor: str) -> None:
+def _forget_verdicts(keys: list[bulk.Key], actor: Actor | None) -> None:
     timeseries_sql.delete(Assessment, keys)
     gone = set(keys)
     alerts = Alert.objects.live().filter(device__in=bulk.among({pk for pk, _ in keys}))

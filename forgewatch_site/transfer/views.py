@@ -4,17 +4,18 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.assets.machine_types import load_type
 from fleet.ingest.imports import uploads
 from fleet.ingest.imports.importer import Step
 from fleet.ingest.imports.type_proposal import propose
 from fleet.models import Import, Job, MachineType
 from fleet.models.roles import Ability
+from fleet.models.visibility import if_visible
 from fleet.text.spreadsheet import csv_pieces
 from fleet.validation.errors import InputError
 from fleet.views.responses import page_of, render_live, saying
@@ -23,7 +24,7 @@ from forgewatch_site.transfer import drafts, exports, import_job, undo_job
 from forgewatch_site.transfer.forms import OptionsForm, UploadForm, column_choices, in_page_terms
 
 IMPORTS_PER_PAGE = 20
-IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job")
+IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job", "uploaded_by")
 
 
 @requires(Ability.VIEW)
@@ -33,7 +34,7 @@ def data_page(request: PageRequest) -> HttpResponse:
     if is_upload and Ability.RUN_JOBS not in request.user.abilities:
         raise PermissionDenied
     if form.is_valid():
-        upload = uploads.keep(actor=str(request.user), **form.cleaned_data)
+        upload = uploads.keep(actor=request.user.actor, **form.cleaned_data)
         drafts.guess_settings(upload)
         is_unknown = upload.kind == Import.Kind.READINGS and upload.machine_type is None
         if is_unknown and upload.headers_digest and Ability.ADMINISTER in request.user.abilities:
@@ -41,7 +42,9 @@ def data_page(request: PageRequest) -> HttpResponse:
         return redirect(upload)
     context = {
         "form": form,
-        "page": page_of(request, IMPORTS.order_by("-pk"), IMPORTS_PER_PAGE),
+        "page": page_of(
+            request, if_visible(IMPORTS, request.user.actor).order_by("-pk"), IMPORTS_PER_PAGE
+        ),
         "types": MachineType.objects.all(),
         "exports": list(exports.EXPORTS),
     }
@@ -50,7 +53,7 @@ def data_page(request: PageRequest) -> HttpResponse:
 
 @requires(Ability.RUN_JOBS)
 def import_page(request: PageRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(IMPORTS, pk=pk)
+    upload = visible_or_404(request, IMPORTS, pk=pk)
     if request.htmx and request.method == "GET" and not upload.is_busy:
         return HttpResponseClientRefresh()
     if import_job.is_draft(upload):
@@ -94,7 +97,7 @@ def _review(request: PageRequest, upload: Import) -> HttpResponse:
         if "begin" in request.POST and form.is_valid():
             offers_training = upload.kind == Import.Kind.READINGS
             import_job.start(
-                upload, str(request.user), train=offers_training and "train" in request.POST
+                upload, request.user.actor, train=offers_training and "train" in request.POST
             )
             return redirect(upload)
     except InputError as error:
@@ -105,7 +108,7 @@ def _review(request: PageRequest, upload: Import) -> HttpResponse:
 
 @requires(Ability.ADMINISTER)
 def new_type(request: PageRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(IMPORTS, pk=pk, kind=Import.Kind.READINGS)
+    upload = visible_or_404(request, IMPORTS, pk=pk, kind=Import.Kind.READINGS)
     if not import_job.is_draft(upload):
         return redirect(upload)
     upload.machine_type, upload.options = None, upload.options | {"column": {}}
@@ -126,7 +129,7 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
 
 @requires(Ability.RUN_JOBS)
 def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
-    upload = get_object_or_404(Import, pk=pk)
+    upload = visible_or_404(request, Import, pk=pk)
     pieces = csv_pieces(
         [*upload.headers, *Step.REJECTION_HEADERS], import_job.rejected_rows(upload)
     )
@@ -136,16 +139,16 @@ def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
 @require_POST
 @requires(Ability.RUN_JOBS)
 def undo(request: PageRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(Import, pk=pk)
+    upload = visible_or_404(request, Import, pk=pk)
     with saying(request):
-        undo_job.start(upload, str(request.user))
+        undo_job.start(upload, request.user.actor)
     return redirect(upload)
 
 
 @require_POST
 @requires(Ability.RUN_JOBS)
 def discard(request: PageRequest, pk: int) -> HttpResponse:
-    upload = get_object_or_404(IMPORTS, pk=pk)
+    upload = visible_or_404(request, IMPORTS, pk=pk)
     if not import_job.is_draft(upload):
         return redirect(upload)
     upload.delete()

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from fleet.jobs.wake_workers import Task, wake
+from fleet.models import Device
 from maintenance.alerts.lifecycle import Event, record, step
 from maintenance.models import Alert, Notice, Pace, Receiver
 from scoring.ml.core.findings import Band
@@ -14,7 +15,7 @@ from scoring.ml.core.findings import Band
 
 def escalate() -> None:
     """Tell each receiver, once, of every stop that has stayed open for longer than it allows."""
-    for receiver in Receiver.objects.filter(is_active=True):
+    for receiver in Receiver.objects.filter(is_active=True).select_related("site", "line"):
         if not (minutes := receiver.escalation_minutes):
             continue
         told = receiver.notices.filter(
@@ -26,7 +27,7 @@ def escalate() -> None:
             ~Exists(told),
             state=Alert.State.OPEN,
             band=Band.STOP,
-            device__in=receiver.area.devices(),
+            device__in=Device.objects.within(receiver.area),
             announced_at__lte=timezone.now() - timedelta(minutes=minutes),
         )
         if not ignored.exists():

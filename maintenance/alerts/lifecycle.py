@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fleet.db import bulk
+from fleet.models import Actor
 from fleet.validation.errors import ConflictError
 from maintenance.models import Alert, AlertEvent
 
@@ -32,12 +33,16 @@ WITH_EVIDENCE = {Event.WORSENED, Event.RETURNED}
 CHANGEABLE = [f.name for f in Alert._meta.fields if f.name not in {"id", "device", "kind"}]
 
 
-def move(alert: Alert, kind: AlertEvent.Kind, actor: str = "", note: str = "") -> AlertEvent:
+def move(
+    alert: Alert, kind: AlertEvent.Kind, actor: Actor | None = None, note: str = ""
+) -> AlertEvent:
     """Save a locked alert in its next state, with a line in its history."""
     return record([step(alert, kind, actor, note)])[0]
 
 
-def step(alert: Alert, kind: AlertEvent.Kind, actor: str = "", note: str = "") -> AlertEvent:
+def step(
+    alert: Alert, kind: AlertEvent.Kind, actor: Actor | None = None, note: str = ""
+) -> AlertEvent:
     """Put a locked alert in its next state. Nothing is stored until `record` gets the event."""
     sources, target = TRANSITIONS[kind]
     if alert.state not in sources:

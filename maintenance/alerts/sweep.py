@@ -33,7 +33,7 @@ def end_shelves() -> None:
     if ended.exists():
         with transaction.atomic():
             events = record(
-                [step(a, Event.UNSHELVED, "", "Its time is up.") for a in ended.locked()]
+                [step(a, Event.UNSHELVED, note="Its time is up.") for a in ended.locked()]
             )
             announce([event for event in events if not event.alert.cleared_at])
 
@@ -54,7 +54,7 @@ def note_recoveries() -> None:
                 for alert in alerts:
                     alert.cleared_at = alert.device.state.time
                 record(
-                    [step(a, Event.CLEARED, "", "Its readings are clear again.") for a in alerts]
+                    [step(a, Event.CLEARED, note="Its readings are clear again.") for a in alerts]
                 )
 
 
@@ -63,5 +63,5 @@ def close_seen_blind_spots() -> None:
     seen = over.exclude(state=Alert.State.OPEN)
     if seen.exists():
         with transaction.atomic():
-            close = triage.resolve("", "It is over, and a person has seen it.")
+            close = triage.resolve(None, "It is over, and a person has seen it.")
             record(list(map(close, seen.locked())))

@@ -9,16 +9,23 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fleet.db import bulk
-from fleet.models import User
+from fleet.models import Actor, User
 from fleet.text.local_time import clock
 from fleet.validation.errors import ConflictError, InputError, quoted
 from maintenance.alerts.lifecycle import Event, record, step
 from maintenance.models import Action, Alert, AlertEvent
+from maintenance.models.alerts import AlertQuerySet
 from scoring.models import severity
 
 LONGEST_SHELF = timedelta(days=30)
 MAX_ALERTS_AT_ONCE = 10_000
 ALERTS_PER_TRANSACTION = 1_000  # On SQLite, gateways and the scorer wait while one is open.
+
+SHOWN_WITH_AN_ALERT = [
+    "owner",
+    "acknowledged_by",
+    *(f"device__{name}" for name in ("machine_type", "state", "site", "line")),
+]
 
 # Changes a locked alert, and gives the event to record. Its details are checked when it is made.
 Step = Callable[[Alert], AlertEvent]
@@ -26,33 +33,35 @@ Step = Callable[[Alert], AlertEvent]
 
 def worst_first(alerts: QuerySet[Alert]) -> QuerySet[Alert]:
     """By band, then expected loss. Nothing that a person does moves a row."""
-    alerts = alerts.select_related("device__machine_type", "device__state")
+    alerts = alerts.select_related(*SHOWN_WITH_AN_ALERT)
     return alerts.order_by(severity("band").desc(), "-expected_loss", "first_seen", "pk")
 
 
-def acknowledge(actor: str, note: str = "") -> Step:
+def acknowledge(actor: Actor, note: str = "") -> Step:
     def change(alert: Alert) -> AlertEvent:
         event = step(alert, Event.ACKNOWLEDGED, actor, note)
         alert.acknowledged_by, alert.acknowledged_at = actor, event.time
-        alert.owner = alert.owner or actor
+        alert.owner_id = alert.owner_id or actor.pk
         return event
 
     return change
 
 
-def assign(actor: str, owner: str = "") -> Step:
-    if owner and not User.objects.filter(username=owner, is_active=True).exists():
+def assign(actor: Actor, owner: str = "") -> Step:
+    person = User.objects.filter(username=owner, is_active=True).first()
+    if owner and not person:
         raise InputError(f"Nobody who may sign in is called {quoted(owner)}.")
-    return _setting({"owner": owner}, Event.ASSIGNED, actor, f"To {owner or 'nobody'}.")
+    fields = {"owner": person.actor if person else None}
+    return _setting(fields, Event.ASSIGNED, actor, f"To {owner or 'nobody'}.")
 
 
-def comment(actor: str, note: str = "") -> Step:
+def comment(actor: Actor, note: str = "") -> Step:
     if not note:
         raise InputError("A comment needs a note.")
     return _setting({}, Event.COMMENTED, actor, note)
 
 
-def shelve(actor: str, reason: str = "", until: datetime | None = None) -> Step:
+def shelve(actor: Actor, reason: str = "", until: datetime | None = None) -> Step:
     """Put an alert aside. It comes back at `until`, or as soon as it gets worse."""
     if not (reason and until):
         raise InputError("Shelving needs a reason and an end.")
@@ -62,12 +71,12 @@ def shelve(actor: str, reason: str = "", until: datetime | None = None) -> Step:
     return _setting(shelf, Event.SHELVED, actor, f"Until {clock(until)}: {reason}")
 
 
-def unshelve(actor: str) -> Step:
+def unshelve(actor: Actor) -> Step:
     """The time to acknowledge it starts afresh."""
     return _setting({"announced_at": timezone.now()}, Event.UNSHELVED, actor)
 
 
-def resolve(actor: str, note: str = "", action: Action | None = None) -> Step:
+def resolve(actor: Actor | None, note: str = "", action: Action | None = None) -> Step:
     """Close an alert. If its cause is still there, the next bad reading raises another."""
     ending = {"resolved_at": timezone.now(), "resolved_by_action": action}
     return _setting(ending, Event.RESOLVED, actor, note)
@@ -84,7 +93,7 @@ STEPS: dict[str, tuple[Callable[..., Step], tuple[str, ...]]] = {
 }
 
 
-def named(name: str, actor: str, details: Mapping[str, object]) -> Step:
+def named(name: str, actor: Actor, details: Mapping[str, object]) -> Step:
     make, takes = STEPS[name]
     return make(actor, **{key: details[key] for key in takes if key in details})
 
@@ -94,12 +103,14 @@ def take(change: Step, alert_id: int) -> None:
         raise ConflictError(refused[alert_id])
 
 
-def take_on_all(change: Step, alert_ids: Iterable[int]) -> dict[int, str]:
+def take_on_all(
+    change: Step, alert_ids: Iterable[int], among: AlertQuerySet | None = None
+) -> dict[int, str]:
     """Gives the alerts that could not take the step, with why."""
     ids = sorted(set(alert_ids))
     refused = dict.fromkeys(ids, "This alert does not exist.")
     for start in range(0, len(ids), ALERTS_PER_TRANSACTION):
-        alerts = Alert.objects.filter(
+        alerts = (Alert.objects if among is None else among).filter(
             pk__in=bulk.among(ids[start : start + ALERTS_PER_TRANSACTION])
         )
         with transaction.atomic():
@@ -114,7 +125,9 @@ def take_on_all(change: Step, alert_ids: Iterable[int]) -> dict[int, str]:
     return refused
 
 
-def _setting(fields: Mapping[str, Any], kind: AlertEvent.Kind, actor: str, note: str = "") -> Step:
+def _setting(
+    fields: Mapping[str, Any], kind: AlertEvent.Kind, actor: Actor | None, note: str = ""
+) -> Step:
     def change(alert: Alert) -> AlertEvent:
         event = step(alert, kind, actor, note)
         for name, value in fields.items():

@@ -1,11 +1,14 @@
 from typing import Any
 
+from django.db.models import Prefetch
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import NameField
 from fleet.api.pagination import InOrder
 from fleet.api.validation import validated
 from fleet.models.roles import Ability
@@ -17,12 +20,15 @@ from maintenance.views.filters import AlertFilter
 
 
 class AlertEventSerializer(serializers.ModelSerializer[AlertEvent]):
+    actor = NameField(read_only=True)
+
     class Meta:
         model = AlertEvent
         fields = ["kind", "time", "actor", "note", "evidence"]
 
 
 class AlertBriefSerializer(serializers.ModelSerializer[Alert]):
+    owner = NameField(read_only=True)
     device = serializers.CharField()
     reason = serializers.CharField(source="evidence.reason")
 
@@ -46,6 +52,7 @@ class AlertBriefSerializer(serializers.ModelSerializer[Alert]):
 
 
 class AlertSerializer(AlertBriefSerializer):
+    acknowledged_by = NameField(read_only=True)
     events = AlertEventSerializer(many=True)
 
     class Meta:
@@ -90,7 +97,9 @@ class BulkOutcomeSerializer(serializers.Serializer[Any]):
 class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     """Alerts with their history, newest first."""
 
-    queryset = Alert.objects.select_related("device").prefetch_related("events")
+    queryset = Alert.objects.select_related("device", "owner", "acknowledged_by").prefetch_related(
+        Prefetch("events", AlertEvent.objects.select_related("actor"))
+    )
     serializer_class = AlertSerializer
     filterset_class = AlertFilter
     write_ability = Ability.TRIAGE
@@ -108,8 +117,10 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
     def bulk(self, request: Request) -> Response:
         """Take one step on many alerts. Those that cannot take it do not hold back the rest."""
         given = validated(BulkSerializer, request.data)
-        step = triage.named(given["step"], str(request.user), given)
-        refused = triage.take_on_all(step, given["ids"])
+        step = triage.named(given["step"], actor_of(request), given)
+        refused = triage.take_on_all(
+            step, given["ids"], Alert.objects.visible_to(actor_of(request))
+        )
         return Response({"done": sorted(given["ids"] - refused.keys()), "refused": refused})
 
     @may_conflict(NoteSerializer, AlertSerializer)
@@ -150,5 +161,5 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
 
     def _take_step(self, body: type[serializers.Serializer[Any]]) -> Response:
         alert_id, details = self.get_object().pk, validated(body, self.request.data)
-        triage.take(triage.named(self.action, str(self.request.user), details), alert_id)
+        triage.take(triage.named(self.action, actor_of(self.request), details), alert_id)
         return Response(AlertSerializer(self.get_queryset().get(pk=alert_id)).data)

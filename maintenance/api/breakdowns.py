@@ -2,15 +2,18 @@ from typing import Any
 
 from rest_framework import serializers, viewsets
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import DeviceNameField, NameField
 from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
 from fleet.validation.limits import MAX_NAME_LENGTH
-from maintenance.api.fields import WITHOUT_PUT, DeviceNameField, past_time
+from maintenance.api.fields import WITHOUT_PUT, past_time
 from maintenance.models import Breakdown
 from maintenance.work import breakdowns
 
 
 class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):
+    reported_by = NameField(read_only=True)
     device = DeviceNameField(source="event.device")
     time = past_time(source="event.time")
     failure_mode = serializers.CharField(
@@ -22,7 +25,7 @@ class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):
         fields = ["id", "device", "time", "failure_mode", "reported_by", "reported_at"]
 
     def create(self, validated_data: dict[str, Any]) -> Breakdown:
-        return breakdowns.report(actor=str(self.context["request"].user), **validated_data["event"])
+        return breakdowns.report(actor=actor_of(self.context["request"]), **validated_data["event"])
 
     def update(self, instance: Breakdown, validated_data: dict[str, Any]) -> Breakdown:
         changes, device = validated_data.get("event", {}), instance.event.device
@@ -36,10 +39,10 @@ class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):
 class BreakdownViewSet(viewsets.ModelViewSet[Breakdown]):
     """Failures that people report. Each plans a repair, and training learns from it."""
 
-    queryset = Breakdown.objects.select_related("event__device")
+    queryset = Breakdown.objects.select_related(*breakdowns.SHOWN_WITH_A_BREAKDOWN)
     serializer_class = BreakdownSerializer
     write_ability = Ability.TRIAGE
     http_method_names = WITHOUT_PUT
 
     def perform_destroy(self, instance: Breakdown) -> None:
-        breakdowns.withdraw(instance, str(self.request.user))
+        breakdowns.withdraw(instance, actor_of(self.request))

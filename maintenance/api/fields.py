@@ -7,21 +7,12 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 
 from fleet.api.errors import ErrorSerializer
-from fleet.models import Device
 from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 MAX_ID = 2**63 - 1
 WITHOUT_PUT = ["get", "post", "patch", "delete", "head", "options"]
-
-
-class DeviceNameField(serializers.SlugRelatedField[Device]):
-    def __init__(self, **options: Any) -> None:
-        super().__init__("name", queryset=Device.objects.all(), **options)
-
-    def to_internal_value(self, data: Any) -> Device:
-        return super().to_internal_value(serializers.CharField().run_validation(data))
 
 
 def past_time(**options: Any) -> serializers.DateTimeField:

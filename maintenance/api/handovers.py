@@ -6,7 +6,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from fleet.models.areas import Area
+from fleet.access.rest import actor_of
+from fleet.api.fields import LocatedSerializer, NameField
+from fleet.models import Area
 from fleet.models.roles import Ability
 from maintenance.api.alerts import AlertBriefSerializer
 from maintenance.api.breakdowns import BreakdownSerializer
@@ -17,7 +19,8 @@ from maintenance.models import Handover
 from maintenance.planning import handover
 
 
-class HandoverSerializer(serializers.ModelSerializer[Handover]):
+class HandoverSerializer(LocatedSerializer):
+    signed_by = NameField(read_only=True)
     as_of = past_time()
 
     class Meta:
@@ -25,8 +28,8 @@ class HandoverSerializer(serializers.ModelSerializer[Handover]):
         fields = ["id", "site", "line", "as_of", "note", "signed_by", "signed_at"]
 
     def create(self, validated_data: dict[str, Any]) -> Handover:
-        area = Area(validated_data.pop("site", ""), validated_data.pop("line", ""))
-        return handover.sign(area, str(self.context["request"].user), **validated_data)
+        area = Area(*(str(validated_data.pop(name) or "") for name in Area._fields))
+        return handover.sign(area, actor_of(self.context["request"]), **validated_data)
 
 
 class BriefingSerializer(serializers.Serializer[handover.Briefing]):
@@ -44,7 +47,7 @@ class BriefingSerializer(serializers.Serializer[handover.Briefing]):
 class HandoverViewSet(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Handover]):
     """Signed handovers. Posting one signs it."""
 
-    queryset = Handover.objects.all()
+    queryset = Handover.objects.select_related("site", "line", "signed_by")
     serializer_class = HandoverSerializer
     write_ability = Ability.TRIAGE
 
@@ -52,4 +55,5 @@ class HandoverViewSet(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Han
     @action(detail=False)
     def briefing(self, request: Request) -> Response:
         """What the incoming lead must know."""
-        return Response(BriefingSerializer(handover.briefing(scope_of(request).area)).data)
+        briefing = handover.briefing(scope_of(request).area, actor_of(request))
+        return Response(BriefingSerializer(briefing).data)

@@ -6,6 +6,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import LocatedSerializer
 from fleet.models.roles import Ability
 from maintenance.api.fields import WITHOUT_PUT, may_conflict
 from maintenance.models import Delivery, Receiver
@@ -14,7 +16,7 @@ from maintenance.notifications.addresses import validate_address
 from maintenance.notifications.routing import SETTINGS
 
 
-class ReceiverSerializer(serializers.ModelSerializer[Receiver]):
+class ReceiverSerializer(LocatedSerializer):
     class Meta:
         model = Receiver
         fields = ["id", *SETTINGS, "secret"]
@@ -22,7 +24,7 @@ class ReceiverSerializer(serializers.ModelSerializer[Receiver]):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         before = self.instance or Receiver()
         validate_address(attrs.get("kind", before.kind), attrs.get("address", before.address))
-        return attrs
+        return super().validate(attrs)
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
@@ -44,7 +46,7 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
 class ReceiverViewSet(viewsets.ModelViewSet[Receiver]):
     """Where notifications go. Addresses hold secrets, so only administrators see them."""
 
-    queryset = Receiver.objects.all()
+    queryset = Receiver.objects.select_related("site", "line")
     serializer_class = ReceiverSerializer
     read_ability = Ability.ADMINISTER
     http_method_names = WITHOUT_PUT
@@ -53,7 +55,7 @@ class ReceiverViewSet(viewsets.ModelViewSet[Receiver]):
     @action(detail=True, methods=["post"])
     def test(self, request: Request, pk: str) -> Response:
         """Send a test now. The delivery's state and error say how it went."""
-        delivery = outbox.send_test(self.get_object(), str(request.user))
+        delivery = outbox.send_test(self.get_object(), actor_of(request))
         return Response(DeliverySerializer(delivery).data)
 
 

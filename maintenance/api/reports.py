@@ -7,11 +7,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import DeviceNameField
 from fleet.api.pagination import InOrder
 from fleet.api.validation import validated
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.alerts import AlertBriefSerializer
-from maintenance.api.fields import DeviceNameField
 from maintenance.planning import outlook
 from maintenance.reliability import report as reliability
 from maintenance.reliability import timeline
@@ -64,7 +65,7 @@ class OutlookView(APIView):
     def get(self, request: Request) -> Response:
         """What will not last until the next planned stop, the dearest to wait for first."""
         scope, pages = scope_of(request), InOrder()
-        ahead: Any = outlook.look_ahead(scope.area, scope.given("end"))
+        ahead: Any = outlook.look_ahead(scope.area, actor_of(request), scope.given("end"))
         part: dict[str, Any] = {"shortfalls": pages.paginate_queryset(ahead.shortfalls, request)}
         answer = vars(ahead) | part | {"next": pages.get_next_link()}
         return Response(OutlookSerializer(answer).data)
@@ -107,7 +108,9 @@ class ReliabilityView(APIView):
     def get(self, request: Request) -> Response:
         """Failures, alerts and savings from one day to another; by default, the last 30."""
         scope, worst = scope_of(request), InOrder().get_limit(request)
-        report = reliability.report(scope.area, scope.given("start"), scope.given("end"), worst)
+        report = reliability.report(
+            scope.area, actor_of(request), scope.given("start"), scope.given("end"), worst
+        )
         return Response(ReliabilitySerializer(report).data)
 
 
@@ -135,5 +138,5 @@ class TimelineView(APIView):
     @extend_schema(parameters=[DeviceQuerySerializer], responses=TimelineSerializer)
     def get(self, request: Request) -> Response:
         """A device's latest alerts, failures and work, with whether each repair worked."""
-        device = validated(DeviceQuerySerializer, request.query_params)["device"]
+        device = validated(DeviceQuerySerializer, request.query_params, request=request)["device"]
         return Response(TimelineSerializer({"entries": timeline.timeline(device)}).data)

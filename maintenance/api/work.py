@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -7,28 +8,30 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import DeviceNameField, LocatedSerializer, NameField
 from fleet.api.validation import validated
 from fleet.models import Device
 from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
 from maintenance.api.actions import ActionSerializer
-from maintenance.api.fields import (
-    MAX_ID,
-    WITHOUT_PUT,
-    DeviceNameField,
-    may_conflict,
-    past_time,
-)
+from maintenance.api.fields import MAX_ID, WITHOUT_PUT, may_conflict, past_time
 from maintenance.models import Action, Alert, PlannedStop, WorkOrder
 from maintenance.views.filters import WorkFilter
 from maintenance.work import actions, work_orders
 from maintenance.work.service import set_service
 
 
+class AlertField(serializers.PrimaryKeyRelatedField[Alert]):
+    def get_queryset(self) -> QuerySet[Alert]:
+        return Alert.objects.visible_to(actor_of(self.context["request"]))
+
+
 class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
+    planned_by = NameField(read_only=True)
+    closed_by = NameField(read_only=True)
     device = DeviceNameField()
-    alert = serializers.PrimaryKeyRelatedField(
-        queryset=Alert.objects.all(),
+    alert = AlertField(
         pk_field=serializers.IntegerField(min_value=1, max_value=MAX_ID),
         required=False,
         allow_null=True,
@@ -48,7 +51,7 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
         ]
 
     def create(self, validated_data: dict[str, Any]) -> WorkOrder:
-        return work_orders.plan(actor=str(self.context["request"].user), **validated_data)
+        return work_orders.plan(actor=actor_of(self.context["request"]), **validated_data)
 
     def update(self, instance: WorkOrder, validated_data: dict[str, Any]) -> WorkOrder:
         for name in "device", "alert":
@@ -71,7 +74,7 @@ class WorkOrderViewSet(
 ):
     """Work that is planned, from an alert or not."""
 
-    queryset = WorkOrder.objects.select_related("device")
+    queryset = WorkOrder.objects.select_related("device", "planned_by", "closed_by")
     serializer_class = WorkOrderSerializer
     filterset_class = WorkFilter
     write_ability = Ability.LOG_WORK
@@ -83,7 +86,7 @@ class WorkOrderViewSet(
         """Log it as done. The kind and the note are the plan's, unless given."""
         order, details = self.get_object(), validated(ClosingSerializer, request.data)
         return Response(
-            ActionSerializer(work_orders.close(order, str(request.user), **details)).data
+            ActionSerializer(work_orders.close(order, actor_of(request), **details)).data
         )
 
     @may_conflict(None, WorkOrderSerializer)
@@ -91,11 +94,11 @@ class WorkOrderViewSet(
     def cancel(self, request: Request, pk: str) -> Response:
         """Drop it from the backlog."""
         return Response(
-            WorkOrderSerializer(work_orders.cancel(self.get_object(), str(request.user))).data
+            WorkOrderSerializer(work_orders.cancel(self.get_object(), actor_of(request))).data
         )
 
 
-class PlannedStopSerializer(serializers.ModelSerializer[PlannedStop]):
+class PlannedStopSerializer(LocatedSerializer):
     class Meta:
         model = PlannedStop
         fields = ["id", "day", "site", "line"]
@@ -104,7 +107,7 @@ class PlannedStopSerializer(serializers.ModelSerializer[PlannedStop]):
 class PlannedStopViewSet(viewsets.ModelViewSet[PlannedStop]):
     """Days on which a part of the plant stands still anyway."""
 
-    queryset = PlannedStop.objects.all()
+    queryset = PlannedStop.objects.select_related("site", "line")
     serializer_class = PlannedStopSerializer
     write_ability = Ability.LOG_WORK
     http_method_names = WITHOUT_PUT
@@ -121,6 +124,6 @@ class ServiceChangeView(APIView):
     @extend_schema(request=ServiceChangeSerializer, responses=ServiceChangeSerializer)
     def post(self, request: Request) -> Response:
         """Take a device out of service, retire it, or bring it back."""
-        given = validated(ServiceChangeSerializer, request.data)
-        set_service(actor=str(request.user), **given)
+        given = validated(ServiceChangeSerializer, request.data, request=request)
+        set_service(actor=actor_of(request), **given)
         return Response(ServiceChangeSerializer(given).data)

@@ -1,5 +1,6 @@
 from datetime import datetime
 from decimal import Decimal
+from typing import ClassVar, Self
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
@@ -8,6 +9,8 @@ from django.utils import timezone
 
 from fleet.ingest.parsing.times import EARLIEST
 from fleet.models import Device, LifeEvent
+from fleet.models.actors import actor_field
+from fleet.models.visibility import VisibleManager
 from fleet.validation.limits import MAX_CLOCK_LEAD, MAX_NAME_LENGTH
 
 MAX_NOTE_LENGTH = 5_000
@@ -61,10 +64,12 @@ class Action(models.Model):
         editable=False,
         help_text="The health alert that the work answered.",
     )
-    logged_by = models.TextField(editable=False)
+    logged_by = actor_field()
     logged_at = models.DateTimeField(auto_now_add=True)
-    corrected_by = models.TextField(blank=True, editable=False)
+    corrected_by = actor_field()
     corrected_at = models.DateTimeField(null=True, editable=False)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} on {self.device}"
@@ -78,8 +83,10 @@ class Breakdown(models.Model):
     """A person's report of a failure. Its device, time and mode are the life event's."""
 
     event = models.OneToOneField(LifeEvent, models.CASCADE, related_name="breakdown")
-    reported_by = models.TextField(editable=False)
+    reported_by = actor_field()
     reported_at = models.DateTimeField(auto_now_add=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         return f"Breakdown of {self.event.device}"

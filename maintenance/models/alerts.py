@@ -1,13 +1,17 @@
+from typing import ClassVar, Self
+
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from fleet.models import Device
+from fleet.models.actors import actor_field
+from fleet.models.visibility import VisibleManager, VisibleQuerySet
 from maintenance.models.actions import Action
 from scoring.models import BAND_CHOICES
 
 
-class AlertQuerySet(models.QuerySet["Alert"]):
+class AlertQuerySet(VisibleQuerySet["Alert"]):
     def live(self) -> "AlertQuerySet":
         return self.exclude(state=Alert.State.RESOLVED)
 
@@ -44,10 +48,10 @@ class Alert(models.Model):
     raised_at = models.DateTimeField(default=timezone.now)
     announced_at = models.DateTimeField(null=True, help_text="When it last called for attention.")
 
-    owner = models.TextField(blank=True)
+    owner = actor_field()
     shelved_until = models.DateTimeField(null=True)
     shelf_reason = models.TextField(blank=True)
-    acknowledged_by = models.TextField(blank=True)
+    acknowledged_by = actor_field()
     acknowledged_at = models.DateTimeField(null=True)
     resolved_at = models.DateTimeField(null=True, db_index=True)
     resolved_by_action = models.ForeignKey(Action, models.SET_NULL, "resolved_alerts", null=True)
@@ -105,9 +109,11 @@ class AlertEvent(models.Model):
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
     kind = models.CharField(max_length=15, choices=Kind)
     time = models.DateTimeField(default=timezone.now, db_index=True)
-    actor = models.TextField(blank=True, help_text="Empty where forgewatch itself acted.")
+    actor = actor_field(help_text="Empty where forgewatch itself acted.")
     note = models.TextField(blank=True)
     evidence = models.JSONField(null=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         ordering = ["id"]

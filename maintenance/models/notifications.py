@@ -1,12 +1,14 @@
 import base64
 import secrets
+from typing import ClassVar, Self
 from uuid import uuid4
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from fleet.models.areas import ForArea, area_field
+from fleet.models.places import Located
+from fleet.models.visibility import VisibleManager
 from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.models.alerts import AlertEvent
 
@@ -23,7 +25,7 @@ class Pace(models.TextChoices):
     NEVER = "never"
 
 
-class Receiver(ForArea, models.Model):
+class Receiver(Located):
     """Somewhere that notifications go, and which ones."""
 
     class Kind(models.TextChoices):
@@ -40,8 +42,6 @@ class Receiver(ForArea, models.Model):
     )
     secret = models.TextField(default=new_secret, editable=False, help_text="Signs webhooks.")
 
-    site = area_field()
-    line = area_field()
     stops = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)
     reviews = models.CharField(max_length=10, choices=Pace, default=Pace.DIGEST)
     blind_spots = models.CharField(max_length=10, choices=Pace, default=Pace.AT_ONCE)
@@ -82,6 +82,8 @@ class Delivery(models.Model):
     attempts = models.PositiveSmallIntegerField(default=0)
     next_attempt_at = models.DateTimeField(default=timezone.now)
     error = models.TextField(blank=True, help_text="Why the last attempt failed.")
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         verbose_name_plural = "deliveries"

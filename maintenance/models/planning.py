@@ -1,11 +1,14 @@
 from datetime import date
+from typing import ClassVar, Self
 
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 
 from fleet.models import Device
-from fleet.models.areas import ForArea, area_field
+from fleet.models.actors import actor_field
+from fleet.models.places import Located
+from fleet.models.visibility import VisibleManager
 from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.models.actions import Action, Breakdown, note_field
 from maintenance.models.alerts import Alert
@@ -42,9 +45,11 @@ class WorkOrder(models.Model):
     action = models.OneToOneField(
         Action, models.SET_NULL, related_name="work_order", null=True, editable=False
     )
-    planned_by = models.TextField(editable=False)
+    planned_by = actor_field()
     planned_at = models.DateTimeField(auto_now_add=True)
-    closed_by = models.TextField(blank=True, editable=False)
+    closed_by = actor_field()
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} on {self.device}"
@@ -55,11 +60,9 @@ class WorkOrder(models.Model):
         return is_past and self.state == self.State.PLANNED
 
 
-class PlannedStop(ForArea, models.Model):
+class PlannedStop(Located):
     """A day on which machines stand still anyway, so that work costs no production."""
 
-    site = area_field()
-    line = area_field()
     day = models.DateField(validators=[validate_year])
 
     class Meta:
@@ -80,14 +83,12 @@ class Usage(models.Model):
         return f"Usage of {self.device}"
 
 
-class Handover(ForArea, models.Model):
+class Handover(Located):
     """An incoming lead's signature under what they were shown."""
 
-    site = area_field()
-    line = area_field()
     as_of = models.DateTimeField(help_text="When the signed report was made.")
     note = note_field()
-    signed_by = models.TextField(editable=False)
+    signed_by = actor_field()
     signed_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import timezone
 
+from fleet.models import Actor
 from fleet.text.wording import listed
 from maintenance.models import Alert, AlertEvent
 from scoring.ml.core.findings import Band
@@ -43,7 +44,7 @@ def about(events: list[AlertEvent], *, is_digest: bool) -> Payload:
     )
 
 
-def test_message(actor: str) -> Payload:
+def test_message(actor: Actor) -> Payload:
     text = f"{actor} sent this to test the receiver. No machine needs attention."
     return _payload("test", "A test from forgewatch", text, [], 0)
 
@@ -80,8 +81,8 @@ def _entry(event: AlertEvent) -> Payload:
         "id": alert.pk,
         "event": event.kind,
         "device": alert.device.name,
-        "site": alert.device.site,
-        "line": alert.device.line,
+        "site": alert.device.area.site,
+        "line": alert.device.area.line,
         "kind": alert.kind,
         "band": alert.band,
         "state": alert.state,

@@ -9,7 +9,7 @@ from django.db.models import Min, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import PendingScore
+from fleet.models import Actor, PendingScore
 from fleet.validation.errors import ConflictError
 from maintenance.models import Delivery, Notice, Pace, Receiver
 from maintenance.notifications import messages, transports
@@ -44,7 +44,9 @@ def bundle() -> None:
         with transaction.atomic():
             notices = loose.filter(receiver=receiver_id, pace=pace).order_by("pk")
             held = list(
-                notices.select_related("event__alert__device").select_for_update(of=["self"])
+                notices.select_related(
+                    "event__alert__device__site", "event__alert__device__line"
+                ).select_for_update(of=["self"])
             )
             if held:
                 payload = messages.about([notice.event for notice in held], is_digest=is_digest)
@@ -67,7 +69,7 @@ def serve(receiver_id: int) -> None:
             receivers.update(leased_until=None)
 
 
-def send_test(receiver: Receiver, actor: str) -> Delivery:
+def send_test(receiver: Receiver, actor: Actor) -> Delivery:
     """Try once, while the person waits."""
     delivery = Delivery(receiver=receiver, payload=messages.test_message(actor), attempts=1)
     delivery.error = _error_of_sending(delivery)
@@ -84,11 +86,13 @@ def retry(delivery: Delivery) -> None:
     wake(Task.NOTIFICATIONS)
 
 
-def unreachable_receivers() -> list[str]:
+def unreachable_receivers(actor: Actor) -> list[str]:
     """Those whose latest attempt failed."""
     tried = Delivery.objects.filter(receiver=OuterRef("pk"), attempts__gt=0).order_by("-pk")
-    receivers = Receiver.objects.filter(is_active=True).alias(
-        error=Subquery(tried.values("error")[:1])
+    receivers = (
+        Receiver.objects.visible_to(actor)
+        .filter(is_active=True)
+        .alias(error=Subquery(tried.values("error")[:1]))
     )
     return list(receivers.filter(error__gt="").values_list("name", flat=True))
 

@@ -1,16 +1,21 @@
 """What the incoming shift lead must know: all that has changed since the last signature."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from fleet.models.areas import Area
+from fleet.assets import places
+from fleet.models import Actor, Area, Device
+from fleet.models.places import place_key
+from fleet.validation.errors import InputError
 from maintenance.alerts import triage
 from maintenance.alerts.lifecycle import Event
 from maintenance.models import Alert, AlertEvent, Breakdown, Handover, WorkOrder
 from maintenance.work import work_orders
+from maintenance.work.breakdowns import SHOWN_WITH_A_BREAKDOWN
 
 SHIFT = timedelta(hours=12)  # The longest usual one.
 SECTIONS = {
@@ -32,9 +37,15 @@ class Briefing:
     work: QuerySet[WorkOrder]
 
 
-def briefing(area: Area) -> Briefing:
-    now, devices = timezone.now(), area.devices()
-    covering = Handover.objects.filter(site__in=["", area.site], line__in=["", area.line])
+def briefing(area: Area, actor: Actor) -> Briefing:
+    with suppress(InputError):  # A signature for a line is stored with the line's site.
+        site, _ = places.find(area, actor)
+        area = area._replace(site=str(site or ""))
+    now, devices = timezone.now(), Device.objects.visible_to(actor).within(area)
+    covering = Handover.objects.visible_to(actor).filter(
+        Q(site=None) | Q(site__key=place_key(area.site)),
+        Q(line=None) | Q(line__key=place_key(area.line)),
+    )
     previous = covering.order_by("as_of").last()
     since = previous.as_of if previous else now - SHIFT
 
@@ -54,16 +65,17 @@ def briefing(area: Area) -> Briefing:
         since,
         previous,
         alerts,
-        breakdowns.select_related("event__device").order_by("event__time"),
-        work_orders.backlog().filter(device__in=devices),
+        breakdowns.select_related(*SHOWN_WITH_A_BREAKDOWN).order_by("event__time"),
+        work_orders.backlog(actor).filter(device__in=devices),
     )
 
 
-def sign(area: Area, actor: str, as_of: datetime | None = None, note: str = "") -> Handover:
+def sign(area: Area, actor: Actor, as_of: datetime | None = None, note: str = "") -> Handover:
     """`as_of` is the briefing's, so what happened while it was read is news in the next one."""
     now = timezone.now()
+    site, line = places.find(area, actor)
     return Handover.objects.create(
-        **area._asdict(), as_of=min(as_of or now, now), note=note, signed_by=actor
+        site=site, line=line, as_of=min(as_of or now, now), note=note, signed_by=actor
     )
 
 

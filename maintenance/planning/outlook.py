@@ -14,8 +14,7 @@ from django.utils import timezone
 from fleet.db import bulk
 from fleet.db.functions import EpochDays
 from fleet.definitions import Definition
-from fleet.models import Device, MachineType
-from fleet.models.areas import Area
+from fleet.models import Actor, Area, Device, MachineType
 from fleet.text.local_time import midnight
 from maintenance.models import PlannedStop
 from maintenance.planning import usage
@@ -63,8 +62,8 @@ class Shortfall:
 class Shortfalls:
     """The dearest to wait for first. Only those that a page asks for become objects."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
-        self._rows = rows
+    def __init__(self, rows: pd.DataFrame, actor: Actor) -> None:
+        self._rows, self._actor = rows, actor
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -74,8 +73,8 @@ class Shortfalls:
 
     def __getitem__(self, part: slice) -> list[Shortfall]:
         rows: Any = self._rows[part].replace({np.nan: None})
-        shown = devices_with_status().filter(pk__in=bulk.among(rows["pk"].tolist()))
-        is_planned = Exists(work_orders.backlog().filter(device=OuterRef("pk")))
+        shown = devices_with_status(self._actor).filter(pk__in=bulk.among(rows["pk"].tolist()))
+        is_planned = Exists(work_orders.backlog(self._actor).filter(device=OuterRef("pk")))
         devices = {device.pk: device for device in shown.annotate(is_planned=is_planned)}
         return [
             Shortfall(
@@ -99,13 +98,14 @@ class Outlook:
     without_stop: int
 
 
-def coming_stops() -> list[PlannedStop]:
-    return list(PlannedStop.objects.filter(day__gt=timezone.localdate()))
+def coming_stops(actor: Actor) -> list[PlannedStop]:
+    stops = PlannedStop.objects.visible_to(actor).select_related("site", "line")
+    return list(stops.filter(day__gt=timezone.localdate()))
 
 
-def look_ahead(area: Area, day: date | None = None) -> Outlook:
+def look_ahead(area: Area, actor: Actor, day: date | None = None) -> Outlook:
     """Against `day`, or else against each device's own next planned stop."""
-    fleet = _fleet(area, [PlannedStop(day=day)] if day else coming_stops())
+    fleet = _fleet(area, actor, [PlannedStop(day=day)] if day else coming_stops(actor))
     rows = fleet[fleet["stop"].notna()]
     needed = (rows["rate"] * (rows["stop"] - rows["measured"]).clip(0)).where(
         rows["budget"].notna()
@@ -124,7 +124,7 @@ def look_ahead(area: Area, day: date | None = None) -> Outlook:
     )[wears_out | is_at_stop]
     lasting = int(((needed <= rows["budget"]) & ~is_at_stop).sum())
     return Outlook(
-        Shortfalls(short.sort_values(["gain", "runs_out", "pk"])),
+        Shortfalls(short.sort_values(["gain", "runs_out", "pk"]), actor),
         lasting,
         cannot_tell=len(rows) - len(short) - lasting,
         without_stop=len(fleet) - len(rows),
@@ -145,22 +145,22 @@ def chance_of_wearing_out(needed: Any, budget: Any, life: Any, ceiling: Any) -> 
     return -np.expm1(-hazard)
 
 
-def _fleet(area: Area, stops: list[PlannedStop]) -> pd.DataFrame:
+def _fleet(area: Area, actor: Actor, stops: list[PlannedStop]) -> pd.DataFrame:
     """A row for each device in service. Times are in days since 1970."""
 
     @cache
-    def next_stop(site: str, line: str) -> float:
-        days = (stop.day for stop in stops if stop.area.covers(Area(site, line)))
+    def next_stop(site: str | None, line: str | None) -> float:
+        days = (stop.day for stop in stops if stop.area.covers(Area(site or "", line or "")))
         return (midnight(day) - bulk.EPOCH) / DAY if (day := next(days, None)) else np.nan
 
     usage.measure_missing_rates()
-    names = ["pk", "machine_type", "site", "line", "status"]
-    devices = devices_with_status().filter(service=Device.Service.IN_SERVICE, **area.lookups)
+    names = ["pk", "machine_type", "site__name", "line__name", "status"]
+    devices = devices_with_status(actor).within(area).filter(service=Device.Service.IN_SERVICE)
     fleet = pd.DataFrame(
         list(devices.order_by().values_list(*names, *FIGURES.values())), columns=[*names, *FIGURES]
     ).astype(dict.fromkeys(FIGURES, float))
     fleet.loc[fleet["status"] == Band.UNKNOWN, ["risk", "budget"]] = np.nan
-    fleet["stop"] = np.fromiter(map(next_stop, fleet["site"], fleet["line"]), float)
+    fleet["stop"] = np.fromiter(map(next_stop, fleet["site__name"], fleet["line__name"]), float)
     types = {pk: each.definition for pk, each in MachineType.objects.in_bulk().items()}
     for pk in fleet["machine_type"].unique():
         is_of_type = fleet["machine_type"] == pk
@@ -168,14 +168,14 @@ def _fleet(area: Area, stops: list[PlannedStop]) -> pd.DataFrame:
             fleet.loc[is_of_type, "rate"] = 1
         elif (is_idle := is_of_type & fleet["rate"].isna()).any():
             fleet.loc[is_idle, "rate"] = usage.usual_rate(pk) or np.nan
-    return fleet.join(_terms(types), on="machine_type")
+    return fleet.join(_settings(types), on="machine_type")
 
 
-def _terms(types: dict[int, Definition]) -> pd.DataFrame:
-    terms = [
+def _settings(types: dict[int, Definition]) -> pd.DataFrame:
+    settings = [
         (d.life_cap or np.inf, d.policy.wear_out_ceiling, d.costs.failure) for d in types.values()
     ]
-    return pd.DataFrame(terms, list(types), ["cap", "ceiling", "failure_cost"], dtype=float)
+    return pd.DataFrame(settings, list(types), ["cap", "ceiling", "failure_cost"], dtype=float)
 
 
 def _moment(days: float) -> datetime:

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce, Greatest, Least
 from django.utils import timezone
 
 from fleet.db.functions import EpochDays
-from fleet.models import Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, LifeEvent, MachineType
 from maintenance.alerts.lifecycle import Event
 from maintenance.models import Action, Alert, AlertEvent
 from maintenance.reliability.record import Record
@@ -21,17 +21,24 @@ FALSE_FINDINGS = [Action.Finding.NOTHING_FOUND, Action.Finding.SENSOR_FAULT]
 
 
 class Period(NamedTuple):
+    """What an actor sees of some time."""
+
     start: datetime
     end: datetime  # Not included.
+    actor: Actor
 
     def failures(self) -> QuerySet[LifeEvent]:
-        return LifeEvent.objects.filter(self.holds("time"), kind=LifeEvent.Kind.FAILURE)
+        return LifeEvent.objects.visible_to(self.actor).filter(
+            self.holds("time"), kind=LifeEvent.Kind.FAILURE
+        )
 
     def alerts(self) -> QuerySet[Alert]:
-        return Alert.objects.filter(self.holds("first_seen"), kind=Alert.Kind.HEALTH)
+        return Alert.objects.visible_to(self.actor).filter(
+            self.holds("first_seen"), kind=Alert.Kind.HEALTH
+        )
 
     def actions(self) -> QuerySet[Action]:
-        return Action.objects.filter(self.holds("time"))
+        return Action.objects.visible_to(self.actor).filter(self.holds("time"))
 
     def holds(self, field: str) -> Q:
         return Q(**{f"{field}__gte": self.start, f"{field}__lt": self.end})
@@ -56,15 +63,15 @@ class PeriodCounts:
 
     def _grouped(self, rows: QuerySet[Any], *more: str) -> QuerySet[Any, Any]:
         """Each row's key in `records`, its machine type, and the other fields."""
-        keyed = rows.annotate(key=F(f"device__{self._by}"))
-        return keyed.values_list("key", "device__machine_type", *more)
+        with_key = rows.annotate(key=F(f"device__{self._by}"))
+        return with_key.values_list("key", "device__machine_type", *more)
 
     def _count_hours(self) -> None:
-        start, end = map(Value, self.period)
+        start, end = Value(self.period.start), Value(self.period.end)
         first = Greatest(Coalesce("oldest_reading_time", "added_at"), start)
         last = Least(Coalesce("newest_reading_time", Value(timezone.now())), end)
         days = Sum(Greatest(EpochDays(last) - EpochDays(first), 0.0))
-        devices = Device.objects.filter(**self._devices).order_by()
+        devices = Device.objects.visible_to(self.period.actor).filter(**self._devices).order_by()
         for key, observed in devices.values_list(self._by).annotate(days=days):
             self.records[key].sums["observed"] = 24 * observed
 
@@ -110,7 +117,9 @@ class PeriodCounts:
         raised = self._grouped(self.period.alerts().filter(self._scope))
         for key, _, count in raised.annotate(count=Count("pk")):
             self.records[key].counts.update(alerts=count, unjudged=count)
-        found = Action.objects.filter(self._scope, self.period.holds("alert__first_seen"))
+        found = Action.objects.visible_to(self.period.actor).filter(
+            self._scope, self.period.holds("alert__first_seen")
+        )
         for key, _, judged, true in self._grouped(found.exclude(finding="")).annotate(
             judged=Count("alert", distinct=True),
             true=Count("alert", distinct=True, filter=~Q(finding__in=FALSE_FINDINGS)),
@@ -118,7 +127,7 @@ class PeriodCounts:
             self.records[key].counts.update(false_alerts=judged - true, unjudged=-judged)
 
     def _count_waits(self) -> None:
-        seen = AlertEvent.objects.filter(
+        seen = AlertEvent.objects.visible_to(self.period.actor).filter(
             self._scope_through("alert__device"),
             self.period.holds("alert__first_seen"),
             alert__kind=Alert.Kind.HEALTH,

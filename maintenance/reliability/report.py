@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from fleet.db import bulk
 from fleet.definitions import Definition
-from fleet.models.areas import Area
+from fleet.models import Actor, Area, Device
 from fleet.text.local_time import midnight
 from maintenance.reliability.counting import Period, PeriodCounts
 from maintenance.reliability.record import Record
@@ -27,11 +27,13 @@ class Report:
     types: list[Definition]  # Their costs are the assumptions behind the savings.
 
 
-def report(area: Area, start: date | None, end: date | None, worst: int | None) -> Report:
+def report(
+    area: Area, actor: Actor, start: date | None, end: date | None, worst: int | None
+) -> Report:
     """Both days count. Left out, they give the last 30. `worst` is how many machines to list."""
     end = end or max(timezone.localdate(), start or date.min)
     start = start or end - timedelta(days=USUAL_DAYS - 1)
-    period = Period(midnight(start), midnight(end + timedelta(days=1)))
+    period = Period(midnight(start), midnight(end + timedelta(days=1)), actor)
     by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Record()
     for record in by_type.records.values():
         total.add(record)
@@ -50,7 +52,7 @@ def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str
         own = rows.filter(device=OuterRef("pk")).values("device").annotate(total=total)
         return Coalesce(Subquery(own.values("total")), 0, output_field=total.output_field)
 
-    devices = area.devices()
+    devices: QuerySet[Any] = Device.objects.visible_to(period.actor).within(area)
     failed = devices.filter(pk__in=period.failures().values("device"))
     if count and failed.count() >= count:  # Then no other can be among the worst.
         devices = failed

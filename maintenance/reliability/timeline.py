@@ -33,11 +33,14 @@ class Entry:
 
 def timeline(device: Device) -> list[Entry]:
     """The newest entries, newest first."""
-    alerts = device.alerts.order_by("-first_seen")[:LENGTH]
+    alerts = device.alerts.select_related("owner").order_by("-first_seen")[:LENGTH]
     failures = device.life_events.filter(kind=LifeEvent.Kind.FAILURE).order_by("-time")
     entries = [
         *_work(device),
-        *(Entry(e.time, failure=e) for e in failures.select_related("breakdown")[:LENGTH]),
+        *(
+            Entry(e.time, failure=e)
+            for e in failures.select_related("breakdown__reported_by")[:LENGTH]
+        ),
         *(Entry(alert.first_seen, alert=alert) for alert in alerts),
     ]
     return sorted(entries, key=lambda entry: entry.time, reverse=True)[:LENGTH]
@@ -50,10 +53,14 @@ def _work(device: Device) -> list[Entry]:
     verdicts = device.assessments.filter(**after)
     bad = verdicts.filter(band__in=[Band.REVIEW, Band.STOP])
     failed = device.life_events.filter(**after, kind=LifeEvent.Kind.FAILURE)
-    actions = device.actions.order_by("-time").annotate(
-        first_bad=Subquery(bad.order_by("time").values("time")[:1]),
-        first_failure=Subquery(failed.order_by("time").values("time")[:1]),
-        was_clear=Exists(verdicts.filter(band=Band.CLEAR)),
+    actions = (
+        device.actions.select_related("logged_by", "corrected_by")
+        .order_by("-time")
+        .annotate(
+            first_bad=Subquery(bad.order_by("time").values("time")[:1]),
+            first_failure=Subquery(failed.order_by("time").values("time")[:1]),
+            was_clear=Exists(verdicts.filter(band=Band.CLEAR)),
+        )
     )
     entries, next_fix = [], None
     for action in actions.prefetch_related("resolved_alerts")[:LENGTH]:

@@ -5,8 +5,9 @@ from typing import Any
 
 from django import template
 
-from fleet.models import Device
-from maintenance.views.filters import NOBODY
+from fleet.models import Line, Site
+from fleet.views.filters import NOBODY
+from fleet.views.place_form import place_names
 from maintenance.views.forms import usernames
 from maintenance.work import work_orders
 
@@ -17,9 +18,8 @@ Context = dict[str, Any]
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)
 def area_pickers(context: Context) -> Context:
-    places = list(Device.objects.order_by().values_list("site", "line").distinct())
-    sites, lines = {site for site, _ in places}, {line for _, line in places}
-    return _pickers(context, site=sorted(sites), line=sorted(lines))
+    actor = context["user"].actor
+    return _pickers(context, site=place_names(Site, actor), line=place_names(Line, actor))
 
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)
@@ -29,7 +29,12 @@ def owner_picker(context: Context) -> Context:
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)
 def assignee_picker(context: Context) -> Context:
-    names = work_orders.backlog().order_by("assignee").values_list("assignee", flat=True).distinct()
+    names = (
+        work_orders.backlog(context["user"].actor)
+        .order_by("assignee")
+        .values_list("assignee", flat=True)
+        .distinct()
+    )
     return _pickers(context, assignee=[NOBODY, *names])
 
 

@@ -2,19 +2,19 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models import Device
 from fleet.models.roles import Ability
-from fleet.views.responses import posted, saying
+from fleet.views.responses import form_page, posted, saying
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.views import columns
 from maintenance.views.filters import ActionFilter
 from maintenance.views.forms import ActionForm, ServiceForm
-from maintenance.views.responses import form_page, list_page
+from maintenance.views.lists import list_page
 from maintenance.work import actions, work_orders
 from maintenance.work.service import set_service
 
@@ -23,21 +23,25 @@ FORM = "maintenance/action_form.html"
 
 @requires(Ability.VIEW)
 def action_list(request: PageRequest) -> HttpResponse:
-    done = Action.objects.select_related("device").order_by("-time", "-pk")
+    done = (
+        Action.objects.visible_to(request.user.actor)
+        .select_related("device__site", "device__line", "logged_by", "corrected_by")
+        .order_by("-time", "-pk")
+    )
     return list_page(request, "actions", ActionFilter(request.GET, done).qs, columns.ACTIONS)
 
 
 @requires(Ability.LOG_WORK)
 def new_action(request: PageRequest, pk: int) -> HttpResponse:
-    device = get_object_or_404(Device, pk=pk)
+    device = visible_or_404(request, Device, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
-        _say_what_followed(request, actions.log_action(device, actor=str(request.user), **details))
+        _say_what_followed(request, actions.log_action(device, actor=request.user.actor, **details))
         return redirect(device)
 
     return form_page(
         request,
-        ActionForm(posted(request)),
+        ActionForm(posted(request), actor=request.user.actor),
         save,
         FORM,
         title=f"Log an intervention on {device}",
@@ -45,16 +49,16 @@ def new_action(request: PageRequest, pk: int) -> HttpResponse:
         back=device.get_absolute_url(),
         alert=_health_alert(device),
         device=device,
-        orders=work_orders.backlog().filter(device=device),
+        orders=work_orders.backlog(request.user.actor).filter(device=device),
     )
 
 
 @requires(Ability.LOG_WORK)
 def close_order(request: PageRequest, pk: int) -> HttpResponse:
-    order = get_object_or_404(WorkOrder, pk=pk)
+    order = visible_or_404(request, WorkOrder, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
-        _say_what_followed(request, work_orders.close(order, str(request.user), **details))
+        _say_what_followed(request, work_orders.close(order, request.user.actor, **details))
         return redirect("backlog")
 
     initial = {"kind": order.kind, "note": order.note}
@@ -62,7 +66,7 @@ def close_order(request: PageRequest, pk: int) -> HttpResponse:
         initial["failure_mode"] = order.breakdown.event.mode
     return form_page(
         request,
-        ActionForm(posted(request), initial=initial),
+        ActionForm(posted(request), actor=request.user.actor, initial=initial),
         save,
         FORM,
         title=f"Finish the work on {order.device}",
@@ -74,15 +78,17 @@ def close_order(request: PageRequest, pk: int) -> HttpResponse:
 
 @requires(Ability.LOG_WORK)
 def correct_action(request: PageRequest, pk: int) -> HttpResponse:
-    action = get_object_or_404(Action, pk=pk)
+    action = visible_or_404(request, Action, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
         messages.success(
-            request, f"{actions.correct_action(action, str(request.user), **details)} corrected."
+            request, f"{actions.correct_action(action, request.user.actor, **details)} corrected."
         )
         return redirect(action.device)
 
-    form = ActionForm(posted(request), initial=ActionForm.initial_of(action))
+    form = ActionForm(
+        posted(request), actor=request.user.actor, initial=ActionForm.initial_of(action)
+    )
     return form_page(
         request,
         form,
@@ -98,19 +104,19 @@ def correct_action(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 @requires(Ability.LOG_WORK)
 def withdraw_action(request: PageRequest, pk: int) -> HttpResponse:
-    action = get_object_or_404(Action, pk=pk)
+    action = visible_or_404(request, Action, pk=pk)
     with saying(request, f"{action} withdrawn."):
-        actions.withdraw_action(action, str(request.user))
+        actions.withdraw_action(action, request.user.actor)
     return redirect(action.device)
 
 
 @requires(Ability.LOG_WORK)
 def change_service(request: PageRequest, pk: int) -> HttpResponse:
-    device = get_object_or_404(Device, pk=pk)
+    device = visible_or_404(request, Device, pk=pk)
     return form_page(
         request,
         ServiceForm(posted(request), initial={"service": device.service}),
-        lambda service: redirect(set_service(device, service, str(request.user))),
+        lambda service: redirect(set_service(device, service, request.user.actor)),
         title=f"Is {device} in service?",
         button="Save",
         back=device.get_absolute_url(),

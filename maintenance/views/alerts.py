@@ -4,21 +4,22 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_POST
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models.roles import Ability
 from fleet.text.wording import amount
 from fleet.validation.errors import ConflictError
+from fleet.views.responses import form_page
 from maintenance.alerts import triage
 from maintenance.models import Alert
 from maintenance.views.filters import AlertFilter
 from maintenance.views.forms import AssignForm, CommentForm, ShelveForm
-from maintenance.views.responses import form_page
+from maintenance.work import work_orders
 from scoring.models import ModelVersion
 
 # The form that each step needs, its button, and the word for having taken it.
@@ -35,7 +36,7 @@ REFUSALS_TO_SHOW = 5
 
 @requires(Ability.VIEW)
 def alert_page(request: PageRequest, pk: int) -> HttpResponse:
-    alert = get_object_or_404(Alert.objects.select_related("device__machine_type"), pk=pk)
+    alert = visible_or_404(request, Alert.objects.select_related("device__machine_type"), pk=pk)
     channels = alert.device.machine_type.definition.channels
     reading = alert.evidence.get("reading", {})
     context = {
@@ -44,7 +45,8 @@ def alert_page(request: PageRequest, pk: int) -> HttpResponse:
             (c.label, amount(reading[n], c.unit)) for n, c in channels.items() if n in reading
         ],
         "version": ModelVersion.objects.filter(pk=alert.evidence.get("model_version")).first(),
-        "orders": alert.work_orders.select_related("device"),
+        "orders": work_orders.orders_for(request.user.actor).filter(alert=alert),
+        "events": alert.events.select_related("actor"),
         "form": CommentForm(label_suffix=""),
     }
     return render(request, "maintenance/alert.html", context)
@@ -54,9 +56,9 @@ def alert_page(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.TRIAGE)
 def quick_step(request: PageRequest, pk: int, step: str) -> HttpResponse:
     """One click on a row, which is answered with the row's new controls."""
-    alert = get_object_or_404(Alert, pk=pk)
+    alert = visible_or_404(request, Alert, pk=pk)
     try:
-        triage.take(triage.named(step, str(request.user), {}), pk)
+        triage.take(triage.named(step, request.user.actor, {}), pk)
     except ConflictError as conflict:
         messages.warning(request, f"{alert.device}: {conflict}")
     if not request.htmx:
@@ -80,7 +82,7 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
         return redirect(back)
 
     def save(**details: Any) -> HttpResponse:
-        refused = triage.take_on_all(triage.named(step, str(request.user), details), alerts)
+        refused = triage.take_on_all(triage.named(step, request.user.actor, details), alerts)
         if done := len(alerts) - len(refused):
             messages.success(request, f"{done:,} alert{pluralize(done)} {outcome}.")
         for pk, why in list(refused.items())[:REFUSALS_TO_SHOW]:
@@ -102,7 +104,9 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
 
 def _selected(request: PageRequest) -> dict[int, Alert]:
     if "blind_spots" in request.POST:  # After an outage there are more than a page holds.
-        blind = Alert.objects.filter(kind=Alert.Kind.DATA, state=Alert.State.OPEN)
+        blind = Alert.objects.visible_to(request.user.actor).filter(
+            kind=Alert.Kind.DATA, state=Alert.State.OPEN
+        )
         return AlertFilter(request.GET, blind.select_related("device")).qs.in_bulk()
     ids = [int(pk) for pk in request.POST.getlist("ids") if re.fullmatch("[0-9]{1,18}", pk)]
-    return Alert.objects.select_related("device").in_bulk(ids)
+    return Alert.objects.visible_to(request.user.actor).select_related("device").in_bulk(ids)

@@ -3,39 +3,45 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
+from fleet.models import Device
 from fleet.models.roles import Ability
-from fleet.views.responses import posted, saying
+from fleet.views.responses import form_page, posted, saying
 from maintenance.models import Breakdown
 from maintenance.views import columns
 from maintenance.views.filters import Scope
 from maintenance.views.forms import BreakdownForm
-from maintenance.views.responses import form_page, list_page
+from maintenance.views.lists import list_page
 from maintenance.work import breakdowns
 
 
 @requires(Ability.VIEW)
 def breakdown_list(request: PageRequest) -> HttpResponse:
-    reported = Breakdown.objects.filter(event__device__in=Scope(request.GET).area.devices())
-    rows = reported.select_related("event__device").order_by("-event__time", "-pk")
+    devices = Device.objects.visible_to(request.user.actor).within(Scope(request.GET).area)
+    reported = Breakdown.objects.filter(event__device__in=devices)
+    rows = reported.select_related(*breakdowns.SHOWN_WITH_A_BREAKDOWN).order_by(
+        "-event__time", "-pk"
+    )
     return list_page(request, "breakdowns", rows, columns.BREAKDOWNS)
 
 
 @requires(Ability.TRIAGE)
 def new_breakdown(request: PageRequest) -> HttpResponse:
     def save(**details: Any) -> HttpResponse:
-        breakdown = breakdowns.report(actor=str(request.user), **details)
+        breakdown = breakdowns.report(actor=request.user.actor, **details)
         repair = " Its repair is in the backlog." if breakdown.work_orders.exists() else ""
         messages.success(request, f"{breakdown} reported.{repair}")
         return redirect(breakdown.event.device)
 
     return form_page(
         request,
-        BreakdownForm(posted(request), initial={"device": request.GET.get("device")}),
+        BreakdownForm(
+            posted(request), actor=request.user.actor, initial={"device": request.GET.get("device")}
+        ),
         save,
         title="Report a breakdown",
         button="Report it",
@@ -46,14 +52,16 @@ def new_breakdown(request: PageRequest) -> HttpResponse:
 
 @requires(Ability.TRIAGE)
 def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
-    breakdown = get_object_or_404(Breakdown, pk=pk)
+    breakdown = visible_or_404(request, Breakdown, pk=pk)
     event = breakdown.event
 
     def save(time: datetime | None, mode: str) -> HttpResponse:
         messages.success(request, f"{breakdowns.correct(breakdown, time, mode)} corrected.")
         return redirect(event.device)
 
-    form = BreakdownForm(posted(request), initial={"time": event.time, "mode": event.mode})
+    form = BreakdownForm(
+        posted(request), actor=request.user.actor, initial={"time": event.time, "mode": event.mode}
+    )
     del form.fields["device"]
     return form_page(
         request,
@@ -69,7 +77,7 @@ def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 @requires(Ability.TRIAGE)
 def withdraw_breakdown(request: PageRequest, pk: int) -> HttpResponse:
-    breakdown = get_object_or_404(Breakdown, pk=pk)
+    breakdown = visible_or_404(request, Breakdown, pk=pk)
     with saying(request, f"{breakdown} withdrawn."):
-        breakdowns.withdraw(breakdown, str(request.user))
+        breakdowns.withdraw(breakdown, request.user.actor)
     return redirect("breakdowns")

@@ -6,25 +6,21 @@ import django_filters
 from django import forms
 from django.db.models import QuerySet
 
-from fleet.models.areas import Area
+from fleet.models import Area
 from fleet.validation.limits import MAX_NAME_LENGTH
+from fleet.views.filters import NOBODY, ActorFilter, DeviceNameFilter, PlaceFilter
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.models.planning import validate_year
 
-NOBODY = "(nobody)"  # No username can have brackets.
-
 
 class DeviceFilter(django_filters.FilterSet):  # type: ignore[misc]
-    device = django_filters.CharFilter("device__name")
-    site = django_filters.CharFilter("device__site")
-    line = django_filters.CharFilter("device__line")
-
-    def by_person(self, rows: QuerySet[Any], field: str, name: str) -> QuerySet[Any]:
-        return rows.filter(**{field: "" if name == NOBODY else name})
+    device = DeviceNameFilter()
+    site = PlaceFilter("device__site")
+    line = PlaceFilter("device__line")
 
 
 class AlertFilter(DeviceFilter):
-    owner = django_filters.CharFilter(method="by_person", help_text=f"A name, or `{NOBODY}`.")
+    owner = ActorFilter(help_text=f"A name, or `{NOBODY}`.")
 
     class Meta:
         model = Alert
@@ -38,13 +34,16 @@ class ActionFilter(DeviceFilter):
 
 
 class WorkFilter(DeviceFilter):
-    assignee = django_filters.CharFilter(method="by_person", help_text=f"A name, or `{NOBODY}`.")
+    assignee = django_filters.CharFilter(method="by_assignee", help_text=f"A name, or `{NOBODY}`.")
     due_from = django_filters.DateFilter("due", "gte")
     due_until = django_filters.DateFilter("due", "lte")
 
     class Meta:
         model = WorkOrder
         fields = ["kind", "state"]
+
+    def by_assignee(self, rows: QuerySet[Any], field: str, name: str) -> QuerySet[Any]:
+        return rows.filter(assignee="" if name == NOBODY else name)
 
 
 class Scope(forms.Form):

@@ -7,9 +7,10 @@ from django import forms
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from fleet.models import Device, LifeEvent, User
+from fleet.models import Actor, Device, LifeEvent, User
 from fleet.models.roles import ABILITIES, Ability
 from fleet.validation.limits import MAX_NAME_LENGTH
+from fleet.views.place_form import LocatedForm
 from maintenance.models import Action, PlannedStop, Receiver, WorkOrder
 from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
 from maintenance.notifications.addresses import validate_address
@@ -39,12 +40,35 @@ def usernames() -> list[str]:
     return list(people.values_list("username", flat=True))
 
 
-def _known(model: Any, field: str) -> Suggesting:
+def _suggestions(model: Any, field: str, actor: Actor) -> Suggesting:
     def values() -> Iterable[str]:
-        rows = model.objects.exclude(**{field: ""}).order_by(field)
+        rows = model.objects.visible_to(actor).exclude(**{field: ""}).order_by(field)
         return rows.values_list(field, flat=True).distinct()[:MAX_SUGGESTIONS]
 
     return Suggesting(values)
+
+
+class ActorForm(forms.BaseForm):
+    """Offers, and takes, only what its actor may see."""
+
+    SUGGESTED = {
+        "device": (Device, "name"),
+        "assignee": (WorkOrder, "assignee"),
+        "failure_mode": (LifeEvent, "mode"),
+        "mode": (LifeEvent, "mode"),
+    }
+
+    def __init__(self, *args: Any, actor: Actor, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for name in self.SUGGESTED.keys() & self.fields.keys():
+            field = self.fields[name]
+            attributes, field.widget = (
+                field.widget.attrs,
+                _suggestions(*self.SUGGESTED[name], actor),
+            )
+            field.widget.attrs |= attributes
+            if isinstance(field, forms.ModelChoiceField):
+                field.queryset = Device.objects.visible_to(actor)
 
 
 def _clock() -> forms.DateTimeInput:
@@ -64,10 +88,9 @@ def _note(label: str = "Note", *, required: bool = False) -> forms.CharField:
 
 def _device() -> "forms.ModelChoiceField[Device]":
     return forms.ModelChoiceField(
-        Device.objects.all(),
+        None,
         label="Machine",
         to_field_name="name",
-        widget=_known(Device, "name"),
         error_messages={"invalid_choice": "No machine has this name. Pick one from the list."},
     )
 
@@ -80,7 +103,7 @@ class PastTime(forms.DateTimeField):
         super().__init__(label="When", required=False, widget=_clock(), help_text=hint)
 
 
-class TimedForm(forms.Form):
+class TimedForm(ActorForm, forms.Form):
     """For something that happened: just now by default, or at a time that is being corrected."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -123,9 +146,7 @@ class ActionForm(TimedForm):
     time = PastTime()
     downtime_hours = Action._meta.get_field("downtime_hours").formfield(label="Downtime, hours")
     cost = Action._meta.get_field("cost").formfield()
-    failure_mode = forms.CharField(
-        required=False, max_length=MAX_NAME_LENGTH, widget=_known(LifeEvent, "mode")
-    )
+    failure_mode = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     note = _note()
 
     @classmethod
@@ -140,18 +161,17 @@ class BreakdownForm(TimedForm):
         label="What failed",
         required=False,
         max_length=MAX_NAME_LENGTH,
-        widget=_known(LifeEvent, "mode"),
     )
 
 
-class PlanForm(forms.ModelForm[WorkOrder]):
+class PlanForm(ActorForm, forms.ModelForm[WorkOrder]):
     note = _note()
 
     class Meta:
         model = WorkOrder
         fields = work_orders.PLAN
         labels = {"kind": "What to do"}
-        widgets = {"due": _calendar(), "assignee": _known(WorkOrder, "assignee")}
+        widgets = {"due": _calendar()}
 
 
 class NewPlanForm(PlanForm):
@@ -159,14 +179,12 @@ class NewPlanForm(PlanForm):
     field_order = ["device"]
 
 
-class PlannedStopForm(forms.ModelForm[PlannedStop]):
+class PlannedStopForm(LocatedForm):
     class Meta:
         model = PlannedStop
         fields = ["day", "site", "line"]
         widgets = {
             "day": _calendar(),
-            "site": _known(Device, "site"),
-            "line": _known(Device, "line"),
         }
 
 
@@ -183,11 +201,10 @@ class ServiceForm(forms.Form):
     )
 
 
-class ReceiverForm(forms.ModelForm[Receiver]):
+class ReceiverForm(LocatedForm):
     class Meta:
         model = Receiver
         fields = SETTINGS
-        widgets = {"site": _known(Device, "site"), "line": _known(Device, "line")}
 
     def clean(self) -> None:
         super().clean()

@@ -7,12 +7,11 @@ from django.shortcuts import redirect
 
 from fleet.access.pages import PageRequest, requires
 from fleet.models.roles import Ability
-from fleet.views.responses import ROWS_PER_PAGE, csv_download, posted, wants_csv
+from fleet.views.responses import ROWS_PER_PAGE, csv_download, form_page, posted, wants_csv
 from maintenance.planning import handover
 from maintenance.views import columns
 from maintenance.views.filters import Scope
 from maintenance.views.forms import HandoverForm
-from maintenance.views.responses import form_page
 
 
 @requires(Ability.VIEW)
@@ -20,7 +19,7 @@ def handover_page(request: PageRequest) -> HttpResponse:
     if request.method == "POST" and Ability.TRIAGE not in request.user.abilities:
         raise PermissionDenied
     area = Scope(request.GET).area
-    briefing = handover.briefing(area)
+    briefing = handover.briefing(area, request.user.actor)
     if wants_csv(request):
         rows = (
             {"section": name, "alert": alert}
@@ -30,7 +29,7 @@ def handover_page(request: PageRequest) -> HttpResponse:
         return csv_download("handover", columns.HANDOVER, rows)
 
     def sign(**details: Any) -> HttpResponse:
-        handover.sign(area, str(request.user), **details)
+        handover.sign(area, request.user.actor, **details)
         messages.success(request, "Signed. The shift is yours.")
         return redirect(request.get_full_path())
 

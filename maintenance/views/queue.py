@@ -8,6 +8,7 @@ from fleet.views.responses import csv_download, page_of, render_live, wants_csv
 from maintenance.alerts import triage
 from maintenance.models import Alert
 from maintenance.notifications.outbox import unreachable_receivers
+from maintenance.notifications.routing import receivers_without_machines
 from maintenance.views import columns
 from maintenance.views.filters import AlertFilter
 from scoring.ml.core.findings import Band
@@ -20,7 +21,7 @@ IS_SHELVED = Q(state=Alert.State.SHELVED)
 def queue(request: PageRequest) -> HttpResponse:
     query = request.GET.copy()
     state = query.pop("state", [""])[-1]
-    in_view = AlertFilter(query, Alert.objects.all()).qs
+    in_view = AlertFilter(query, Alert.objects.visible_to(request.user.actor)).qs
     if state == Alert.State.RESOLVED:
         alerts = triage.worst_first(in_view.filter(state=state)).order_by("-resolved_at", "-pk")
     else:
@@ -41,10 +42,11 @@ def queue(request: PageRequest) -> HttpResponse:
             shelved=Count("pk", filter=IS_SHELVED),
             open_blind_spots=Count("pk", filter=is_blind & Q(state=Alert.State.OPEN)),
         ),
-        "fleet": devices_with_status().aggregate(
+        "fleet": devices_with_status(request.user.actor).aggregate(
             size=Count("pk"),
             unknown=Count("pk", filter=Q(status=Band.UNKNOWN, service=Device.Service.IN_SERVICE)),
         ),
-        "unreachable": unreachable_receivers(),
+        "unreachable": unreachable_receivers(request.user.actor),
+        "without_machines": receivers_without_machines(request.user.actor),
     }
     return render_live(request, "maintenance/queue.html", "maintenance/_queue.html", context)

@@ -1,18 +1,17 @@
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models.roles import Ability
-from fleet.views.responses import csv_download, page_of, posted, saying, wants_csv
+from fleet.views.responses import csv_download, form_page, page_of, posted, saying, wants_csv
 from maintenance.models import PlannedStop
 from maintenance.planning import outlook
 from maintenance.reliability import report as reliability
 from maintenance.views import columns
 from maintenance.views.filters import Scope
 from maintenance.views.forms import PlannedStopForm
-from maintenance.views.responses import form_page
 
 WORST_TO_SHOW = 10
 
@@ -20,7 +19,7 @@ WORST_TO_SHOW = 10
 @requires(Ability.VIEW)
 def outlook_page(request: PageRequest) -> HttpResponse:
     scope = Scope(request.GET)
-    ahead = outlook.look_ahead(scope.area, scope.given("end"))
+    ahead = outlook.look_ahead(scope.area, request.user.actor, scope.given("end"))
     if wants_csv(request):
         return csv_download("next-stop", columns.OUTLOOK, ahead.shortfalls)
     context = {
@@ -28,14 +27,18 @@ def outlook_page(request: PageRequest) -> HttpResponse:
         "day": scope.given("end"),
         "outlook": ahead,
         "page": page_of(request, ahead.shortfalls),
-        "stops": [stop for stop in outlook.coming_stops() if stop.area.overlaps(scope.area)],
+        "stops": [
+            stop
+            for stop in outlook.coming_stops(request.user.actor)
+            if stop.area.overlaps(scope.area)
+        ],
     }
     return render(request, "maintenance/outlook.html", context)
 
 
 @requires(Ability.LOG_WORK)
 def new_stop(request: PageRequest) -> HttpResponse:
-    form = PlannedStopForm(posted(request))
+    form = PlannedStopForm(posted(request), actor=request.user.actor)
 
     def save(**_: object) -> HttpResponse:
         form.save()
@@ -50,7 +53,7 @@ def new_stop(request: PageRequest) -> HttpResponse:
 @requires(Ability.LOG_WORK)
 def delete_stop(request: PageRequest, pk: int) -> HttpResponse:
     with saying(request, "The stop is removed."):
-        get_object_or_404(PlannedStop, pk=pk).delete()
+        visible_or_404(request, PlannedStop, pk=pk).delete()
     return redirect("outlook")
 
 
@@ -58,7 +61,9 @@ def delete_stop(request: PageRequest, pk: int) -> HttpResponse:
 def reliability_page(request: PageRequest) -> HttpResponse:
     scope = Scope(request.GET)
     worst = None if wants_csv(request) else WORST_TO_SHOW
-    report = reliability.report(scope.area, scope.given("start"), scope.given("end"), worst)
+    report = reliability.report(
+        scope.area, request.user.actor, scope.given("start"), scope.given("end"), worst
+    )
     if wants_csv(request):
         return csv_download("reliability", columns.RELIABILITY, report.machines)
     context = {

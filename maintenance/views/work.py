@@ -5,20 +5,20 @@ from django.contrib import messages
 from django.db.models import Count, Window
 from django.db.models.functions import RowNumber
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models.roles import Ability
 from fleet.text.local_time import week_of
-from fleet.views.responses import ROWS_PER_PAGE, csv_download, posted, saying, wants_csv
+from fleet.views.responses import ROWS_PER_PAGE, csv_download, form_page, posted, saying, wants_csv
 from maintenance.models import Alert, PlannedStop, WorkOrder
 from maintenance.views import columns
 from maintenance.views.filters import Scope, WorkFilter
 from maintenance.views.forms import NewPlanForm, PlanForm
-from maintenance.views.responses import form_page, list_page
+from maintenance.views.lists import list_page
 from maintenance.work import work_orders
 
 WEEK = timedelta(weeks=1)
@@ -27,7 +27,10 @@ WEEK = timedelta(weeks=1)
 @requires(Ability.VIEW)
 def backlog(request: PageRequest) -> HttpResponse:
     return list_page(
-        request, "backlog", WorkFilter(request.GET, work_orders.backlog()).qs, columns.WORK
+        request,
+        "backlog",
+        WorkFilter(request.GET, work_orders.backlog(request.user.actor)).qs,
+        columns.WORK,
     )
 
 
@@ -36,7 +39,7 @@ def week(request: PageRequest) -> HttpResponse:
     scope, today = Scope(request.GET), timezone.localdate()
     days = week_of(scope.given("start") or today)
     span = days[0], days[-1]
-    in_view = WorkFilter(request.GET, WorkOrder.objects.select_related("device")).qs
+    in_view = WorkFilter(request.GET, work_orders.orders_for(request.user.actor)).qs
     orders = (
         in_view.filter(due__range=span)
         .exclude(state=WorkOrder.State.CANCELLED)
@@ -46,7 +49,9 @@ def week(request: PageRequest) -> HttpResponse:
         return csv_download("week", columns.WORK, orders)
     stops = [
         stop
-        for stop in PlannedStop.objects.filter(day__range=span)
+        for stop in PlannedStop.objects.visible_to(request.user.actor)
+        .filter(day__range=span)
+        .select_related("site", "line")
         if stop.area.overlaps(scope.area)
     ]
     planned = in_view.filter(state=WorkOrder.State.PLANNED)
@@ -69,15 +74,15 @@ def week(request: PageRequest) -> HttpResponse:
 
 @requires(Ability.LOG_WORK)
 def new_order(request: PageRequest, alert_id: int | None = None) -> HttpResponse:
-    alert = get_object_or_404(Alert, pk=alert_id) if alert_id else None
+    alert = visible_or_404(request, Alert, pk=alert_id) if alert_id else None
 
     def save(**details: Any) -> HttpResponse:
-        order = work_orders.plan(actor=str(request.user), alert=alert, **details)
+        order = work_orders.plan(actor=request.user.actor, alert=alert, **details)
         messages.success(request, f"{order} planned.")
         return redirect("backlog")
 
     initial = {"device": alert.device.name} if alert else request.GET.dict()
-    form = NewPlanForm(posted(request), initial=initial)
+    form = NewPlanForm(posted(request), actor=request.user.actor, initial=initial)
     return form_page(
         request,
         form,
@@ -91,7 +96,7 @@ def new_order(request: PageRequest, alert_id: int | None = None) -> HttpResponse
 
 @requires(Ability.LOG_WORK)
 def edit_order(request: PageRequest, pk: int) -> HttpResponse:
-    order = get_object_or_404(WorkOrder, pk=pk)
+    order = visible_or_404(request, WorkOrder, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
         messages.success(request, f"{work_orders.replan(order, **details)} changed.")
@@ -99,7 +104,7 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
 
     return form_page(
         request,
-        PlanForm(posted(request), instance=order),
+        PlanForm(posted(request), actor=request.user.actor, instance=order),
         save,
         title=str(order),
         button="Save",
@@ -112,7 +117,7 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
 @require_POST
 @requires(Ability.LOG_WORK)
 def cancel_order(request: PageRequest, pk: int) -> HttpResponse:
-    order = get_object_or_404(WorkOrder, pk=pk)
+    order = visible_or_404(request, WorkOrder, pk=pk)
     with saying(request, f"{order} called off."):
-        work_orders.cancel(order, str(request.user))
+        work_orders.cancel(order, request.user.actor)
     return redirect("backlog")

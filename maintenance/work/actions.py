@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from fleet.db import bulk
 from fleet.db.locks import lock_devices
-from fleet.models import Device
+from fleet.models import Actor, Device
 from fleet.validation.errors import ConflictError
 from maintenance.alerts import triage
 from maintenance.alerts.lifecycle import Event, move, record
@@ -23,7 +23,7 @@ DETAILS = ["kind", "time", "finding", "failure_mode", "downtime_hours", "cost", 
 def log_action(
     device: Device,
     kind: str,
-    actor: str,
+    actor: Actor | None,
     time: datetime | None = None,
     note: str = "",
     **details: Any,
@@ -34,7 +34,7 @@ def log_action(
 
 
 @transaction.atomic
-def log_actions(actions: list[Action], actor: str) -> None:
+def log_actions(actions: list[Action], actor: Actor | None) -> None:
     """All but an inspection resolve the health alert, unless a bad reading came after the work."""
     devices = lock_devices(action.device_id for action in actions)
     for action in actions:
@@ -52,7 +52,7 @@ def log_actions(actions: list[Action], actor: str) -> None:
 
 
 @transaction.atomic
-def correct_action(action: Action, actor: str, **details: Any) -> Action:
+def correct_action(action: Action, actor: Actor | None, **details: Any) -> Action:
     """Its life events move with it, and an alert that it no longer mends opens again."""
     action = _lock(action)
     life_events.withdraw(action)
@@ -74,14 +74,14 @@ def correct_action(action: Action, actor: str, **details: Any) -> Action:
 
 
 @transaction.atomic
-def withdraw_action(action: Action, actor: str) -> None:
+def withdraw_action(action: Action, actor: Actor | None) -> None:
     """Undo an action that was logged by mistake."""
     action = _lock(action)
     life_events.withdraw(action)
     for alert in action.resolved_alerts.locked():
         _reopen(alert, action, actor, "The work that resolved it was withdrawn.")
     orders = WorkOrder.objects.filter(action=action)
-    orders.update(state=WorkOrder.State.PLANNED, closed_by="")
+    orders.update(state=WorkOrder.State.PLANNED, closed_by=None)
     action.delete()
     life_events.review_findings(action.device)
 
@@ -99,7 +99,7 @@ def _alert_at(device: Device, time: datetime) -> Alert | None:
     return standing.order_by("first_seen").last()
 
 
-def _resolve_mended(action: Action, actor: str) -> None:
+def _resolve_mended(action: Action, actor: Actor | None) -> None:
     if action.is_fix:
         health = Alert.objects.live().filter(device=action.device_id, kind=Alert.Kind.HEALTH)
         summary = ": ".join(filter(None, [action.get_kind_display(), action.note]))
@@ -107,7 +107,7 @@ def _resolve_mended(action: Action, actor: str) -> None:
         record(list(map(triage.resolve(actor, summary, action), mended)))
 
 
-def _reopen(alert: Alert, action: Action, actor: str, why: str) -> None:
+def _reopen(alert: Alert, action: Action, actor: Actor | None, why: str) -> None:
     """Only if nothing has overtaken it: a newer alert, other work, or the end of its service."""
     device = action.device
     fixes = device.actions.exclude(kind=Action.Kind.INSPECTION).exclude(pk=action.pk)

@@ -6,15 +6,17 @@ from django.db import transaction
 from django.utils import timezone
 
 from fleet.db.locks import lock_devices
-from fleet.models import Device, LifeEvent
+from fleet.models import Actor, Device, LifeEvent
 from fleet.text.local_time import clock
 from fleet.validation.errors import ConflictError
 from maintenance.models import Action, Breakdown, WorkOrder
 from maintenance.work import life_events, work_orders
 
+SHOWN_WITH_A_BREAKDOWN = ["event__device__site", "event__device__line", "reported_by"]
+
 
 @transaction.atomic
-def report(device: Device, actor: str, time: datetime | None = None, mode: str = "") -> Breakdown:
+def report(device: Device, actor: Actor, time: datetime | None = None, mode: str = "") -> Breakdown:
     """Record the failure, and plan its repair unless one has been logged since."""
     lock_devices([device.pk])
     event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time or timezone.now())
@@ -44,7 +46,7 @@ def correct(
 
 
 @transaction.atomic
-def withdraw(breakdown: Breakdown, actor: str) -> None:
+def withdraw(breakdown: Breakdown, actor: Actor | None) -> None:
     device = breakdown.event.device
     lock_devices([device.pk])
     for order in breakdown.work_orders.filter(state=WorkOrder.State.PLANNED):

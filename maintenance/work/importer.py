@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ValidationError
 from msgspec import Struct
 
+from fleet.assets.devices import locked_by_name
 from fleet.db import bulk
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, FAILURE, FAILURE_MODE, TIME, fold
-from fleet.ingest.imports.devices import locked_by_name
 from fleet.ingest.imports.importer import Importer, Undone
 from fleet.ingest.parsing import cells
 from fleet.ingest.parsing.checker import Checker, Rejection
@@ -18,7 +18,7 @@ from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.table import as_text, is_missing
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.ingest.storage.readings import Tally
-from fleet.models import Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, LifeEvent, MachineType
 from fleet.validation.errors import InputError, quoted
 from maintenance.models import Action, Breakdown
 from maintenance.work import actions, breakdowns, life_events
@@ -73,7 +73,9 @@ class ActionsImporter(Importer[Entry]):
         cost="",
     )
 
-    def __init__(self, machine_type: MachineType | None, actor: str, kinds: Mapping[str, str]):
+    def __init__(
+        self, machine_type: MachineType | None, actor: Actor | None, kinds: Mapping[str, str]
+    ):
         """New devices get `machine_type`. `kinds` translates the plant's codes; "" is any other."""
         self.machine_type, self.actor = machine_type, actor
         if unknown := set(kinds.values()) - set(KINDS):
@@ -118,7 +120,7 @@ class ActionsImporter(Importer[Entry]):
         return entries
 
     def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], object]]:
-        devices = locked_by_name(entry.device for entry in items)
+        devices = locked_by_name({entry.device for entry in items})
         tally, journal = Tally(), Journal([], [], [])
         known, work, failed = _logged_at(devices.values(), items), [], set()
         for entry in items:
@@ -167,7 +169,7 @@ class ActionsImporter(Importer[Entry]):
         return kind
 
 
-def revert(journal: Journal, actor: str) -> Undone:
+def revert(journal: Journal, actor: Actor | None) -> Undone:
     logged = Action.objects.filter(pk__in=journal.action_ids)
     untouched = list(logged.filter(corrected_at=None))
     for action in untouched:

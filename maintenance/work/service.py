@@ -4,14 +4,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from fleet.db.locks import lock_devices
-from fleet.models import Device
+from fleet.models import Actor, Device
 from maintenance.alerts import triage
 from maintenance.alerts.lifecycle import record
 from maintenance.models import Alert
 
 
 @transaction.atomic
-def set_service(device: Device, service: str, actor: str) -> Device:
+def set_service(device: Device, service: str, actor: Actor) -> Device:
     device = lock_devices([device.pk])[device.pk]
     if service == device.service:
         return device

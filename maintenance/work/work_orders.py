@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 
 from fleet.db.locks import lock_devices
-from fleet.models import Device
+from fleet.models import Actor, Device
 from fleet.validation.errors import ConflictError, InputError
 from maintenance.alerts import triage
 from maintenance.models import Action, Alert, WorkOrder
@@ -15,13 +15,18 @@ from maintenance.work.actions import log_action
 PLAN = ["kind", "due", "assignee", "note"]
 
 
-def backlog() -> QuerySet[WorkOrder]:
-    planned = WorkOrder.objects.filter(state=WorkOrder.State.PLANNED).select_related("device")
+def orders_for(actor: Actor) -> QuerySet[WorkOrder]:
+    shown = "device__site", "device__line", "planned_by", "closed_by"
+    return WorkOrder.objects.visible_to(actor).select_related(*shown)
+
+
+def backlog(actor: Actor) -> QuerySet[WorkOrder]:
+    planned = orders_for(actor).filter(state=WorkOrder.State.PLANNED)
     return planned.order_by(F("due").asc(nulls_last=True), "pk")
 
 
 @transaction.atomic
-def plan(device: Device, actor: str, alert: Alert | None = None, **details: Any) -> WorkOrder:
+def plan(device: Device, actor: Actor, alert: Alert | None = None, **details: Any) -> WorkOrder:
     if alert and alert.device_id != device.pk:
         raise InputError(f"That alert is about {alert.device}, not {device}.")
     order = device.work_orders.create(alert=alert, planned_by=actor, **details)
@@ -41,7 +46,7 @@ def replan(order: WorkOrder, **details: Any) -> WorkOrder:
 
 
 @transaction.atomic
-def close(order: WorkOrder, actor: str, **details: Any) -> Action:
+def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
     order = _lock_planned(order)
     alert = order.alert if order.alert and order.alert.kind == Alert.Kind.HEALTH else None
     details = {"kind": order.kind, "note": order.note, **details}
@@ -52,7 +57,7 @@ def close(order: WorkOrder, actor: str, **details: Any) -> Action:
 
 
 @transaction.atomic
-def cancel(order: WorkOrder, actor: str) -> WorkOrder:
+def cancel(order: WorkOrder, actor: Actor | None) -> WorkOrder:
     order = _lock_planned(order)
     order.state, order.closed_by = WorkOrder.State.CANCELLED, actor
     order.save()

@@ -6,6 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
 from fleet.api import timeseries
 from fleet.api.errors import ErrorSerializer
 from fleet.api.readings import ReadingsBodyView, takes_readings
@@ -40,7 +41,9 @@ class AssessmentsView(APIView):
         """Stored assessments: device by device, newest first."""
         query = validated(AssessmentQuerySerializer, request.query_params)
         cursor, limit, band = query.pop("cursor", None), query.pop("limit"), query.pop("band", None)
-        stored = Selection(**query).of(Assessment.objects.filter(**{"band": band} if band else {}))
+        stored = Selection(actor_of(request), **query).of(
+            Assessment.objects.filter(**{"band": band} if band else {})
+        )
         named = stored.values_list("device_id", "device__name", *COLUMNS[1:], named=True)
         rows, following = timeseries.page(named, request, cursor, limit)
         results = [dict(zip(COLUMNS, row[1:], strict=True)) for row in rows]
@@ -56,5 +59,5 @@ class ScoreView(ReadingsBodyView):
         """Assess readings with the active model, and store nothing."""
         definition = self.machine_type.definition
         batch = check_for_scoring(self.table(), definition, self.reading_options)
-        rows = score_batch(self.machine_type, batch)
+        rows = score_batch(self.machine_type, batch, actor_of(request))
         return Response([dict(zip(COLUMNS, row, strict=True)) for row in rows])

@@ -2,18 +2,21 @@ from http import HTTPStatus
 from typing import Any
 
 import django_filters
+from django.db import transaction
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from fleet.access.rest import actor_of
+from fleet.api.fields import LocatedSerializer, NameField, NewNameField
+from fleet.assets import devices
 from fleet.assets.machine_types import find_type
-from fleet.ingest.parsing.cells import read_name
-from fleet.models import Device
+from fleet.models import Device, DeviceAlias
 from fleet.models.roles import Ability
-from fleet.validation.errors import ConflictError
-from fleet.validation.limits import MAX_NAME_LENGTH
+from fleet.views.filters import PlaceFilter
 from scoring.api.assessments import AssessmentSerializer
 from scoring.models import BAND_CHOICES
 from scoring.pipeline.advice import way_out_for
@@ -21,6 +24,8 @@ from scoring.pipeline.status import devices_with_status
 
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):
+    site = NameField(read_only=True)
+    line = NameField(read_only=True)
     type = serializers.CharField(source="machine_type.key")
     status = serializers.ChoiceField(
         BAND_CHOICES, help_text="The band that pages show: never `clear` on old or unscored data."
@@ -49,57 +54,54 @@ class DeviceSerializer(serializers.ModelSerializer[Device]):
 
 
 class DeviceDetailSerializer(DeviceSerializer):
+    aliases = serializers.StringRelatedField[DeviceAlias](many=True, help_text="Its earlier names.")
     way_out = serializers.SerializerMethodField(help_text="Changes that would clear it.")
 
     class Meta(DeviceSerializer.Meta):
-        fields = [*DeviceSerializer.Meta.fields, "way_out"]
+        fields = [*DeviceSerializer.Meta.fields, "aliases", "way_out"]
 
     def get_way_out(self, device: Device) -> list[str]:
         return way_out_for(device)
 
 
-class DevicePlaceSerializer(serializers.ModelSerializer[Device]):
+class DeviceChangeSerializer(LocatedSerializer):
+    name = NewNameField(help_text="After a rename, the old name stays as an alias.")
+
     class Meta:
         model = Device
-        fields = ["site", "line"]
+        fields = ["name", "site", "line"]
 
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return attrs  # A machine's site and line need not exist yet.
+
+    @transaction.atomic
     def update(self, instance: Device, validated_data: dict[str, Any]) -> Device:
-        # Saving the whole row would undo what ingest has just written to it.
-        for name, value in validated_data.items():
-            setattr(instance, name, value)
-        instance.save(update_fields=validated_data)
+        devices.rename(instance, validated_data.get("name", instance.name))
+        devices.move(instance, self.area_in(validated_data))
         return instance
 
 
-class NewDeviceSerializer(DevicePlaceSerializer):
-    name = serializers.CharField(max_length=MAX_NAME_LENGTH)
+class NewDeviceSerializer(DeviceChangeSerializer):
+    name = NewNameField()
     type = serializers.CharField(help_text="A machine type's key.")
 
-    class Meta(DevicePlaceSerializer.Meta):
+    class Meta(DeviceChangeSerializer.Meta):
         fields = ["name", "type", "site", "line"]
 
-    def validate_name(self, name: str) -> str:
-        try:
-            return read_name(name) or self.fail("required")
-        except ValueError as error:
-            raise serializers.ValidationError(str(error)) from None
-
     def create(self, validated_data: dict[str, Any]) -> Device:
-        name, machine_type = validated_data.pop("name"), find_type(validated_data.pop("type"))
-        defaults = {**validated_data, "machine_type": machine_type}
-        device, is_new = Device.objects.get_or_create(defaults, name=name)
-        if not is_new:
-            raise ConflictError(f"There is a device {name} already.")
-        return device
+        machine_type = find_type(validated_data["type"])
+        return devices.add(machine_type, validated_data["name"], self.area_in(validated_data))
 
 
 class DeviceFilter(django_filters.FilterSet):  # type: ignore[misc]
     type = django_filters.CharFilter("machine_type__key")
+    site = PlaceFilter()
+    line = PlaceFilter()
     status = django_filters.ChoiceFilter(choices=BAND_CHOICES)
 
     class Meta:
         model = Device
-        fields = ["site", "line", "service"]
+        fields = ["service"]
 
 
 class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
@@ -112,7 +114,14 @@ class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
     write_ability = Ability.RUN_JOBS
 
     def get_queryset(self) -> QuerySet[Device]:
-        return devices_with_status()
+        if getattr(self, "swagger_fake_view", False):
+            return Device.objects.none()
+        return devices_with_status(actor_of(self.request))
+
+    def get_object(self) -> Device:
+        return get_object_or_404(
+            devices_with_status(actor_of(self.request)).called(self.kwargs["name"])
+        )
 
     def get_serializer_class(self) -> type[DeviceSerializer]:
         return DeviceSerializer if self.action == "list" else DeviceDetailSerializer
@@ -122,13 +131,13 @@ class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
         """Add a device before its first reading."""
         return self._saved(NewDeviceSerializer(data=request.data), HTTPStatus.CREATED)
 
-    @extend_schema(request=DevicePlaceSerializer)
+    @extend_schema(request=DeviceChangeSerializer)
     def partial_update(self, request: Request, name: str) -> Response:
-        """Move a device."""
-        place = DevicePlaceSerializer(self.get_object(), request.data, partial=True)
+        """Rename or move a device."""
+        place = DeviceChangeSerializer(self.get_object(), request.data, partial=True)
         return self._saved(place, HTTPStatus.OK)
 
-    def _saved(self, serializer: DevicePlaceSerializer, status: HTTPStatus) -> Response:
+    def _saved(self, serializer: DeviceChangeSerializer, status: HTTPStatus) -> Response:
         serializer.is_valid(raise_exception=True)
         pk = serializer.save().pk
         return Response(DeviceDetailSerializer(self.get_queryset().get(pk=pk)).data, status)

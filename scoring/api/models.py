@@ -12,6 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from fleet.access.rest import actor_of
 from fleet.api.jobs import JobSerializer
 from fleet.api.validation import validated
 from fleet.jobs import runner
@@ -91,7 +92,7 @@ class JobStartView(APIView):
     def start(self, kind: str, key: str, options: type[SeedSerializer]) -> Response:
         machine_type = get_object_or_404(MachineType, key=key)
         given = validated(options, self.request.data)
-        job = runner.request(kind, machine_type, str(self.request.user), **given)
+        job = runner.request(kind, machine_type, actor_of(self.request), **given)
         return Response(JobSerializer(job).data, status.HTTP_202_ACCEPTED)
 
 

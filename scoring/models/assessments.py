@@ -1,6 +1,9 @@
+from typing import ClassVar, Self
+
 from django.db import models
 
 from fleet.models import Device
+from fleet.models.visibility import VisibleManager
 from scoring.ml.core.findings import Band
 from scoring.models.versions import ModelVersion
 
@@ -24,6 +27,8 @@ class VerdictFields(models.Model):
     model_version = models.ForeignKey(
         ModelVersion, models.DO_NOTHING, "+", null=True, db_constraint=False, db_index=False
     )
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         abstract = True

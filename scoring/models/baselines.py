@@ -1,6 +1,7 @@
 from django.db import models
 
 from fleet.models import Device
+from fleet.models.actors import actor_field
 
 
 class HealthyPeriod(models.Model):
@@ -11,7 +12,7 @@ class HealthyPeriod(models.Model):
     )
     start = models.DateTimeField(null=True, help_text="Empty: from its first reading.")
     end = models.DateTimeField(null=True, help_text="Empty: it is still being learned.")
-    marked_by = models.TextField(blank=True, help_text="Empty unless a person vouched for it.")
+    marked_by = actor_field(help_text="Empty unless a person said that it was healthy.")
     is_doubted = models.BooleanField(
         default=False, help_text="It was unlike its type, so a person has to say if it is healthy."
     )

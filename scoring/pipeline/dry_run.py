@@ -1,9 +1,11 @@
 """Scores readings without storing them, for the `score` command and its REST call."""
 
+from django.db.models import QuerySet
 from msgspec.structs import astuple
 
+from fleet.assets.devices import present_names
 from fleet.ingest.parsing.rows import Batch
-from fleet.models import MachineType
+from fleet.models import Actor, Device, MachineType
 from fleet.validation.errors import InputError
 from scoring.ml.assess import Verdict
 from scoring.ml.core.findings import Band
@@ -14,7 +16,9 @@ from scoring.pipeline.registry import Damaged, served_model
 COLUMNS = ("device", "time", *Verdict.__struct_fields__)
 
 
-def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, ...]]:
+def score_batch(
+    machine_type: MachineType, batch: Batch, actor: Actor | None = None
+) -> list[tuple[object, ...]]:
     """The values of COLUMNS for every row, in order. A bad row is `unknown`, and says why."""
     definition = machine_type.definition
     served = served_model(machine_type)
@@ -27,7 +31,10 @@ def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, .
     good = list(batch.good_rows())
     frame = readings_frame(
         definition,
-        _device_ids(machine_type, [row.device for row in good]),
+        _device_ids(
+            machine_type.devices.visible_to(actor) if actor else machine_type.devices.all(),
+            [row.device for row in good],
+        ),
         [row.time for row in good],
         [row.values for row in good],
         [row.waveforms for row in good],
@@ -40,9 +47,10 @@ def score_batch(machine_type: MachineType, batch: Batch) -> list[tuple[object, .
     return [(row.device, row.time, *astuple(verdicts[row.index])) for row in batch.rows]
 
 
-def _device_ids(machine_type: MachineType, names: list[str | None]) -> list[int]:
+def _device_ids(devices: QuerySet[Device], names: list[str | None]) -> list[int]:
     """A device that is not stored gets a negative id, which no stored reading has."""
     ids: dict[str | None, int] = {name: -n for n, name in enumerate(dict.fromkeys(names), 1)}
-    stored = machine_type.devices.in_bulk(list(filter(None, ids)), field_name="name")
-    ids.update({name: device.pk for name, device in stored.items()})
+    present = present_names(list(filter(None, ids)))
+    stored = devices.in_bulk([*present.values()], field_name="name")
+    ids.update({given: stored[name].pk for given, name in present.items() if name in stored})
     return [ids[name] for name in names]

@@ -14,7 +14,8 @@ from django.db.models.functions import Cast
 
 from fleet.db import bulk, timeseries_sql
 from fleet.definitions import Definition
-from fleet.models import LifeEvent, MachineType, Reading
+from fleet.models import Actor, LifeEvent, MachineType, Reading
+from fleet.models.visibility import if_visible
 
 CHUNK_ROWS = 20_000  # Only this many readings exist as Python objects at a time.
 CHUNK_BYTES = 32 * 2**20  # Likewise, of waveforms.
@@ -84,16 +85,20 @@ def _decoded(definition: Definition, rows: Iterator[Any]) -> pd.DataFrame:
     )
 
 
-def stored_readings(machine_type: MachineType, most: int | None = None) -> pd.DataFrame:
+def stored_readings(
+    machine_type: MachineType, most: int | None = None, actor: Actor | None = None
+) -> pd.DataFrame:
     """All of them; or of a huge history, the newest readings of a sample of its devices.
 
     The sample takes no notice of failures, so their rate in it is still the fleet's.
     """
     definition, room = machine_type.definition, most or MAX_READINGS_TO_LOAD
     readings = Reading.objects.filter(device__machine_type=machine_type)
+    reporting = machine_type.devices.exclude(newest_reading_time=None).order_by("name")
+    if actor:
+        readings, reporting = if_visible(readings, actor), reporting.visible_to(actor)
     if not readings[room:].exists():
         return load_readings(definition, readings)
-    reporting = machine_type.devices.exclude(newest_reading_time=None).order_by("name")
     devices = list(reporting.values_list("pk", "newest_reading_time", "newest_reading_time"))
     Random(0).shuffle(devices)  # noqa: S311
     frames, usual = [], max(LONG_RUN, room // len(devices))  # Readings of each device.

@@ -2,11 +2,12 @@
 
 from datetime import timedelta
 
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from fleet.models import Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, LifeEvent, MachineType
+from fleet.models.machines import DeviceQuerySet
 from scoring.ml.core.findings import Band
 from scoring.models import severity
 
@@ -22,7 +23,7 @@ DOUBTS = {
 }
 
 
-def devices_with_status() -> QuerySet[Device]:
+def devices_with_status(actor: Actor) -> DeviceQuerySet:
     """Devices with `status`, a band; `doubt`, a key of DOUBTS or empty; and the figures to show.
 
     They can be ordered by `urgency`: by band, then by risk.
@@ -41,7 +42,8 @@ def devices_with_status() -> QuerySet[Device]:
 
     rank = 2 * severity("state__band") + Coalesce(F("state__risk") + 0.5, 0.0)
     return (
-        Device.objects.select_related("machine_type", "state")
+        Device.objects.visible_to(actor)
+        .select_related("machine_type", "state", "site", "line")
         .annotate(
             doubt=Case(*(When(q, then=Value(key)) for key, q in doubts.items()), default=Value("")),
             status=if_known(F("state__band"), Value(Band.UNKNOWN.value)),

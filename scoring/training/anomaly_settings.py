@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from msgspec.structs import replace
 
-from fleet.models import MachineType
+from fleet.models import Actor, MachineType
 from fleet.validation.errors import ConflictError
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.head import Choice
@@ -43,7 +43,7 @@ def store_baselines(model: Model) -> Model:
     return replace(model, anomaly=replace(model.anomaly, own={}))
 
 
-def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: str) -> ModelVersion:
+def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: Actor) -> ModelVersion:
     """Activate a copy of the active model that has another threshold. It needs no training."""
     active = machine_type.model_versions.filter(is_active=True).first()
     if not (active and (model := registry.load(active)).anomaly):

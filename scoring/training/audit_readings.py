@@ -5,7 +5,7 @@ from typing import cast
 from django.db.models import QuerySet
 
 from fleet.db import bulk
-from fleet.models import Device, MachineType
+from fleet.models import Device
 from fleet.validation.errors import InputError
 from scoring.ml.anomaly.head import AnomalyHead, Examination
 from scoring.ml.anomaly.signals import RUN, FeatureLayout, Signals
@@ -26,8 +26,8 @@ def examine(layout: FeatureLayout, head: AnomalyHead, keys: list[bulk.Key]) -> E
     return with_baselines(head, (pk for pk, _ in keys)).examine(layout, Signals.join(parts))
 
 
-def recent_keys(machine_type: MachineType, count: int) -> list[bulk.Key]:
+def recent_keys(fleet: QuerySet[Device], count: int) -> list[bulk.Key]:
     """About `count` readings: a run of the newest from each of the devices last heard from."""
-    reporting: QuerySet[Device] = machine_type.devices.exclude(newest_reading_time=None)
+    reporting = fleet.exclude(newest_reading_time=None)
     devices = list(reporting.order_by("-newest_reading_time", "pk")[: max(1, count // RUN)])
     return [key for device in devices for key in newest_keys(device, count // len(devices))]

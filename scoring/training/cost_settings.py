@@ -9,6 +9,7 @@ from django.db import transaction
 
 from fleet.assets.machine_types import load_type
 from fleet.definitions import Definition
+from fleet.models import Actor
 from scoring.ml.model import Model
 from scoring.models import ModelVersion
 from scoring.pipeline import registry
@@ -85,7 +86,7 @@ def try_settings(version: ModelVersion, settings: CostSettingsForm) -> Model:
     return with_cost_settings(model, settings.written_into(model.type_source))
 
 
-def save_settings(version: ModelVersion, settings: CostSettingsForm, actor: str) -> ModelVersion:
+def save_settings(version: ModelVersion, settings: CostSettingsForm, actor: Actor) -> ModelVersion:
     model = try_settings(version, settings)
     with transaction.atomic():
         load_type(settings.written_into(version.machine_type.source))

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from fleet.jobs.pending_scores import mark_unscored
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import Device, MachineType, Reading
+from fleet.models import Actor, Device, MachineType, Reading
 from fleet.validation.errors import InputError
 from scoring.ml.anomaly.baseline import Baseline
 from scoring.ml.anomaly.baseline_fitting import MIN_OWN_READINGS, learn_baseline, running
@@ -34,7 +34,9 @@ def active_head(machine_type: MachineType) -> tuple[FeatureLayout, AnomalyHead]:
     return FeatureLayout(model.definition), model.anomaly
 
 
-def mark_healthy(device: Device, start: datetime | None, end: datetime | None, actor: str) -> None:
+def mark_healthy(
+    device: Device, start: datetime | None, end: datetime | None, actor: Actor
+) -> None:
     """Take a person's word for a period. One with no end lasts until it has enough readings."""
     layout, head = active_head(device.machine_type)
     period = HealthyPeriod(device=device, start=start, end=end, marked_by=actor)
@@ -75,7 +77,11 @@ def _learn_if_due(device: Device, layout: FeatureLayout, head: AnomalyHead) -> N
     with transaction.atomic():
         _lock(device)
         now = HealthyPeriod.objects.get_or_create(device=device)[0]
-        if (now.start, now.end, now.marked_by) != (period.start, period.end, period.marked_by):
+        if (now.start, now.end, now.marked_by_id) != (
+            period.start,
+            period.end,
+            period.marked_by_id,
+        ):
             return  # Somebody has marked another period meanwhile.
         if baseline:
             baselines.store(device.pk, head.lineage, baseline)

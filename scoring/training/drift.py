@@ -6,7 +6,7 @@ import numpy as np
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from fleet.models import MachineType, Reading
+from fleet.models import Actor, MachineType, Reading
 from scoring.ml.features.inputs import make_inputs
 from scoring.ml.model import Model
 from scoring.ml.way_out import seen_channels
@@ -29,8 +29,10 @@ class ChannelProfile(NamedTuple):
         return self.drift is not None and self.drift >= DRIFTING_FROM
 
 
-def profile_channels(machine_type: MachineType, model: Model) -> list[ChannelProfile]:
-    inputs = make_inputs(model.definition, load_readings(model.definition, _recent(machine_type)))
+def profile_channels(machine_type: MachineType, model: Model, actor: Actor) -> list[ChannelProfile]:
+    inputs = make_inputs(
+        model.definition, load_readings(model.definition, _recent(machine_type, actor))
+    )
     profiles = []
     for name, seen in seen_channels(model).items():
         feature, values = (
@@ -50,8 +52,8 @@ def profile_channels(machine_type: MachineType, model: Model) -> list[ChannelPro
     return profiles
 
 
-def _recent(machine_type: MachineType) -> QuerySet[Reading]:
-    devices = machine_type.devices.exclude(newest_reading_time=None)
+def _recent(machine_type: MachineType, actor: Actor) -> QuerySet[Reading]:
+    devices = machine_type.devices.visible_to(actor).exclude(newest_reading_time=None)
     latest = list(devices.order_by("-newest_reading_time")[:MAX_DEVICES])
     each = RECENT_READINGS // max(1, len(latest))
     newest = [device.newest_reading_time for device in latest if device.newest_reading_time]

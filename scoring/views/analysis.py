@@ -48,7 +48,7 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     if form.is_valid():
         try:
             batch = _read(machine_type, **form.cleaned_data)
-            rows = score_batch(machine_type, batch)
+            rows = score_batch(machine_type, batch, request.user.actor)
         except InputError as error:
             form.add_error(None, str(error))
         else:

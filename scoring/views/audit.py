@@ -43,7 +43,9 @@ def audit_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
     try:
         layout, head = active_head(machine_type)
-        found = examine(layout, head, recent_keys(machine_type, READINGS))
+        found = examine(
+            layout, head, recent_keys(machine_type.devices.visible_to(request.user.actor), READINGS)
+        )
     except InputError:
         return render(
             request,
@@ -79,7 +81,7 @@ def choose_rule(request: PageRequest, key: str) -> HttpResponse:
     if not form.is_valid():
         return HttpResponseBadRequest("Choose a rule and a rate from the lists.")
     try:
-        version = change_rule(machine_type, actor=str(request.user), **form.cleaned_data)
+        version = change_rule(machine_type, actor=request.user.actor, **form.cleaned_data)
         messages.success(request, f"{version} is active, with this rule.")
     except InputError as error:
         messages.warning(request, str(error))
@@ -92,7 +94,7 @@ def choose_detector(request: PageRequest, key: str) -> HttpResponse:
     machine_type, form = get_object_or_404(MachineType, key=key), DetectorForm(request.POST)
     if not form.is_valid():
         return HttpResponseBadRequest("Choose a detector from the list.")
-    actor = str(request.user)
+    actor = request.user.actor
     return redirect(
         runner.request("training", machine_type, actor, activate=True, **form.cleaned_data)
     )

@@ -10,10 +10,10 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Avg
 from django.db.models.functions import TruncDate
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from fleet.access.pages import PageRequest, requires
+from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models import Device
 from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
@@ -61,7 +61,7 @@ class PeriodForm(forms.Form):
 
 @requires(Ability.VIEW)
 def condition_page(request: PageRequest, pk: int) -> HttpResponse:
-    device: Any = get_object_or_404(devices_with_status(), pk=pk)
+    device: Any = visible_or_404(request, devices_with_status(request.user.actor), pk=pk)
     try:
         layout, head = active_head(device.machine_type)
     except InputError:
@@ -95,7 +95,7 @@ def _mark(request: PageRequest, device: Device, form: PeriodForm) -> bool:
     if "afresh" in request.POST:
         start, end = timezone.now(), None
     try:
-        mark_healthy(device, start, end, str(request.user))
+        mark_healthy(device, start, end, request.user.actor)
     except InputError as error:
         form.add_error(None, str(error))
         return False

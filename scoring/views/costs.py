@@ -45,7 +45,7 @@ def costs(request: PageRequest, key: str) -> HttpResponse:
 def save_costs(request: PageRequest, key: str) -> HttpResponse:
     form = CostSettingsForm(request.POST)
     if form.is_valid():
-        revised = save_settings(active_risk_version(key), form, str(request.user))
+        revised = save_settings(active_risk_version(key), form, request.user.actor)
         messages.success(request, f"Saved. {revised} is active with these settings.")
         return redirect("costs", key)
     query = {name: request.POST.get(name, "") for name in form.fields}

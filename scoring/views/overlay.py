@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from fleet.access.pages import PageRequest, requires
-from fleet.models import Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, LifeEvent, MachineType
 from fleet.models.roles import Ability
 from fleet.text.wording import time_unit
 from scoring.charts.spec import Chart, Series
@@ -23,8 +23,8 @@ class OverlayForm(forms.Form):
         help_text=f"Up to {MAX_DEVICES} names, one on each line.",
     )
 
-    def __init__(self, machine_type: MachineType, chosen: dict[str, str]) -> None:
-        self.devices = machine_type.devices.annotate(failed_at=_last_failure())
+    def __init__(self, machine_type: MachineType, actor: Actor, chosen: dict[str, str]) -> None:
+        self.devices = machine_type.devices.visible_to(actor).annotate(failed_at=_last_failure())
         channels = machine_type.definition.channels.items()
         choices = [(name, channel.label) for name, channel in channels if channel.is_numeric]
         defaults = {"channel": choices[0][0] if choices else "", "machines": self._some_of_each()}
@@ -50,7 +50,9 @@ class OverlayForm(forms.Form):
 @requires(Ability.VIEW)
 def overlay_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
-    form = OverlayForm(machine_type, {name: request.GET.get(name, "") for name in request.GET})
+    form = OverlayForm(
+        machine_type, request.user.actor, {name: request.GET.get(name, "") for name in request.GET}
+    )
     chart = None
     if form.is_valid():
         name, definition = form.cleaned_data["channel"], machine_type.definition

@@ -45,6 +45,7 @@ def report(request: PageRequest, pk: int) -> HttpResponse:
         }
         if model and model.risk:
             context |= _fit_context(version, model, model.risk, found.risk)
+            context["channels"] = profile_channels(version.machine_type, model, request.user.actor)
     return render(request, "scoring/models/report.html", context)
 
 
@@ -76,5 +77,4 @@ def _fit_context(
         "bands": model_report.band_counts(head),
         "importance": [(model_report.term_title(t, features), round(w, 2)) for t, w in terms[:10]],
         "shapes": [model_report.shape_chart(term, features) for term, _ in terms],
-        "channels": profile_channels(version.machine_type, model),
     }

@@ -1,14 +1,14 @@
 """The registry: each type's versions, and the jobs that make and study them."""
 
 from django.contrib import messages
-from django.db.models import Count, Prefetch
+from django.db.models import Count, Prefetch, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from fleet.access.pages import PageRequest, requires
 from fleet.jobs import runner
-from fleet.models import MachineType
+from fleet.models import Device, MachineType
 from fleet.models.roles import Ability
 from fleet.views.responses import page_of
 from scoring.models import ModelVersion
@@ -25,7 +25,10 @@ RECENT_JOBS = 8
 @requires(Ability.VIEW)
 def overview(request: PageRequest) -> HttpResponse:
     active = Prefetch("model_versions", ModelVersion.objects.filter(is_active=True), "active")
-    types = MachineType.objects.annotate(size=Count("devices")).prefetch_related(active)
+    is_visible = Q(devices__in=Device.objects.visible_to(request.user.actor))
+    types = MachineType.objects.annotate(size=Count("devices", filter=is_visible)).prefetch_related(
+        active
+    )
     return render(
         request, "scoring/models/overview.html", {"types": types.order_by("-size", "key")}
     )
@@ -43,8 +46,10 @@ def type_models(request: PageRequest, key: str) -> HttpResponse:
         "rows": [(version, risk_metrics(version)) for version in page],
         "has_risk": model and model.risk,
         "has_anomaly": model and model.anomaly,
-        "channels": profile_channels(machine_type, model) if model and model.risk else [],
-        "jobs": machine_type.jobs.order_by("-pk")[:RECENT_JOBS],
+        "channels": profile_channels(machine_type, model, request.user.actor)
+        if model and model.risk
+        else [],
+        "jobs": machine_type.jobs.visible_to(request.user.actor).order_by("-pk")[:RECENT_JOBS],
         "study_form": StudyForm(label_suffix=""),
     }
     return render(request, "scoring/models/type.html", context)
@@ -54,7 +59,7 @@ def type_models(request: PageRequest, key: str) -> HttpResponse:
 @requires(Ability.RUN_JOBS)
 def train(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
-    return redirect(runner.request(training_job.TRAINING, machine_type, str(request.user)))
+    return redirect(runner.request(training_job.TRAINING, machine_type, request.user.actor))
 
 
 @require_POST

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from fleet.models import Device, LifeEvent
 from maintenance.alerts.sweep import sweep
 from maintenance.models import Action, Alert, Handover, Receiver
-from tests.plant import minutes_ago, reading, send
+from tests.plant import minutes_ago, place, reading, send
 
 pytestmark = pytest.mark.parametrize("width", [390, 1280])
 
@@ -18,7 +18,7 @@ def pumps(transactional_db, pump_type):
         ("calm", "2", 20),
         ("mute", "2", 20),
     ):
-        pump_type.devices.create(name=name, line=line)
+        pump_type.devices.create(name=name, **place(line=line))
         send(pump_type, reading({"heat": heat}, name, minutes_ago(20)))
     Device.objects.filter(name="mute").update(gateway_seen_at=minutes_ago(90))
     sweep()
@@ -53,7 +53,7 @@ def test_a_shift_lead_s_day(visit, pump_type, width):
     page.get_by_label("Note for the record").fill("Short of oil.")
     press(page, "Sign as lead")
     expect(page.get_by_text("Last signed by lead")).to_contain_text("Short of oil.")
-    assert Handover.objects.get().signed_by == "lead"
+    assert Handover.objects.get().signed_by.name == "lead"
 
     go_to(page, "Queue")
     page.get_by_label("Line").select_option("2")

@@ -12,13 +12,13 @@ from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
 from scoring.pipeline import registry
 from scoring.training.cost_settings import CostSettingsForm
-from tests.plant import PUMP_SOURCE, reading, send
+from tests.plant import PUMP_SOURCE, place, reading, send
 
 PASSWORD = "a long enough pass phrase"
 
 
 def latest():
-    return Change.objects.values_list("actor", "kind", "subject", "details").latest("pk")
+    return Change.objects.values_list("actor__name", "kind", "subject", "details").latest("pk")
 
 
 def test_changes_to_people_name_who_made_them_and_no_password(api):
@@ -30,7 +30,7 @@ def test_changes_to_people_name_who_made_them_and_no_password(api):
 
 
 def test_moving_a_device_is_on_record(api, pump_type):
-    pump_type.devices.create(name="pump", line="1")
+    pump_type.devices.create(name="pump", **place(line="1"))
     api("planner", "robot").patch("/api/v1/devices/pump/", {"line": "2"})
     assert latest() == ("robot (token)", "changed", "pump", "line: from 1 to 2")
 
@@ -47,14 +47,16 @@ def test_a_receivers_address_is_a_secret(api):
 
 def test_a_changed_type_shows_the_lines_that_differ(pump_type):
     load_type(PUMP_SOURCE.replace("80", "85"))
-    assert latest()[::3] == ("", "-warn = { above = 80 }\n+warn = { above = 85 }")
+    assert latest()[::3] == (None, "-warn = { above = 80 }\n+warn = { above = 85 }")
 
 
 def test_costs_and_a_roll_back_are_on_record(signed_in, trained_mill_type):
     admin, first = signed_in(), trained_mill_type.model_versions.get()
-    terms = CostSettingsForm.values_of(trained_mill_type.definition) | {"intervention": 999}
-    admin.post("/types/cnc-mill/costs/save/", terms)
-    assert Change.objects.filter(actor="admin", details__contains="+intervention = 999").exists()
+    settings = CostSettingsForm.values_of(trained_mill_type.definition) | {"intervention": 999}
+    admin.post("/types/cnc-mill/costs/save/", settings)
+    assert Change.objects.filter(
+        actor__name="admin", details__contains="+intervention = 999"
+    ).exists()
     admin.post(f"/models/{first.pk}/activate/")
     assert latest() == ("admin", "changed", str(first), "is_active: from False to True")
 

@@ -23,11 +23,12 @@ NO_SUCH_CALL = "/api/v1/0/"  # Tells anybody 404.
 PAGES = {
     "password|sign-out|api/docs": ANY_ROLE,
     "|banner|fleet|alerts/0|devices/0(/condition)?|jobs/0|studies/0|models(/0)?": PEOPLE,
-    "handover|breakdowns|work(/week)?|interventions|next-stop|reliability": PEOPLE,
+    "sites|handover|breakdowns|work(/week)?|interventions|next-stop|reliability": PEOPLE,
     "data|types/0/(models|costs|what-if|audit|profile|overlay)": PEOPLE,
     "types/0/analyse": ANY_ROLE,
     "alerts/(0/(acknowledge|resolve)|selected/0)|breakdowns/.+": LEADS,
-    "alerts/0/plan|(work|interventions|stops)/.+|devices/0/(interventions/new|service)": PLANNERS,
+    "(work|interventions|stops|sites|lines)/.+": PLANNERS,
+    "alerts/0/plan|devices/0/(interventions/new|service)": PLANNERS,
     "jobs/0/cancel|types/0/(train|study|audit/.+)": PLANNERS,
     "data/imports/0(/(rejected|undo|discard))?": PLANNERS,
 }
@@ -35,7 +36,8 @@ PAGES = {
 PAGE_WRITES = {"handover": LEADS, "data": PLANNERS}
 READS = {
     "schema": ANY_ROLE,
-    "(alerts|actions|breakdowns|handovers|work-orders|planned-stops|jobs|devices|models).*": PEOPLE,
+    "(alerts|actions|breakdowns|handovers|work-orders|planned-stops).*": PEOPLE,
+    "(jobs|devices|models|sites|lines).*": PEOPLE,
     "outlook|reliability|timeline|health|metrics|export|assessments|types(/0|/0/readings)?": PEOPLE,
 }
 WRITES = {
@@ -43,7 +45,7 @@ WRITES = {
     "types/0/readings": {"admin", "ingest"},
     "password": set(),  # A token has none.
     "(alerts|breakdowns|handovers).*": LEADS,
-    "(actions|work-orders|planned-stops|service-changes|jobs|devices).*": PLANNERS,
+    "(actions|work-orders|planned-stops|service-changes|jobs|devices|sites|lines).*": PLANNERS,
     "types/0/(train|study)": PLANNERS,
 }
 # Only ever read here, because a write to these can make the server call another.

@@ -12,7 +12,7 @@ from fleet.models import Device, LifeEvent, Reading
 from forgewatch_site.transfer import exports
 from maintenance.models import Action
 from maintenance.work import actions, breakdowns
-from tests.plant import LONG_AGO, minutes_ago, reading, send, table
+from tests.plant import LONG_AGO, actor, minutes_ago, reading, send, table
 
 RIG = """
 key = "rig"
@@ -42,8 +42,8 @@ def test_what_is_exported_imports_to_the_same_state(db, tmp_path, monkeypatch, s
     ]
     assert receive(load_type(RIG)[0], table(*sent), Options()).tally.stored == 3
     device = Device.objects.get(name="=1+1")
-    actions.log_action(device, "repair", "ann", minutes_ago(5), '-two\n"lines"', cost=12)
-    breakdowns.report(device, "ann", minutes_ago(9), "seal")
+    actions.log_action(device, "repair", actor("ann"), minutes_ago(5), '-two\n"lines"', cost=12)
+    breakdowns.report(device, actor("ann"), minutes_ago(9), "seal")
     before = state()
     for what in "readings", "actions":
         call_command("export", what, "--type", "rig", "--output", tmp_path / f"{what}.{suffix}")

@@ -12,7 +12,7 @@ from fleet.models import Device, Import, ImportPart, Job, LifeEvent, MachineType
 from maintenance.models import Action, WorkOrder
 from scoring.models import Assessment
 from tests.fleet.ingest.test_formats import parquet, workbook
-from tests.plant import LONG_AGO, reading, score_pending, send
+from tests.plant import LONG_AGO, place, reading, score_pending, send
 
 HEAT = "device,time,heat\np1,2024-03-01 08:00,20\np1,2024-03-01 08:01,21\np2,2024-03-01 08:00,hot\n"
 
@@ -137,12 +137,12 @@ def test_an_unknown_machine_gets_a_type_and_a_training(admin):
 
 
 def test_a_list_of_machines_is_imported_and_undone(admin, pump_type):
-    Device.objects.create(name="p1", machine_type=pump_type, site="Old")
+    Device.objects.create(name="p1", machine_type=pump_type, **place("Old"))
     upload(admin, "Asset;Type;Plant\np1;pump;North\np2;Pump;South\np3;lathe;\n", "devices")
     assert str(begin(admin).context["counts"]) == "1 stored, 0 duplicates, 1 corrected, 1 rejected."
-    assert list(Device.objects.values_list("site", flat=True)) == ["North", "South"]
+    assert list(Device.objects.values_list("site__name", flat=True)) == ["North", "South"]
     undo(admin)
-    assert list(Device.objects.values_list("name", "site")) == [("p1", "Old")]
+    assert list(Device.objects.values_list("name", "site__name")) == [("p1", "Old")]
 
 
 def test_past_work_is_imported_once_and_undone(admin):

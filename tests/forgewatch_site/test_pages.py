@@ -6,14 +6,14 @@ from django.test.utils import CaptureQueriesContext
 from fleet.models import Device
 from maintenance.models import Action, Alert
 from maintenance.work.actions import log_action
-from tests.plant import HEALTHY, OVERSTRAINED, UNFAMILIAR, minutes_ago, reading, send
+from tests.plant import HEALTHY, OVERSTRAINED, UNFAMILIAR, actor, minutes_ago, place, reading, send
 
 
 @pytest.fixture
 def plant(trained_mill_type):
     mills = {"a-clear": HEALTHY, "b-review": UNFAMILIAR, "c-stop": OVERSTRAINED}
     send(trained_mill_type, *(reading(v, name, minutes_ago(5)) for name, v in mills.items()))
-    Device.objects.create(name="d-new", machine_type=trained_mill_type, line="Line 9")
+    Device.objects.create(name="d-new", machine_type=trained_mill_type, **place(line="Line 9"))
 
 
 def test_the_queue_puts_the_worst_first(signed_in, plant):
@@ -58,7 +58,7 @@ def test_an_empty_plant_says_what_to_do(signed_in, path):
 def test_users_text_stays_text(signed_in, pump_type):
     send(pump_type, reading({"heat": 99}, device="<i>pump"))
     device = Device.objects.get()
-    log_action(device, "inspection", "<i>planner", note="<i>note")
+    log_action(device, "inspection", actor("<i>planner"), note="<i>note")
     for path in "/", "/fleet/", "/interventions/", device.get_absolute_url():
         text = signed_in().get(path).text
         assert "&lt;i&gt;" in text
@@ -91,7 +91,7 @@ def test_a_list_takes_as_many_queries_for_many_rows_as_for_one(signed_in, pump_t
     for size in 1, 12:
         send(pump_type, *(reading({"heat": 99}, device=f"pump-{n}") for n in range(size)))
         for device in Device.objects.all():
-            log_action(device, "inspection", "planner")
+            log_action(device, "inspection", actor("planner"))
         with CaptureQueriesContext(connection) as captured:
             assert client.get(path).status_code == 200
         queries.append(len(captured))

@@ -1,6 +1,8 @@
 from rest_framework.test import APIClient
 
-from fleet.models import User
+from fleet.models import Token, User
+from maintenance.models import Alert
+from tests.plant import reading, send
 
 PASSWORD = "a long enough pass phrase"
 PEOPLE = "/api/v1/people/"
@@ -48,3 +50,21 @@ def test_a_new_password_needs_the_old_one_and_ends_other_sessions(api, signed_in
 
     form = {"old_password": body["password"], "new_password1": PASSWORD, "new_password2": PASSWORD}
     assert "Your password is changed" in here.post("/password/", form, follow=True).text
+
+
+def test_alerts_and_history_follow_a_person_and_not_a_name(api, signed_in, pump_type):
+    send(pump_type, reading({"heat": 99}))
+    signed_in("lead", "ann").post(f"/alerts/{Alert.objects.get().pk}/acknowledge/")
+    admin = api()
+    admin.patch(f"/api/v1/people/{User.objects.get().pk}/", {"username": "anna"})
+    signed_in("lead", "ann")
+    assert not admin.get("/api/v1/alerts/?owner=ann").json()["results"]
+    (alert,) = admin.get("/api/v1/alerts/?owner=anna").json()["results"]
+    assert alert["owner"] == alert["acknowledged_by"] == alert["events"][-1]["actor"] == "anna"
+
+
+def test_history_outlasts_a_revoked_token(api, pump_type):
+    send(pump_type, reading({"heat": 99}))
+    api("lead", "panel").post(f"/api/v1/alerts/{Alert.objects.get().pk}/acknowledge/")
+    Token.objects.all().delete()
+    assert api().get("/api/v1/alerts/").json()["results"][0]["owner"] == "panel (token)"

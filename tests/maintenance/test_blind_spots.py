@@ -11,7 +11,7 @@ from maintenance.models import Alert, Delivery, FreezeCheck, Receiver
 from maintenance.notifications import outbox
 from maintenance.work.service import set_service
 from scoring.pipeline.status import devices_with_status
-from tests.plant import LONG_AGO, minutes_ago, reading, send, table
+from tests.plant import LONG_AGO, actor, minutes_ago, reading, send, table
 
 FAN = """
 key = "fan"
@@ -73,14 +73,14 @@ def test_it_stays_until_it_is_over_and_seen(pump_type):
     send(pump_type, reading({"heat": 20}))
     (spot,) = blind_spots()
     assert spot.cleared_at
-    triage.take(triage.acknowledge("lead"), spot.pk)
+    triage.take(triage.acknowledge(actor("lead")), spot.pk)
     assert not blind_spots()
 
 
 def test_one_that_was_closed_returns_only_with_the_next_outage(pump_type):
     send(pump_type, reading({"heat": 20}))
     last_heard(61)
-    triage.take(triage.resolve("lead"), blind_spots()[0].pk)
+    triage.take(triage.resolve(actor("lead")), blind_spots()[0].pk)
     for minutes, count in (61, 0), (0, 0), (61, 1):
         last_heard(minutes)
         assert len(blind_spots()) == count
@@ -118,7 +118,7 @@ def test_a_device_that_left_service_is_quiet(api, alert, pump_type, service):
     last_heard(600)
     watch.sweep()
     assert not Alert.objects.live().exists()
-    set_service(alert.device, "in_service", "planner")
+    set_service(alert.device, "in_service", actor("planner"))
     assert not blind_spots()
     send(pump_type, reading({"heat": 99}, "pump"))
     assert Alert.objects.live().exists()
@@ -136,11 +136,11 @@ def test_readings_that_stay_unscored_are_a_blind_spot(pump_type):
 def test_a_sensor_that_stops_moving_is_frozen_until_it_moves(db):
     fan = run_fan([*MOVING, *({"heat": 31, "rpm": 900 + n} for n in range(12))])
     assert "heat at 31 °C" in blind_spots()[0].evidence["reason"]
-    assert devices_with_status().get().status == "unknown"
+    assert devices_with_status(actor()).get().status == "unknown"
     for heat, is_frozen in (31, True), (32, False):
         send(fan, reading({"heat": heat, "rpm": 900}))
         assert (blind_spots()[0].cleared_at is None) == is_frozen
-    assert devices_with_status().get().status == "clear"
+    assert devices_with_status(actor()).get().status == "clear"
 
 
 @pytest.mark.parametrize(

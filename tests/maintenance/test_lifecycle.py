@@ -22,7 +22,7 @@ from maintenance.alerts.sweep import end_shelves, note_recoveries
 from maintenance.models import Alert, AlertEvent, Notice, Receiver
 from maintenance.work.actions import log_action
 from scoring.models import DeviceState
-from tests.plant import minutes_ago, reading, send
+from tests.plant import actor, minutes_ago, place, reading, send
 
 HEAT = {"clear": 20, "review": 85, "stop": 99}
 
@@ -50,11 +50,11 @@ class Plant(RuleBasedStateMachine):
     def attempt(self, step, sources, target, **details):
         alert_id = Alert.objects.latest("pk").pk
         if self.state in sources:
-            triage.take(triage.named(step, "lead", details), alert_id)
+            triage.take(triage.named(step, actor("lead"), details), alert_id)
             self.state = target or self.state
         else:
             with pytest.raises(ConflictError):
-                triage.take(triage.named(step, "lead", details), alert_id)
+                triage.take(triage.named(step, actor("lead"), details), alert_id)
 
     @rule(band=st.sampled_from(list(HEAT)))
     def measure(self, band):
@@ -81,7 +81,7 @@ class Plant(RuleBasedStateMachine):
     @precondition(lambda self: self.state)
     @rule()
     def repair(self):
-        log_action(Device.objects.get(), "repair", "planner", self.time)
+        log_action(Device.objects.get(), "repair", actor("planner"), self.time)
         self.state = "resolved"
 
     @precondition(lambda self: self.state == "shelved")
@@ -133,7 +133,7 @@ def test_a_stop_that_cleared_stays_visible_and_notifies_when_it_returns(pump_typ
         send(pump_type, reading({"heat": heat}, time=minutes_ago(age)))
     note_recoveries()
     alert = Alert.objects.get(state="open", cleared_at__isnull=False)
-    triage.take(triage.acknowledge("lead"), alert.pk)
+    triage.take(triage.acknowledge(actor("lead")), alert.pk)
     send(pump_type, reading({"heat": 99}))
     assert Alert.objects.get(state="acknowledged").cleared_at is None
     assert [notice.event.kind for notice in Notice.objects.order_by("pk")] == ["raised", "returned"]
@@ -141,7 +141,7 @@ def test_a_stop_that_cleared_stays_visible_and_notifies_when_it_returns(pump_typ
 
 def test_a_worse_band_breaks_a_shelf_and_says_why(pump_type):
     send(pump_type, reading({"heat": 85}))
-    triage.take(triage.shelve("lead", "Known.", minutes_ago(-60)), Alert.objects.get().pk)
+    triage.take(triage.shelve(actor("lead"), "Known.", minutes_ago(-60)), Alert.objects.get().pk)
     send(pump_type, reading({"heat": 99}))
     note = Alert.objects.get(state="open").events.last().note
     assert note.startswith("From review to stop: Heat 99 °C is above")
@@ -167,7 +167,7 @@ def test_a_step_without_its_details_changes_nothing(api, alert, step, body):
 def test_a_bulk_step_goes_on_past_alerts_that_refuse(api, alert, pump_type):
     send(pump_type, reading({"heat": 85}, "other"))
     other = Alert.objects.latest("pk")
-    triage.take(triage.acknowledge("early"), alert.pk)
+    triage.take(triage.acknowledge(actor("early")), alert.pk)
     body = {"step": "acknowledge", "ids": [alert.pk, other.pk]}
     assert api("lead").post("/api/v1/alerts/bulk/", body).json() == {
         "done": [other.pk],
@@ -187,7 +187,7 @@ def test_a_bulk_step_goes_on_past_alerts_that_refuse(api, alert, pump_type):
 )
 def test_the_queue_goes_by_band_then_loss_and_is_filtered(api, signed_in, pump_type, query, names):
     for name, site, line, heat in ("a", "North", 2, 85), ("b", "North", 1, 99), ("c", "", 2, 99):
-        pump_type.devices.create(name=name, site=site, line=line)
+        pump_type.devices.create(name=name, **place(site, str(line)))
         send(pump_type, reading({"heat": heat}, name))
     for name, loss in ("a", 9_000), ("c", 5_000):
         Alert.objects.filter(device__name=name).update(expected_loss=loss)

@@ -5,11 +5,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from maintenance.alerts import triage
 from maintenance.models import Alert, PlannedStop, Receiver
 from maintenance.notifications import outbox
+from maintenance.planning import handover
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import log_action
-from tests.plant import minutes_ago, reading, send
+from tests.plant import actor, minutes_ago, place, reading, send
 
 PAGES = [
     "/",
@@ -27,6 +29,12 @@ CALLS = [
     "alerts/queue",
     "handovers/briefing",
     "work-orders",
+    "handovers",
+    "planned-stops",
+    "actions",
+    "alerts",
+    "devices",
+    "lines",
     "breakdowns",
     "outlook",
     "reliability",
@@ -36,15 +44,25 @@ CALLS = [
 
 
 def add_pump(pump_type, name):
-    Receiver.objects.create(name=name, address="a@example.com")
-    PlannedStop.objects.create(day=minutes_ago(-3_000).date())
+    there = place(name, name)
+    pump_type.devices.create(name=name, **there)
+    Receiver.objects.create(name=name, address="a@example.com", **there)
+    PlannedStop.objects.create(day=minutes_ago(-3_000).date(), **there)
     send(pump_type, reading({"heat": 99}, name))
     alert = Alert.objects.get(device__name=name)
     work_orders.plan(
-        alert.device, name, alert, kind="repair", due=timezone.localdate(), note=name, assignee=name
+        alert.device,
+        actor(name),
+        alert,
+        kind="repair",
+        due=timezone.localdate(),
+        note=name,
+        assignee=name,
     )
-    log_action(alert.device, "inspection", name, note=name, failure_mode=name)
-    breakdowns.report(alert.device, name, mode=name)
+    log_action(alert.device, "inspection", actor(name), note=name, failure_mode=name)
+    breakdowns.report(alert.device, actor(name), mode=name)
+    triage.take(triage.acknowledge(actor(name)), alert.pk)
+    handover.sign(alert.device.area, actor(name))
     outbox.bundle()
     return alert
 

@@ -12,7 +12,7 @@ from maintenance.alerts import triage
 from maintenance.alerts.escalation import escalate
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Receiver
 from maintenance.notifications import addresses, outbox, transports
-from tests.plant import minutes_ago, reading, send, table
+from tests.plant import actor, minutes_ago, place, reading, send, table
 from tests.service import free_port
 
 RECEIVERS = "/api/v1/receivers/"
@@ -110,8 +110,9 @@ def test_reviews_wait_for_the_digest_and_a_stop_does_not(hook, endpoint, pump_ty
     ],
 )
 def test_routing_goes_by_location_and_band(pump_type, route, notices):
-    Receiver.objects.create(name="leads", address="a@example.com", **route)
-    pump_type.devices.create(name="pump", site="North", line="1")
+    there = place(route.get("site", ""), route.get("line", ""))
+    Receiver.objects.create(name="leads", address="a@example.com", **route | there)
+    pump_type.devices.create(name="pump", **place(site="North", line="1"))
     send(pump_type, reading({"heat": 99}, "pump"))
     assert Notice.objects.count() == notices
 
@@ -119,7 +120,7 @@ def test_routing_goes_by_location_and_band(pump_type, route, notices):
 def test_only_an_ignored_stop_escalates_and_only_once(hook, endpoint, pump_type):
     Receiver.objects.update(stops="never", reviews="never")
     send(pump_type, *(reading({"heat": h}, name) for name, h in [("a", 99), ("b", 99), ("c", 85)]))
-    triage.take(triage.acknowledge("lead"), Alert.objects.get(device__name="b").pk)
+    triage.take(triage.acknowledge(actor("lead")), Alert.objects.get(device__name="b").pk)
     for age, count in (14, 0), (16, 1), (90, 1):
         Alert.objects.update(announced_at=minutes_ago(age))
         escalate()
@@ -188,14 +189,14 @@ def test_a_link_local_address_is_refused(db, monkeypatch, endpoint, found, kind,
     receiver = Receiver.objects.create(
         name="x", kind=kind, address=endpoint.url.replace("http", scheme)
     )
-    assert "link-local" in outbox.send_test(receiver, "admin").error
+    assert "link-local" in outbox.send_test(receiver, actor("admin")).error
     assert not endpoint.calls
 
 
 def test_email_without_a_mail_server_says_what_to_set(db, settings):
     settings.EMAIL_HOST = ""
     receiver = Receiver.objects.create(name="leads", address="a@example.com")
-    assert "FORGEWATCH_EMAIL_URL" in outbox.send_test(receiver, "admin").error
+    assert "FORGEWATCH_EMAIL_URL" in outbox.send_test(receiver, actor("admin")).error
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from maintenance.notifications import outbox
 from maintenance.work import work_orders
 from maintenance.work.actions import log_action
 from scoring.models import Assessment
-from tests.plant import minutes_ago, reading, send
+from tests.plant import actor, minutes_ago, reading, send
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -42,7 +42,7 @@ def test_of_people_acknowledging_at_once_one_wins(pump_type):
     send(pump_type, reading({"heat": 99}))
     alert_id = Alert.objects.get().pk
     results = at_once(
-        *(partial(triage.take, triage.acknowledge(f"lead {n}"), alert_id) for n in range(4))
+        *(partial(triage.take, triage.acknowledge(actor(f"lead {n}")), alert_id) for n in range(4))
     )
     winner = Alert.objects.get().acknowledged_by
     assert sum(f"{winner} acknowledged" in str(result) for result in results) == 3
@@ -62,7 +62,9 @@ def test_a_repair_and_the_reading_before_it_never_miss_each_other(pump_type):
     for number in range(10):
         device = Device.objects.create(name=f"pump-{number}", machine_type=pump_type)
         bad = reading({"heat": 99}, device=device.name, time=minutes_ago(1))
-        at_once(partial(send, pump_type, bad), partial(log_action, device, "repair", "planner"))
+        at_once(
+            partial(send, pump_type, bad), partial(log_action, device, "repair", actor("planner"))
+        )
     assert not Alert.objects.live().exists()
 
 
@@ -79,8 +81,10 @@ def test_a_stop_is_never_lost_to_a_shelf_or_a_comment_at_the_same_moment(pump_ty
         alert = Alert.objects.get(device__name=name)
         at_once(
             partial(send, pump_type, reading({"heat": 99}, name)),
-            partial(triage.take, triage.shelve("lead", "Known.", minutes_ago(-60)), alert.pk),
-            partial(triage.take, triage.assign("lead"), alert.pk),
+            partial(
+                triage.take, triage.shelve(actor("lead"), "Known.", minutes_ago(-60)), alert.pk
+            ),
+            partial(triage.take, triage.assign(actor("lead")), alert.pk),
         )
         alert.refresh_from_db()
         last = alert.events.filter(kind__in=["worsened", "shelved"]).last().kind
@@ -89,8 +93,8 @@ def test_a_stop_is_never_lost_to_a_shelf_or_a_comment_at_the_same_moment(pump_ty
 
 
 def test_work_that_two_planners_close_is_logged_once(pump_type):
-    order = work_orders.plan(pump_type.devices.create(name="pump"), "planner", kind="repair")
-    at_once(*(partial(work_orders.close, order, f"planner {n}") for n in range(3)))
+    order = work_orders.plan(pump_type.devices.create(name="pump"), actor("planner"), kind="repair")
+    at_once(*(partial(work_orders.close, order, actor(f"planner {n}")) for n in range(3)))
     assert Action.objects.count() == 1
 
 

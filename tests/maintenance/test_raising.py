@@ -5,7 +5,7 @@ from fleet.ingest.imports.readings import import_history
 from fleet.ingest.parsing.options import Options
 from maintenance.alerts import triage
 from maintenance.models import Alert
-from tests.plant import LONG_AGO, OVERSTRAINED, minutes_ago, reading, send, table
+from tests.plant import LONG_AGO, OVERSTRAINED, actor, minutes_ago, reading, send, table
 
 
 def heat(value, age=0):
@@ -31,17 +31,17 @@ def test_clear_readings_raise_nothing(pump_type):
 
 def test_repeats_and_recovery_leave_one_acknowledged_alert(pump_type):
     send(pump_type, heat(99, age=5), heat(98, age=4))
-    triage.take(triage.acknowledge("lead"), Alert.objects.get().pk)
+    triage.take(triage.acknowledge(actor("lead")), Alert.objects.get().pk)
     for value in 97, 85, 20:
         send(pump_type, heat(value))
-    alert = Alert.objects.get(state="acknowledged", acknowledged_by="lead", band="stop")
+    alert = Alert.objects.get(state="acknowledged", acknowledged_by=actor("lead"), band="stop")
     assert alert.evidence["reading"] == {"heat": 97}
     assert history_of(alert) == ["raised", "acknowledged"]
 
 
 def test_a_worse_band_asks_for_attention_again(pump_type):
     send(pump_type, heat(85))
-    triage.take(triage.acknowledge("lead"), Alert.objects.get().pk)
+    triage.take(triage.acknowledge(actor("lead")), Alert.objects.get().pk)
     send(pump_type, heat(99))
     alert = Alert.objects.get(state="open", band="stop")
     assert history_of(alert) == ["raised", "acknowledged", "worsened"]
@@ -71,7 +71,7 @@ def test_old_history_raises_nothing(pump_type):
 def test_a_closed_alert_returns_only_for_a_newer_reading(pump_type):
     first = heat(99, age=2)
     send(pump_type, first)
-    triage.take(triage.resolve("lead"), Alert.objects.get().pk)
+    triage.take(triage.resolve(actor("lead")), Alert.objects.get().pk)
     send(pump_type, first | {"heat": 98})
     assert not Alert.objects.live().exists()
     send(pump_type, heat(99))

@@ -6,8 +6,7 @@ import pytest
 from django.utils import timezone
 
 from fleet.assets.machine_types import load_type
-from fleet.models import Device, LifeEvent
-from fleet.models.areas import Area
+from fleet.models import Area, Device, LifeEvent
 from fleet.text.local_time import midnight
 from maintenance.alerts import triage
 from maintenance.models import Alert, PlannedStop, Usage
@@ -17,7 +16,7 @@ from maintenance.tasks import watch_alerts
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import log_action
 from scoring.models import DeviceState
-from tests.plant import PUMP_SOURCE, minutes_ago, reading, send
+from tests.plant import PUMP_SOURCE, actor, minutes_ago, place, reading, send
 
 BRIEFING = "/api/v1/handovers/briefing/"
 
@@ -33,16 +32,19 @@ def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
 
     alert_on("worse"), alert_on("carried_over")
     Alert.objects.filter(pk=alert_on("cleared_unseen").pk).update(cleared_at=minutes_ago(0))
-    triage.take(triage.shelve("lead", "Known.", minutes_ago(-60)), alert_on("shelves_ending").pk)
     triage.take(
-        triage.shelve("lead", "Known.", minutes_ago(-6_000)), alert_on("shelved for long").pk
+        triage.shelve(actor("lead"), "Known.", minutes_ago(-60)), alert_on("shelves_ending").pk
+    )
+    triage.take(
+        triage.shelve(actor("lead"), "Known.", minutes_ago(-6_000)), alert_on("shelved for long").pk
     )
     lead = api("lead")
     as_of = lead.get(BRIEFING).json()["as_of"]
     alert_on("new")  # It comes while the lead is still reading.
     assert lead.post("/api/v1/handovers/", {"as_of": as_of, "note": "Calm."}).status_code == 201
-    work_orders.plan(alert_on("worse", 99).device, "planner", kind="repair")
-    handover.sign(Area(line="Another line"), "somebody else")
+    work_orders.plan(alert_on("worse", 99).device, actor("planner"), kind="repair")
+    place(line="Another line")
+    handover.sign(Area(line="Another line"), actor("somebody else"))
 
     briefing = lead.get(BRIEFING).json()
     listed = {
@@ -65,7 +67,7 @@ def test_budgets_are_held_against_each_line_s_next_stop_at_each_machine_s_pace(a
     source = f'{PUMP_SOURCE}[channels.run]\nrole = "age"\nunit = "min"'
     pump_type, now = load_type(source)[0], timezone.now()
     for name, line, step in ("busy", "1", 1), ("slow", "1", 0.1), ("elsewhere", "2", 1):
-        pump_type.devices.create(name=name, line=line)
+        pump_type.devices.create(name=name, **place(line=line))
         ages = [500, 0, step, 2 * step]  # With a new life in between.
         send(
             pump_type,
@@ -75,7 +77,9 @@ def test_budgets_are_held_against_each_line_s_next_stop_at_each_machine_s_pace(a
             ),
         )
     DeviceState.objects.update(life_budget=1_440, life=4_000)
-    stop = PlannedStop.objects.create(line="1", day=timezone.localdate() + timedelta(days=3))
+    stop = PlannedStop.objects.create(
+        **place(line="1"), day=timezone.localdate() + timedelta(days=3)
+    )
 
     outlook = api("viewer").get("/api/v1/outlook/").json()
     (short,) = outlook["shortfalls"]
@@ -121,7 +125,7 @@ def test_the_worst_machines_rank_by_failures_then_downtime_then_alerts(api, pump
     devices = Device.objects.in_bulk(field_name="name")
     for name, minutes in ("twice", 9), ("twice", 5), ("once", 5), ("down", 5):
         devices[name].life_events.create(kind="failure", time=minutes_ago(minutes))
-    log_action(devices["down"], "repair", "planner", downtime_hours=2)
+    log_action(devices["down"], "repair", actor("planner"), downtime_hours=2)
 
     period = f"start={timezone.localdate() - timedelta(days=1)}"
     for limit in 1, 2, 3, 4, 5:
@@ -139,20 +143,22 @@ def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump
 
     measure(0, 20)
     LifeEvent.objects.create(device=pump, kind="failure", time=at(1))  # Before it was watched.
-    log_action(pump, "repair", "planner", at(2))
+    log_action(pump, "repair", actor("planner"), at(2))
     measure(20, 85), measure(22, 99)
-    breakdowns.report(pump, "lead", at(22.5))  # Caught.
-    log_action(pump, "repair", "planner", at(26), finding="confirmed", downtime_hours=4, cost=900)
+    breakdowns.report(pump, actor("lead"), at(22.5))  # Caught.
+    log_action(
+        pump, "repair", actor("planner"), at(26), finding="confirmed", downtime_hours=4, cost=900
+    )
     measure(40, 99)
     alert = Alert.objects.live().get()
-    triage.take(triage.acknowledge("lead"), alert.pk)
+    triage.take(triage.acknowledge(actor("lead")), alert.pk)
     Alert.objects.filter(pk=alert.pk).update(
         raised_at=alert.events.last().time - timedelta(minutes=6)
     )
-    log_action(pump, "repair", "planner", at(41), finding="confirmed", cost=100)  # Averted.
+    log_action(pump, "repair", actor("planner"), at(41), finding="confirmed", cost=100)  # Averted.
     measure(50, 99)
-    log_action(pump, "repair", "planner", at(50.2), finding="sensor_fault")  # False.
-    breakdowns.report(pump, "lead", at(50.5))  # Missed: that alert was over.
+    log_action(pump, "repair", actor("planner"), at(50.2), finding="sensor_fault")  # False.
+    breakdowns.report(pump, actor("lead"), at(50.5))  # Missed: that alert was over.
     measure(200, 20)
 
     period = "?start=2024-03-01&end=2024-03-04"
@@ -179,7 +185,7 @@ def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump
     text = signed_in().get(f"/reliability/{period}&format=csv").text
     (row,) = csv.DictReader(text.splitlines())
     assert (row["device"], row["missed"]) == ("'=pump", "1")
-    Device.objects.update(line="1")
+    Device.objects.update(**place(line="1"))
     assert not api().get(f"/api/v1/reliability/{period}&line=2").json()["figures"]["failures"]
 
 

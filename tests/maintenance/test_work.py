@@ -7,7 +7,7 @@ from fleet.models import LifeEvent
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.work import breakdowns
 from maintenance.work.actions import log_action, log_actions, withdraw_action
-from tests.plant import minutes_ago, reading, send
+from tests.plant import actor, minutes_ago, reading, send
 
 ORDERS = "/api/v1/work-orders/"
 
@@ -21,7 +21,7 @@ def test_work_logged_together_meets_an_alert_in_order_of_time(alert):
         Action(device=alert.device, kind=kind, time=minutes_ago(minutes))
         for kind, minutes in [("repair", 2), ("repair", 5), ("inspection", 7), ("repair", 20)]
     ]
-    log_actions(work, "import")
+    log_actions(work, actor("import"))
     stored = Action.objects.order_by("-time")
     assert list(stored.values_list("alert", flat=True)) == [None, alert.pk, alert.pk, None]
     assert Alert.objects.get().resolved_by_action == work[1]
@@ -54,7 +54,7 @@ def test_a_bad_plan_is_refused(api, alert, pump_type, change):
 
 
 def test_a_correction_moves_the_events_and_the_alert_follows(api, alert):
-    action = log_action(alert.device, "repair", "planner", finding="confirmed")
+    action = log_action(alert.device, "repair", actor("planner"), finding="confirmed")
     url, early, late = f"/api/v1/actions/{action.pk}/", minutes_ago(30), minutes_ago(5)
     api("planner").patch(url, {"time": early, "kind": "replacement"})
     assert events() == {("renewal", early, ""), ("averted", early, "")}
@@ -76,17 +76,17 @@ def test_withdrawn_work_leaves_nothing_but_history(api, alert):
 
 def test_withdrawing_one_of_two_equal_entries_keeps_what_the_other_did(alert):
     time = minutes_ago(1)
-    first, _ = (log_action(alert.device, "repair", "planner", time) for _ in range(2))
-    withdraw_action(first, "planner")
+    first, _ = (log_action(alert.device, "repair", actor("planner"), time) for _ in range(2))
+    withdraw_action(first, actor("planner"))
     assert events() == {("repair", time, "")}
     assert Alert.objects.get().state == "resolved"
 
 
 def test_correcting_a_note_in_the_browser_keeps_the_seconds(signed_in, alert):
-    action = log_action(alert.device, "repair", "planner")
+    action = log_action(alert.device, "repair", actor("planner"))
     form = {"kind": "repair", "time": f"{action.time:%Y-%m-%dT%H:%M}", "note": "New seal."}
     signed_in("planner").post(f"/interventions/{action.pk}/", form)
-    assert Action.objects.get(note="New seal.", corrected_by="planner").time == action.time
+    assert Action.objects.get(note="New seal.", corrected_by=actor("planner")).time == action.time
 
 
 def test_a_breakdown_is_one_failure_with_a_repair_to_do(api, pump_type):
@@ -104,10 +104,10 @@ def test_a_breakdown_is_one_failure_with_a_repair_to_do(api, pump_type):
 
 
 def test_a_fault_that_had_already_failed_was_not_averted(alert):
-    log_action(alert.device, "repair", "planner", finding="confirmed", failure_mode="seal")
-    breakdown = breakdowns.report(alert.device, "lead", minutes_ago(300), "leak")
+    log_action(alert.device, "repair", actor("planner"), finding="confirmed", failure_mode="seal")
+    breakdown = breakdowns.report(alert.device, actor("lead"), minutes_ago(300), "leak")
     assert {kind for kind, *_ in events()} == {"failure", "repair"}
-    breakdowns.withdraw(breakdown, "lead")
+    breakdowns.withdraw(breakdown, actor("lead"))
     assert {kind for kind, *_ in events()} == {"averted", "repair"}
 
 
@@ -121,7 +121,7 @@ def test_a_fault_that_had_already_failed_was_not_averted(alert):
     ],
 )
 def test_the_timeline_says_whether_a_repair_worked(api, pump_type, readings, outcome):
-    log_action(pump_type.devices.create(name="pump"), "repair", "planner", minutes_ago(90))
+    log_action(pump_type.devices.create(name="pump"), "repair", actor("planner"), minutes_ago(90))
     for age, heat in readings:
         send(pump_type, reading({"heat": heat}, "pump", minutes_ago(age)))
     entries = api("viewer").get("/api/v1/timeline/?device=pump").json()["entries"]

@@ -13,7 +13,7 @@ from scoring.pipeline import registry
 from scoring.tasks import schedule_retraining
 from scoring.training.cost_settings import CostSettingsForm
 from scoring.training.drift import profile_channels
-from tests.plant import MILL, OVERSTRAINED, SAMPLE, minutes_ago, reading, send
+from tests.plant import MILL, OVERSTRAINED, SAMPLE, actor, minutes_ago, reading, send
 
 TYPE = "/types/cnc-mill"
 TERMS = CostSettingsForm.values_of(MILL)
@@ -129,7 +129,9 @@ def test_only_the_shifted_input_is_shown_as_drifting(trained_mill_type, mill_mod
         reading(time=minutes_ago(n), torque_nm=t, air_temp_k=304) for n, t in enumerate(usual)
     )
     send(trained_mill_type, *readings)
-    drifting = {c.label: c.is_drifting for c in profile_channels(trained_mill_type, mill_model)}
+    drifting = {
+        c.label: c.is_drifting for c in profile_channels(trained_mill_type, mill_model, actor())
+    }
     assert (drifting["air temperature"], drifting["torque"]) == (True, False)
 
 

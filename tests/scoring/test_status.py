@@ -6,11 +6,11 @@ from fleet.models import Device
 from maintenance.work.actions import log_action
 from scoring.models import DeviceState
 from scoring.pipeline.status import devices_with_status
-from tests.plant import minutes_ago, reading, send, table
+from tests.plant import actor, minutes_ago, reading, send, table
 
 
 def shown():
-    return devices_with_status().values_list("status", "doubt").get()
+    return devices_with_status(actor()).values_list("status", "doubt").get()
 
 
 @pytest.mark.parametrize(
@@ -35,5 +35,5 @@ def test_a_device_is_not_clear_until_its_readings_are_scored(pump_type):
 
 def test_after_a_repair_the_device_waits_for_its_next_reading(pump_type):
     send(pump_type, reading({"heat": 99}))
-    log_action(Device.objects.get(), "repair", "planner")
+    log_action(Device.objects.get(), "repair", actor("planner"))
     assert shown() == ("unknown", "serviced")

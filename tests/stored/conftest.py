@@ -3,12 +3,21 @@ from pathlib import Path
 
 import pytest
 
+# What released versions wrote. `0.1.0-two-sites` has the people, places and heads that 0.1.0 lacks.
 STORED = sorted(Path(__file__).parent.glob("*.sqlite3.xz"))
 
 
-@pytest.fixture(params=STORED, ids=lambda path: path.name)
-def backup(request, tmp_path):
-    """What each released version wrote."""
-    path = tmp_path / "backup.sqlite3"
-    path.write_bytes(lzma.decompress(request.param.read_bytes()))
+def unpacked(name, folder):
+    path = folder / "backup.sqlite3"
+    path.write_bytes(lzma.decompress(Path(__file__).with_name(name).read_bytes()))
     return path
+
+
+@pytest.fixture(params=[path.name for path in STORED])
+def released(request, tmp_path):
+    return unpacked(request.param, tmp_path)
+
+
+@pytest.fixture
+def backup(tmp_path):
+    return unpacked("0.1.0.sqlite3.xz", tmp_path)

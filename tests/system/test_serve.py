@@ -29,8 +29,8 @@ def test_workers_train_and_score_even_after_a_kill_and_ctrl_c_stops_all(installa
     with installation.serve() as server:
         assert httpx.get(f"{server.url}/healthz", trust_env=False).status_code == 200
         os.kill(child_named(server, "--queues=scoring"), signal.SIGKILL)
-        ask = "from fleet.jobs import runner;"
-"runner.request('training', Device.objects.first().machine_type)"
+        ask = "runner.request('training', Device.objects.first().machine_type)"
+        ask = f"from fleet.jobs import runner; {ask}"
         installation.run("shell", "--command", ask)
 
         api = server.api(installation.token("admin"))

@@ -1,21 +1,19 @@
 """Imports a list of machines, with their types and places."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from fleet.db import bulk
+from fleet.assets import devices
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, fold
 from fleet.ingest.imports.importer import Importer, Undone
 from fleet.ingest.parsing.cells import read_name
 from fleet.ingest.parsing.checker import Checker, Rejection
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.ingest.storage.readings import Tally
-from fleet.models import Device, MachineType
+from fleet.models import Area, Device, MachineType
 from fleet.validation.errors import quoted
-
-Place = tuple[str, str]  # A site and a line.
 
 
 class Listed(NamedTuple):
@@ -27,7 +25,7 @@ class Listed(NamedTuple):
 
 
 class Journal(Struct):
-    moves: list[tuple[int, Place, Place]]
+    moves: list[tuple[int, Area, Area]]
     new_device_ids: list[int]
 
 
@@ -56,14 +54,13 @@ class DevicesImporter(Importer[Listed]):
         return [Listed(row, name or "", *rest) for row, (name, *rest) in rows]  # type: ignore[arg-type]
 
     def write(self, items: list[Listed]) -> tuple[Tally, Callable[[], object]]:
-        devices = locked_by_name(item.name for item in items)
+        known = devices.locked_by_name({item.name for item in items})
         tally, journal = Tally(), Journal([], [])
         for item in items:
-            device, machine_type = devices.get(item.name), item.machine_type or self.default_type
+            device, machine_type = known.get(item.name), item.machine_type or self.default_type
             if device is None and machine_type:
-                devices[item.name] = device = machine_type.devices.create(
-                    name=item.name, site=item.site or "", line=item.line or ""
-                )
+                area = Area(item.site or "", item.line or "")
+                known[item.name] = device = devices.add(machine_type, item.name, area)
                 journal.new_device_ids.append(device.pk)
                 tally.stored += 1
             elif device is None:
@@ -73,12 +70,12 @@ class DevicesImporter(Importer[Listed]):
                 reason = f"{item.name} is a device of another machine type."
                 tally.rejected.append(Rejection(item.row, "type", reason))
             else:
-                was = device.site, device.line
-                device.site, device.line = now = item.site or was[0], item.line or was[1]
-                if now == was:
+                was = device.area
+                now = Area(item.site or was.site, item.line or was.line)
+                if now.lookups == was.lookups:
                     tally.duplicates += 1
                     continue
-                device.save(update_fields=["site", "line"])
+                devices.move(device, now)
                 journal.moves.append((device.pk, was, now))
                 tally.corrected += 1
         return tally, lambda: journal
@@ -90,17 +87,12 @@ class DevicesImporter(Importer[Listed]):
 
 def revert(journal: Journal) -> Undone:
     restored = 0
-    for pk, (site, line), now in reversed(journal.moves):
-        if device := Device.objects.filter(pk=pk, site=now[0], line=now[1]).first():
-            device.site, device.line = site, line
-            device.save(update_fields=["site", "line"])
+    for pk, was, now in reversed(journal.moves):
+        device = Device.objects.filter(pk=pk).first()
+        if device and device.area.lookups == now.lookups:
+            devices.move(device, was)
             restored += 1
     return Undone(restored, len(journal.moves) - restored)
-
-
-def locked_by_name(names: Iterable[str]) -> dict[str, Device]:
-    devices = Device.objects.locked().filter(name__in=bulk.among(set(names)))
-    return {device.name: device for device in devices}
 
 
 def _type_reader() -> Callable[[object], MachineType | None]:

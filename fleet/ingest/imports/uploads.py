@@ -9,14 +9,14 @@ from typing import IO, Any
 from django.core.files.uploadedfile import UploadedFile
 from django.utils import timezone
 
-from fleet.models import Import, ImportPart, Job
+from fleet.models import Actor, Import, ImportPart, Job
 from fleet.validation.errors import InputError
 
 PART_BYTES = 2**20
 KEPT_FOR = timedelta(days=7)
 
 
-def keep(file: "UploadedFile[bytes]", kind: str, actor: str) -> Import:
+def keep(file: "UploadedFile[bytes]", kind: str, actor: Actor) -> Import:
     _forget_abandoned()
     name = "".join(filter(str.isprintable, file.name or ""))
     upload = Import.objects.create(

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 from django.db import transaction
 from django.utils import timezone
 
+from fleet.assets.devices import present_names
 from fleet.db import bulk
 from fleet.ingest.parsing.checker import Rejection
 from fleet.ingest.parsing.rows import Row
@@ -49,8 +50,10 @@ def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -
         if len(devices := _lock_devices(names)) == len(names):
             return _write(machine_type, rows, devices, is_history)
     with transaction.atomic():  # Afresh, because to add devices while holding some could deadlock.
-        new_names = _add_devices(machine_type, names - devices.keys(), is_history)
-        devices = _lock_devices(names)
+        present = present_names(names)
+        new_names = _add_devices(machine_type, {*present.values()} - devices.keys(), is_history)
+        held = _lock_devices({*present.values()})
+        devices = {given: held[name] for given, name in present.items() if name in held}
         changes = _write(machine_type, rows, devices, is_history)
     changes.new_device_ids = [devices[name].pk for name in new_names]
     return changes
@@ -62,7 +65,7 @@ def _write(
     own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
     changes = _plan(rows, own)
     keys = contents.replace(changes.before, changes.after)
-    _note_arrival(own.values(), keys, is_history)
+    _note_arrival({*own.values()}, keys, is_history)
     if keys:
         mark_unscored(keys, is_history=is_history)
         wake(Task.READINGS)

@@ -31,7 +31,7 @@ class Command(ProductCommand):
             since, until = (options[end] and read_time(options[end]) for end in ("since", "until"))
         except ValueError as error:
             raise InputError(str(error)) from None
-        selection = Selection(options["type"], options["device"], since, until)
+        selection = Selection(None, options["type"], options["device"], since, until)
         file_format = "parquet" if output and output.suffix.lower() == ".parquet" else "csv"
         pieces = exports.pieces(options["what"], selection, file_format)
         with closing(pieces):  # Ends the query before the connection, should the pipe break.

@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from fleet.assets.machine_types import find_type
 from fleet.ingest.parsing.options import parse_codes
 from fleet.management.base import ImportCommand
+from fleet.models import Actor
 from maintenance.work.importer import KINDS, ActionsImporter
 
 
@@ -25,4 +26,5 @@ class Command(ImportCommand):
     def handle(self, *args: str, **options: Any) -> None:
         machine_type = find_type(options["type"]) if options["type"] else None
         kinds = parse_codes(options["kind"])
-        self.run_import(ActionsImporter(machine_type, "import", kinds), options)
+        actor = Actor.objects.without_account("import")
+        self.run_import(ActionsImporter(machine_type, actor, kinds), options)

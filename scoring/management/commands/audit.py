@@ -27,7 +27,7 @@ class Command(ProductCommand):
             raise InputError(f"--readings takes 1 to {MAX_READINGS:,}.")
         machine_type = find_type(options["type"])
         layout, head = active_head(machine_type)
-        found = examine(layout, head, recent_keys(machine_type, options["readings"]))
+        found = examine(layout, head, recent_keys(machine_type.devices.all(), options["readings"]))
         rate = head.threshold.rate
         self.note(f"The active rule is {head.threshold.rule}.")
         write_csv(

@@ -42,12 +42,12 @@ def test_keys_around_spans_are_those_of_a_plain_count(pump_type, minutes, spans,
 
 @given(TEXT, st.dictionaries(TEXT, TEXT, max_size=2))
 def test_any_text_is_saved_and_found_as_it_is(pump_type, text, values):
-    device = pump_type.devices.get_or_create(name="a")[0]
-    device.site, device.frozen_values = text, values
+    device = Device.objects.first() or pump_type.devices.create(name="a")
+    device.name, device.frozen_values = text, values
     device.gateway_seen_at = LONG_AGO.astimezone(ZoneInfo("Asia/Kolkata"))
-    bulk.save([device], ["site", "frozen_values", "gateway_seen_at"])
-    saved = Device.objects.get(site__in=bulk.among([text, "another"]))
-    assert (saved.site, saved.frozen_values, saved.gateway_seen_at) == (text, values, LONG_AGO)
+    bulk.save([device], ["name", "frozen_values", "gateway_seen_at"])
+    saved = Device.objects.get(name__in=bulk.among([text, "another"]))
+    assert (saved.name, saved.frozen_values, saved.gateway_seen_at) == (text, values, LONG_AGO)
 
 
 @given(st.lists(st.sets(MINUTES, min_size=1), min_size=1, max_size=3))

@@ -4,13 +4,14 @@ from django.utils import timezone
 from fleet.jobs import runner
 from fleet.models import Job
 from fleet.validation.errors import InputError
+from tests.plant import actor
 
 pytestmark = pytest.mark.django_db
 
 
 def count(job, progress):
     if job.parameters.get("cancel"):
-        runner.cancel(job, "planner")
+        runner.cancel(job, actor("planner"))
     progress(0.5, "Halfway")
     if job.parameters.get("fail"):
         raise InputError("There is nothing to count.")

@@ -7,6 +7,7 @@ from fleet.models import Device
 from forgewatch_site.demo import shafts
 from maintenance.tasks import score_pending
 from maintenance.work.actions import log_action
+from tests.plant import actor
 from tests.rigs import SHAFT_SOURCE
 
 
@@ -23,5 +24,5 @@ def test_the_demos_faults_are_named_and_last_until_a_repair(db):
     assert reasons["Starboard shaft"].startswith("Likely unbalance")
     assert reasons["Fan shaft"] == reasons["Spare shaft"] == "It runs as it does when healthy."
     port = Device.objects.get(name="Port shaft")
-    log_action(port, kind="repair", time=timezone.now(), note="", actor="planner")
+    log_action(port, kind="repair", time=timezone.now(), note="", actor=actor("planner"))
     assert after_the_feed()["Port shaft"] == reasons["Fan shaft"]

@@ -15,7 +15,7 @@ from scoring.models import Assessment
 from scoring.pipeline.registry import served_model
 from scoring.training.anomaly_settings import change_rule
 from scoring.training.device_baselines import LEARNING_READINGS, learn_due_baselines, mark_healthy
-from tests.plant import LONG_AGO, send
+from tests.plant import LONG_AGO, actor, send
 from tests.rigs import FAN_SOURCE, fan, records, shaft
 from tests.scoring.anomaly.conftest import trained
 
@@ -81,12 +81,12 @@ def test_a_new_device_learns_its_baseline_unless_it_is_unlike_its_type(fan_type)
     call_command("train", "--type", "fan", "--activate")
     assert set(Device.objects.filter(baselines=None).values_list("name", flat=True)) == {"unlike"}
 
-    mark_healthy(Device.objects.get(name="unlike"), None, minute(500), "planner")
+    mark_healthy(Device.objects.get(name="unlike"), None, minute(500), actor("planner"))
     assert flagged(fan_type, fan(100, seed=2, at=1_001, device="unlike", gain=2)) < 0.05
 
 
 def test_after_a_repair_the_new_normal_is_learned(fan_type):
-    mark_healthy(Device.objects.get(), minute(400), None, "planner")
+    mark_healthy(Device.objects.get(), minute(400), None, actor("planner"))
     assert flagged(fan_type, fan(LEARNING_READINGS, seed=1, at=400, gain=0.5)) > 0.99
     learn_due_baselines()
     send(fan_type)
@@ -96,13 +96,13 @@ def test_after_a_repair_the_new_normal_is_learned(fan_type):
 
 def test_too_short_a_period_is_refused_and_the_baseline_stays(fan_type):
     with pytest.raises(InputError, match="needs 300 readings"):
-        mark_healthy(Device.objects.get(), minute(0), minute(99), "planner")
+        mark_healthy(Device.objects.get(), minute(0), minute(99), actor("planner"))
     assert Device.objects.get().baselines.exists()
 
 
 def test_the_chosen_detector_and_rule_outlast_training(fan_type):
     call_command("train", "--type", "fan", "--detector", "isolation-forest", "--activate")
-    change_rule(fan_type, Rule.STATIC, 0.05, "planner")
+    change_rule(fan_type, Rule.STATIC, 0.05, actor("planner"))
     call_command("train", "--type", "fan", "--activate")
     assert served_model(fan_type).model.anomaly.choice == Choice(
         "isolation-forest", Rule.STATIC, 0.05

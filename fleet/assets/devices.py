@@ -1,0 +1,66 @@
+"""Adds, renames and moves devices."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+
+from fleet.assets import places
+from fleet.db import bulk
+from fleet.models import Area, Device, DeviceAlias, MachineType
+from fleet.validation.errors import ConflictError
+
+
+def present_names(names: Collection[str]) -> dict[str, str]:
+    """Each name as its device has it now. One that is no alias stands for itself."""
+    aliases = DeviceAlias.objects.filter(name__in=bulk.among(names))
+    return {name: name for name in names} | dict(aliases.values_list("name", "device__name"))
+
+
+def locked_by_name(names: Collection[str]) -> dict[str, Device]:
+    """By the names and aliases that were given, and by the names that the devices have now."""
+    present = present_names(names)
+    found = Device.objects.locked().filter(name__in=bulk.among({*present.values()}))
+    devices = {device.name: device for device in found.select_related("site", "line")}
+    return devices | {given: devices[now] for given, now in present.items() if now in devices}
+
+
+def check_name_is_free(name: str, device: Device | None = None) -> None:
+    other = Device.objects.called(name).first()
+    if other and other != device:
+        if other.name == name:
+            raise ConflictError(f"There is a device {name} already.")
+        raise ConflictError(f"{name} is an alias of {other}. Remove the alias to use the name.")
+
+
+@transaction.atomic
+def add(machine_type: MachineType, name: str, area: Area) -> Device:
+    check_name_is_free(name)
+    site, line = places.find_or_add(area)
+    defaults = {"machine_type": machine_type, "site": site, "line": line}
+    device, is_new = Device.objects.get_or_create(defaults, name=name)
+    if not is_new:  # A gateway has just added it.
+        check_name_is_free(name)
+    return device
+
+
+@transaction.atomic
+def rename(device: Device, name: str) -> None:
+    """The old name becomes an alias, so that its gateway goes on reaching it."""
+    old_name = Device.objects.locked().values_list("name", flat=True).get(pk=device.pk)
+    if name != old_name:
+        check_name_is_free(name, device)
+        device.aliases.filter(name=name).delete()
+        device.aliases.create(name=old_name)
+        device.name = name
+        device.save(update_fields=["name"])
+
+
+@transaction.atomic
+def move(device: Device, area: Area) -> None:
+    """A line whose last machine goes to a line of the same name has itself moved."""
+    old = device.line
+    device.site, device.line = places.find_or_add(area)
+    line = device.line
+    device.save(update_fields=["site", "line"])  # The rest is for ingest to write.
+    if old and line and old != line and old.key == line.key and not old.device_set.exists():
+        places.merge(old, line)
