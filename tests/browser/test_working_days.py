@@ -102,7 +102,7 @@ def test_a_planner_s_day(visit, width):
     expect(page.locator("[aria-current=date]")).to_contain_text("Repair on hot")
     check(page)
 
-    press(page, "PendingScore", "link")
+    press(page, "Backlog", "link")
     press(page, "Finish", "link")
     page.get_by_label("Fault confirmed").check()
     page.get_by_label("Downtime, hours").fill("1.5")

@@ -10,44 +10,18 @@ from django.urls import URLResolver, get_resolver
 from fleet.access.rest import HasAbility
 from fleet.models import User
 from fleet.models.roles import Role
-
-ADMINS = {"admin"}
-PLANNERS = ADMINS | {"planner"}
-LEADS = PLANNERS | {"lead"}
-PEOPLE = LEADS | {"viewer"}
-ANY_ROLE = PEOPLE | {"ingest"}
+from tests.url_roles import ADMINS, fleet, maintenance, scoring, site, transfer
 
 PUBLIC = {"/healthz", "/sign-in/", "/first-start/0/", "/admin/login/"}
 NO_SUCH_CALL = "/api/v1/0/"  # Tells anybody 404.
-# Who may open a page. Every number or name in a path is 0, which nothing has.
-PAGES = {
-    "password|sign-out|api/docs": ANY_ROLE,
-    "|banner|fleet|alerts/0|devices/0(/condition)?|jobs/0|studies/0|models(/0)?": PEOPLE,
-    "sites|handover|breakdowns|work(/week)?|interventions|next-stop|reliability": PEOPLE,
-    "data|types/0/(models|costs|what-if|audit|profile|overlay)": PEOPLE,
-    "types/0/analyse": ANY_ROLE,
-    "alerts/(0/(acknowledge|resolve)|selected/0)|breakdowns/.+": LEADS,
-    "(work|interventions|stops|sites|lines)/.+": PLANNERS,
-    "alerts/0/plan|devices/0/(interventions/new|service)": PLANNERS,
-    "jobs/0/cancel|types/0/(train|study|audit/.+)": PLANNERS,
-    "data/imports/0(/(rejected|undo|discard))?": PLANNERS,
-}
-# Where it takes more to send a page's form than to see it.
-PAGE_WRITES = {"handover": LEADS, "data": PLANNERS}
-READS = {
-    "schema": ANY_ROLE,
-    "(alerts|actions|breakdowns|handovers|work-orders|planned-stops).*": PEOPLE,
-    "(jobs|devices|models|sites|lines).*": PEOPLE,
-    "outlook|reliability|timeline|health|metrics|export|assessments|types(/0|/0/readings)?": PEOPLE,
-}
-WRITES = {
-    "types/0/score": ANY_ROLE,
-    "types/0/readings": {"admin", "ingest"},
-    "password": set(),  # A token has none.
-    "(alerts|breakdowns|handovers).*": LEADS,
-    "(actions|work-orders|planned-stops|service-changes|jobs|devices|sites|lines).*": PLANNERS,
-    "types/0/(train|study)": PLANNERS,
-}
+PAGES, PAGE_WRITES, READS, WRITES = (
+    {
+        path: who
+        for app in (fleet, scoring, maintenance, transfer, site)
+        for path, who in getattr(app, table).items()
+    }
+    for table in ("PAGES", "PAGE_WRITES", "READS", "WRITES")
+)
 # Only ever read here, because a write to these can make the server call another.
 OUTWARD = re.compile("/(receivers|deliveries|notifications)/")
 
