@@ -46,11 +46,11 @@ def calls():
                 yield method, path, _roles(READS if method == "get" else WRITES, path[8:])
         elif path not in PUBLIC:
             yield "get", path, _roles(PAGES, path)
-            yield "post", path, _roles(PAGE_WRITES | PAGES, path)
+            yield "post", path, _roles(PAGE_WRITES, path, otherwise=_roles(PAGES, path))
 
 
-def _roles(table, path):
-    return next((who for p, who in table.items() if re.fullmatch(p, path.strip("/"))), ADMINS)
+def _roles(table, path, otherwise=ADMINS):
+    return next((who for p, who in table.items() if re.fullmatch(p, path.strip("/"))), otherwise)
 
 
 def is_turned_away(response):
