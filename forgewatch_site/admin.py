@@ -2,7 +2,12 @@ from django.contrib import admin
 from django.template.defaultfilters import linebreaksbr
 
 from fleet.admin import RecordAdmin
+from fleet.models import Token, User
+from forgewatch_site.accounts.admin import PersonAdmin, TokenAdmin
 from forgewatch_site.models import Change
+
+admin.site.register(User, PersonAdmin)
+admin.site.register(Token, TokenAdmin)
 
 
 @admin.register(Change)
