@@ -3,7 +3,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,8 +17,6 @@ from fleet.models.visibility import if_visible
 from fleet.validation.errors import InputError
 from fleet.views.place_form import LocatedForm
 from fleet.views.type_form import MachineTypeForm
-
-admin.site.unregister(Group)  # Roles stand in for groups.
 
 
 class VisibleAdmin(admin.ModelAdmin[Any]):

@@ -1,4 +1,5 @@
 from django.contrib import admin
+from django.contrib.auth.models import Group
 from django.template.defaultfilters import linebreaksbr
 
 from fleet.admin import RecordAdmin
@@ -6,6 +7,7 @@ from fleet.models import Token, User
 from forgewatch_site.accounts.admin import PersonAdmin, TokenAdmin
 from forgewatch_site.models import Change
 
+admin.site.unregister(Group)  # Roles stand in for groups.
 admin.site.register(User, PersonAdmin)
 admin.site.register(Token, TokenAdmin)
 
