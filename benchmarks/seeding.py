@@ -7,12 +7,12 @@ from django.db.models import Model
 from django.utils import timezone
 
 from benchmarks import mills
-from fleet.assets import places
+from fleet.assets import failures, places
 from fleet.assets.machine_types import find_type
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.storage.gateway import receive
-from fleet.models import Area, Device, LifeEvent, Reading
+from fleet.models import Area, Device, FailureRecord, LifeEvent, Reading
 from maintenance.alerts import lifecycle
 from maintenance.models import Action, Alert, Breakdown, PlannedStop, WorkOrder
 from scoring.models import Assessment, DeviceState, ModelVersion
@@ -30,6 +30,7 @@ def seed_plant(devices: int, each: int) -> dict[str, int]:
     receive(find_type("cnc-mill"), Table.of(readings), Options())
     drain_pending(on_scored=lambda _: None)
     LifeEvent.objects.all().delete()
+    FailureRecord.objects.all().delete()
     first = Device.objects.get()
     site, line = places.find_or_add(Area("North", "0"))
     Device.objects.update(site=site, line=line)
@@ -85,11 +86,12 @@ def _add_troubles(fleet: list[Device], live: int) -> list[Alert]:
         Action(device=alert.device, alert=alert, kind=Action.Kind.REPAIR, time=alert.last_seen)
         for alert in past
     )
-    failures = LifeEvent.objects.bulk_create(
-        LifeEvent(device=alert.device, time=alert.last_seen, kind=LifeEvent.Kind.FAILURE)
+    records = FailureRecord.objects.bulk_create(
+        FailureRecord(device=alert.device, time=alert.last_seen, source=FailureRecord.Source.REPORT)
         for alert in past[:live]
     )
-    Breakdown.objects.bulk_create(Breakdown(event=failure) for failure in failures)
+    Breakdown.objects.bulk_create(Breakdown(record=record) for record in records)
+    failures.recount([(record.device_id, record.time) for record in records])
     WorkOrder.objects.bulk_create(
         WorkOrder(device=device, kind=Action.Kind.REPAIR, due=now.date()) for device in troubled
     )

@@ -3,16 +3,18 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from fleet.access.rest import actor_of
-from fleet.assets import devices
+from fleet.assets import devices, failures
 from fleet.assets.machine_types import load_type
+from fleet.db.locks import lock_devices
 from fleet.ingest.parsing.cells import read_name
 from fleet.jobs import runner
-from fleet.models import Device, DeviceAlias, LifeEvent, MachineType
+from fleet.models import Device, DeviceAlias, FailureRecord, LifeEvent, MachineType
 from fleet.models.visibility import if_visible
 from fleet.validation.errors import InputError
 from fleet.views.place_form import LocatedForm
@@ -126,3 +128,28 @@ class LifeEventAdmin(VisibleAdmin):
     list_filter = ["kind"]
     search_fields = ["device__name"]
     autocomplete_fields = ["device"]
+
+    def has_change_permission(self, request: HttpRequest, obj: LifeEvent | None = None) -> bool:
+        """A derived event is changed by correcting what it follows from."""
+        return super().has_change_permission(request) and not (obj and obj.is_derived)
+
+    def has_delete_permission(self, request: HttpRequest, obj: LifeEvent | None = None) -> bool:
+        return self.has_change_permission(request, obj)
+
+
+@admin.register(FailureRecord)
+class FailureRecordAdmin(RecordAdmin):
+    list_display = ["time", "device", "source", "mode"]
+    list_filter = ["source"]
+    search_fields = ["device__name"]
+    actions = ["remove_flags"]
+
+    @admin.action(description="Remove the selected flags from their readings")
+    @transaction.atomic
+    def remove_flags(self, request: HttpRequest, records: QuerySet[FailureRecord]) -> None:
+        flags = records.filter(source=FailureRecord.Source.FLAG)
+        keys = list(flags.values_list("device", "time"))
+        lock_devices(pk for pk, _ in keys)
+        flags.delete()
+        failures.recount(keys)
+        self.message_user(request, f"Flags removed: {len(keys):,}.")

@@ -11,7 +11,7 @@ from django.db.models import Model, QuerySet
 
 from fleet.db import bulk
 from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
-from fleet.models import Actor, Device, LifeEvent
+from fleet.models import Actor, Device, FailureRecord
 from fleet.models.visibility import if_visible
 
 M = TypeVar("M", bound=Model)
@@ -47,9 +47,9 @@ def flat_readings(
     rows: Iterable[tuple[Any, ...]], selection: Selection
 ) -> Iterator[dict[str, Any]]:
     """Takes the READING_COLUMNS of readings within the selection."""
-    events = selection.of(LifeEvent.objects.filter(kind=LifeEvent.Kind.FAILURE))
+    flags = selection.of(FailureRecord.objects.filter(source=FailureRecord.Source.FLAG))
     modes: dict[bulk.Key, str] = {
-        (e[0], e[1]): e[2] for e in events.values_list("device", "time", "mode")
+        (pk, time): mode for pk, time, mode in flags.values_list("device", "time", "mode")
     }
     for device_id, name, time, values, packed in rows:
         mode = modes.get((device_id, time))

@@ -4,13 +4,14 @@ from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, DeviceAlias, MachineType
 from fleet.models.places import Area, Line, Site
-from fleet.models.telemetry import LifeEvent, PendingScore, Reading
+from fleet.models.telemetry import FailureRecord, LifeEvent, PendingScore, Reading
 
 __all__ = [
     "Actor",
     "Area",
     "Device",
     "DeviceAlias",
+    "FailureRecord",
     "Import",
     "ImportPart",
     "ImportStep",

@@ -24,7 +24,32 @@ class Reading(models.Model):
         return f"{self.device} at {self.time}"
 
 
+class FailureRecord(models.Model):
+    """One source's word that a device failed. `fleet.assets.failures` counts them once."""
+
+    class Source(models.TextChoices):  # The one that knows the time best comes first.
+        FLAG = "flag", "Flag on a reading"
+        REPORT = "report", "Person's report"
+        ORDER = "order", "Imported order"
+
+    device = models.ForeignKey(Device, models.CASCADE, "failure_records", db_index=False)
+    source = models.CharField(max_length=10, choices=Source)
+    time = models.DateTimeField()
+    is_date_only = models.BooleanField(default=False, help_text="`time` only names the day.")
+    mode = models.TextField("failure mode", blank=True)
+
+    objects: ClassVar[VisibleManager[Self]] = VisibleManager()
+
+    class Meta:
+        indexes = [models.Index(fields=["device", "time"], name="failure_records_by_time")]
+
+    def __str__(self) -> str:
+        return f"Failure of {self.device}"
+
+
 class LifeEvent(models.Model):
+    """What training and reports read: each failure, repair or renewal once."""
+
     class Kind(models.TextChoices):
         FAILURE = "failure"
         REPAIR = "repair"
@@ -35,6 +60,15 @@ class LifeEvent(models.Model):
     time = models.DateTimeField()
     kind = models.CharField(max_length=10, choices=Kind)
     mode = models.TextField("failure mode", blank=True)
+    is_reported = models.BooleanField(
+        db_default=False, default=False, editable=False, help_text="A failure that people recorded."
+    )
+    is_derived = models.BooleanField(
+        db_default=False,
+        default=False,
+        editable=False,
+        help_text="It follows from failure records or logged work, and goes when they do.",
+    )
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 

@@ -80,9 +80,9 @@ def _actions(selection: Selection) -> Export:
     texts["logged_by"] = "name"
     columns = {TIME: "time", **texts, "downtime_hours": "number", "cost": "number"}
     work = _of_devices(selection.of(Action.objects.order_by("time", "pk")), columns)
-    reports = selection.of(Breakdown.objects.order_by("pk"), "event__time", "event__device__")
+    reports = selection.of(Breakdown.objects.order_by("pk"), "record__time", "record__device__")
     reported = reports.values_list(
-        "event__device__name", "event__time", "event__mode", _name_of("reported_by")
+        "record__device__name", "record__time", "record__mode", _name_of("reported_by")
     )
     failures = (
         (name, time, FAILURE, mode, by, "", "", None, None)

@@ -24,6 +24,7 @@ class ActionSerializer(serializers.ModelSerializer[Action]):
             "id",
             "device",
             *actions.DETAILS,
+            "external_id",
             "alert",
             "resolved_alerts",
             "logged_by",

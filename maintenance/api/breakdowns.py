@@ -14,26 +14,40 @@ from maintenance.work import breakdowns
 
 class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):
     reported_by = NameField(read_only=True)
-    device = DeviceNameField(source="event.device")
-    time = past_time(source="event.time")
+    device = DeviceNameField(source="record.device")
+    time = past_time(source="record.time")
     failure_mode = serializers.CharField(
-        source="event.mode", required=False, allow_blank=True, max_length=MAX_NAME_LENGTH
+        source="record.mode", required=False, allow_blank=True, max_length=MAX_NAME_LENGTH
     )
+    is_date_only = serializers.BooleanField(source="record.is_date_only", read_only=True)
 
     class Meta:
         model = Breakdown
-        fields = ["id", "device", "time", "failure_mode", "reported_by", "reported_at"]
+        fields = [
+            "id",
+            "device",
+            "time",
+            "failure_mode",
+            "is_date_only",
+            *breakdowns.DETAILS,
+            "reported_by",
+            "reported_at",
+        ]
+        extra_kwargs = {name: {"coerce_to_string": False} for name in ("downtime_hours", "cost")}
 
     def create(self, validated_data: dict[str, Any]) -> Breakdown:
-        return breakdowns.report(actor=actor_of(self.context["request"]), **validated_data["event"])
+        record = validated_data.pop("record")
+        return breakdowns.report(
+            actor=actor_of(self.context["request"]), **record, **validated_data
+        )
 
     def update(self, instance: Breakdown, validated_data: dict[str, Any]) -> Breakdown:
-        changes, device = validated_data.get("event", {}), instance.event.device
+        changes, device = validated_data.pop("record", {}), instance.record.device
         if changes.pop("device", device) != device:
             raise InputError(
                 "A breakdown cannot move to another device. Delete it and report it again."
             )
-        return breakdowns.correct(instance, **changes)
+        return breakdowns.correct(instance, **changes, **validated_data)
 
 
 class BreakdownViewSet(viewsets.ModelViewSet[Breakdown]):

@@ -8,7 +8,7 @@ from django.db import models
 from django.utils import timezone
 
 from fleet.ingest.parsing.times import EARLIEST
-from fleet.models import Device, LifeEvent
+from fleet.models import Device, FailureRecord
 from fleet.models.actors import actor_field
 from fleet.models.visibility import VisibleManager
 from fleet.validation.limits import MAX_CLOCK_LEAD, MAX_NAME_LENGTH
@@ -25,6 +25,15 @@ def validate_has_happened(time: datetime) -> None:
 
 def note_field() -> "models.TextField[str, str]":
     return models.TextField(blank=True, validators=[MaxLengthValidator(MAX_NOTE_LENGTH)])
+
+
+def external_id_field() -> "models.CharField[str, str]":
+    return models.CharField(
+        "order number",
+        max_length=MAX_NAME_LENGTH,
+        blank=True,
+        help_text="What the plant's maintenance system calls it.",
+    )
 
 
 def _amount_field(most: int) -> "models.DecimalField[Decimal | None, Decimal | None]":
@@ -56,6 +65,7 @@ class Action(models.Model):
     failure_mode = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
     downtime_hours = _amount_field(100_000)
     cost = _amount_field(10**12)
+    external_id = external_id_field()
     alert = models.ForeignKey(
         "Alert",
         models.SET_NULL,
@@ -80,13 +90,17 @@ class Action(models.Model):
 
 
 class Breakdown(models.Model):
-    """A person's report of a failure. Its device, time and mode are the life event's."""
+    """A reported or imported failure. Its device, time and mode are its record's."""
 
-    event = models.OneToOneField(LifeEvent, models.CASCADE, related_name="breakdown")
+    record = models.OneToOneField(FailureRecord, models.CASCADE, related_name="breakdown")
+    note = note_field()
+    downtime_hours = _amount_field(100_000)
+    cost = _amount_field(10**12)
+    external_id = external_id_field()
     reported_by = actor_field()
     reported_at = models.DateTimeField(auto_now_add=True)
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     def __str__(self) -> str:
-        return f"Breakdown of {self.event.device}"
+        return f"Breakdown of {self.record.device}"

@@ -2,6 +2,7 @@ from datetime import date
 from typing import ClassVar, Self
 
 from django.core.exceptions import ValidationError
+from django.core.validators import URLValidator
 from django.db import models
 from django.utils import timezone
 
@@ -10,7 +11,7 @@ from fleet.models.actors import actor_field
 from fleet.models.places import Located
 from fleet.models.visibility import VisibleManager
 from fleet.validation.limits import MAX_NAME_LENGTH
-from maintenance.models.actions import Action, Breakdown, note_field
+from maintenance.models.actions import Action, Breakdown, external_id_field, note_field
 from maintenance.models.alerts import Alert
 
 YEARS = range(1970, 2200)
@@ -34,6 +35,13 @@ class WorkOrder(models.Model):
     note = note_field()
     assignee = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
     due = models.DateField(null=True, blank=True, validators=[validate_year])
+    external_id = external_id_field()
+    link = models.URLField(
+        max_length=2_000,
+        blank=True,
+        validators=[URLValidator(["http", "https"])],
+        help_text="Its page in the plant's maintenance system.",
+    )
 
     state = models.CharField(
         max_length=10, choices=State, default=State.PLANNED, editable=False, db_index=True
@@ -50,6 +58,13 @@ class WorkOrder(models.Model):
     closed_by = actor_field()
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["external_id"], condition=~models.Q(external_id=""), name="one_order_an_id"
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} on {self.device}"

@@ -59,13 +59,13 @@ def briefing(area: Area, actor: Actor) -> Briefing:
         if section := _section(alert, since, now, is_worse=alert.pk in worse):
             alerts[section].append(alert)
 
-    breakdowns = Breakdown.objects.filter(event__device__in=devices, reported_at__gt=since)
+    breakdowns = Breakdown.objects.filter(record__device__in=devices, reported_at__gt=since)
     return Briefing(
         now,
         since,
         previous,
         alerts,
-        breakdowns.select_related(*SHOWN_WITH_A_BREAKDOWN).order_by("event__time"),
+        breakdowns.select_related(*SHOWN_WITH_A_BREAKDOWN).order_by("record__time"),
         work_orders.backlog(actor).filter(device__in=devices),
     )
 

@@ -90,7 +90,7 @@ class PeriodCounts:
         done = done.exclude(kind=Action.Kind.INSPECTION).order_by("time")
         fixes = _by_device(done.values_list("device", "time", "downtime_hours"))
         repaired = set()
-        about = "device", "time", "breakdown", "device__added_at", "device__gateway_seen_at"
+        about = "device", "time", "is_reported", "device__added_at", "device__gateway_seen_at"
         for key, type_id, pk, time, reported, added, heard in self._grouped(
             failures.order_by("time"), *about
         ):

@@ -1,12 +1,16 @@
 """A device's alerts, failures and work in one list, with whether each repair worked."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import partial
 
 from django.db.models import Exists, OuterRef, Subquery
+from django.utils import timezone
 
-from fleet.models import Device, LifeEvent
-from maintenance.models import Action, Alert
+from fleet.assets.failures import REPORTING_DELAY
+from fleet.models import Device, FailureRecord, LifeEvent
+from fleet.text.local_time import midnight
+from maintenance.models import Action, Alert, Breakdown
 from scoring.ml.core.findings import Band
 
 LENGTH = 30
@@ -23,6 +27,7 @@ class Entry:
     time: datetime
     alert: Alert | None = None
     failure: LifeEvent | None = None
+    breakdowns: list[Breakdown] = field(default_factory=list)  # What people said of the failure.
     action: Action | None = None
     outcome: str | None = None  # A key of OUTCOMES, for all work but inspections.
 
@@ -34,16 +39,28 @@ class Entry:
 def timeline(device: Device) -> list[Entry]:
     """The newest entries, newest first."""
     alerts = device.alerts.select_related("owner").order_by("-first_seen")[:LENGTH]
-    failures = device.life_events.filter(kind=LifeEvent.Kind.FAILURE).order_by("-time")
     entries = [
         *_work(device),
-        *(
-            Entry(e.time, failure=e)
-            for e in failures.select_related("breakdown__reported_by")[:LENGTH]
-        ),
+        *_failures(device),
         *(Entry(alert.first_seen, alert=alert) for alert in alerts),
     ]
     return sorted(entries, key=lambda entry: entry.time, reverse=True)[:LENGTH]
+
+
+def _failures(device: Device) -> list[Entry]:
+    events = device.life_events.filter(kind=LifeEvent.Kind.FAILURE).order_by("-time")
+    entries = [Entry(event.time, failure=event) for event in events[:LENGTH]]
+    if reported := [entry for entry in entries if entry.failure and entry.failure.is_reported]:
+        since = midnight(timezone.localdate(reported[-1].time - REPORTING_DELAY))
+        breakdowns = Breakdown.objects.filter(record__device=device, record__time__gte=since)
+        for breakdown in breakdowns.select_related("record", "reported_by"):
+            min(reported, key=partial(_distance, breakdown.record)).breakdowns.append(breakdown)
+    return entries
+
+
+def _distance(record: FailureRecord, entry: Entry) -> tuple[bool, timedelta]:
+    is_other_day = timezone.localdate(record.time) != timezone.localdate(entry.time)
+    return record.is_date_only and is_other_day, abs(record.time - entry.time)
 
 
 def _work(device: Device) -> list[Entry]:

@@ -63,7 +63,7 @@ def close_order(request: PageRequest, pk: int) -> HttpResponse:
 
     initial = {"kind": order.kind, "note": order.note}
     if order.breakdown:
-        initial["failure_mode"] = order.breakdown.event.mode
+        initial["failure_mode"] = order.breakdown.record.mode
     return form_page(
         request,
         ActionForm(posted(request), actor=request.user.actor, initial=initial),

@@ -22,9 +22,9 @@ from maintenance.work import breakdowns
 @requires(Ability.VIEW)
 def breakdown_list(request: PageRequest) -> HttpResponse:
     devices = Device.objects.visible_to(request.user.actor).within(Scope(request.GET).area)
-    reported = Breakdown.objects.filter(event__device__in=devices)
+    reported = Breakdown.objects.filter(record__device__in=devices)
     rows = reported.select_related(*breakdowns.SHOWN_WITH_A_BREAKDOWN).order_by(
-        "-event__time", "-pk"
+        "-record__time", "-pk"
     )
     return list_page(request, "breakdowns", rows, columns.BREAKDOWNS)
 
@@ -35,7 +35,7 @@ def new_breakdown(request: PageRequest) -> HttpResponse:
         breakdown = breakdowns.report(actor=request.user.actor, **details)
         repair = " Its repair is in the backlog." if breakdown.work_orders.exists() else ""
         messages.success(request, f"{breakdown} reported.{repair}")
-        return redirect(breakdown.event.device)
+        return redirect(breakdown.record.device)
 
     return form_page(
         request,
@@ -53,14 +53,16 @@ def new_breakdown(request: PageRequest) -> HttpResponse:
 @requires(Ability.TRIAGE)
 def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
     breakdown = visible_or_404(request, Breakdown, pk=pk)
-    event = breakdown.event
+    record = breakdown.record
 
     def save(time: datetime | None, mode: str) -> HttpResponse:
         messages.success(request, f"{breakdowns.correct(breakdown, time, mode)} corrected.")
-        return redirect(event.device)
+        return redirect(record.device)
 
     form = BreakdownForm(
-        posted(request), actor=request.user.actor, initial={"time": event.time, "mode": event.mode}
+        posted(request),
+        actor=request.user.actor,
+        initial={"time": record.time, "mode": record.mode},
     )
     del form.fields["device"]
     return form_page(
@@ -69,7 +71,7 @@ def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
         save,
         title=str(breakdown),
         button="Save",
-        back=event.device.get_absolute_url(),
+        back=record.device.get_absolute_url(),
         removal=("It never happened", reverse("withdraw-breakdown", args=[pk])),
     )
 

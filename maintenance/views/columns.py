@@ -18,13 +18,17 @@ ALERTS = {
     "reason": "evidence.reason",
 }
 HANDOVER = {"section": "section", **{name: f"alert.{path}" for name, path in ALERTS.items()}}
-ACTIONS = {"id": "pk", **DEVICE, **_plain(*DETAILS, "alert_id", "logged_by", "corrected_by")}
+ACTIONS = {
+    "id": "pk",
+    **DEVICE,
+    **_plain(*DETAILS, "alert_id", "logged_by", "corrected_by", "external_id"),
+}
 WORK = {"id": "pk", **DEVICE, **_plain(*PLAN, "state", "alert_id", "planned_by")}
 BREAKDOWNS = {
-    "device": "event.device.name",
-    "time": "event.time",
-    "failure_mode": "event.mode",
-    **_plain("reported_by", "reported_at"),
+    "device": "record.device.name",
+    "time": "record.time",
+    "failure_mode": "record.mode",
+    **_plain("reported_by", "reported_at", "note", "downtime_hours", "cost", "external_id"),
 }
 OUTLOOK = {
     **DEVICE,

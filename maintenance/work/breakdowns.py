@@ -1,30 +1,51 @@
-"""Failures that people report. Training learns most from those that had no alert."""
+"""Failures that people report or import. Training learns most from those that had no alert."""
 
+from collections.abc import Sequence
 from datetime import datetime
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.utils import timezone
 
+from fleet.assets import failures
+from fleet.db import bulk
 from fleet.db.locks import lock_devices
-from fleet.models import Actor, Device, LifeEvent
-from fleet.text.local_time import clock
+from fleet.models import Actor, Device, FailureRecord
+from fleet.text.local_time import clock, midnight
 from fleet.validation.errors import ConflictError
 from maintenance.models import Action, Breakdown, WorkOrder
 from maintenance.work import life_events, work_orders
 
-SHOWN_WITH_A_BREAKDOWN = ["event__device__site", "event__device__line", "reported_by"]
+Source = FailureRecord.Source
+DETAILS = ["note", "downtime_hours", "cost", "external_id"]
+SHOWN_WITH_A_BREAKDOWN = ["record__device__site", "record__device__line", "reported_by"]
+
+
+class ImportedBreakdown(NamedTuple):
+    device_id: int
+    time: datetime
+    is_date_only: bool = False  # The file gave only a day: the plant's day on which `time` falls.
+    mode: str = ""
+    note: str = ""
+    downtime_hours: Decimal | None = None
+    cost: Decimal | None = None
+    external_id: str = ""
 
 
 @transaction.atomic
-def report(device: Device, actor: Actor, time: datetime | None = None, mode: str = "") -> Breakdown:
+def report(
+    device: Device, actor: Actor, time: datetime | None = None, mode: str = "", **details: Any
+) -> Breakdown:
     """Record the failure, and plan its repair unless one has been logged since."""
     lock_devices([device.pk])
-    event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time or timezone.now())
-    event.mode = mode
-    _save(event)
-    breakdown = Breakdown.objects.create(event=event, reported_by=actor)
-    life_events.review_findings(device)
-    if not device.actions.filter(time__gte=event.time).exclude(kind=Action.Kind.INSPECTION):
+    record = FailureRecord(
+        device=device, source=Source.REPORT, time=time or timezone.now(), mode=mode
+    )
+    _save(record)
+    breakdown = Breakdown.objects.create(record=record, reported_by=actor, **details)
+    _follow_up([(device.pk, record.time)])
+    if not device.actions.filter(time__gte=record.time).exclude(kind=Action.Kind.INSPECTION):
         note = ": ".join(filter(None, ["Breakdown", mode]))
         due = timezone.localdate()
         work_orders.plan(
@@ -34,39 +55,93 @@ def report(device: Device, actor: Actor, time: datetime | None = None, mode: str
 
 
 @transaction.atomic
-def correct(
-    breakdown: Breakdown, time: datetime | None = None, mode: str | None = None
-) -> Breakdown:
-    event = breakdown.event
-    lock_devices([event.device_id])
-    event.time, event.mode = time or event.time, event.mode if mode is None else mode
-    _save(event)
-    life_events.review_findings(event.device)
-    return breakdown
+def store_imported(
+    entries: Sequence[ImportedBreakdown], actor: Actor | None
+) -> list[Breakdown | None]:
+    """Store past breakdowns in bulk. Unlike a report, they call for no work order.
+
+    Gives each entry's new breakdown, or None where one that is equal in every field is stored
+    already or stands earlier in `entries`. A flag or a report of the same failure is no obstacle:
+    both are kept, and it counts once. To amend a stored one use `correct`; to undo, `withdraw_all`.
+    """
+    devices = lock_devices(entry.device_id for entry in entries)
+    entries = [
+        e._replace(time=midnight(timezone.localdate(e.time))) if e.is_date_only else e
+        for e in entries
+    ]
+    stored = Breakdown.objects.filter(
+        record__device__in=bulk.among(devices), record__time__in={e.time for e in entries}
+    )
+    of_record = (f"record__{name}" for name in ("device", "time", "is_date_only", "mode"))
+    known: set[tuple[Any, ...]] = set(stored.values_list(*of_record, *DETAILS))
+    outcomes: list[Breakdown | None] = []
+    for entry in entries:
+        outcomes.append(None if entry in known else _unsaved(entry, actor))
+        known.add(entry)
+    new = list(filter(None, outcomes))
+    records = FailureRecord.objects.bulk_create(breakdown.record for breakdown in new)
+    Breakdown.objects.bulk_create(new)
+    _follow_up([(record.device_id, record.time) for record in records])
+    return outcomes
 
 
 @transaction.atomic
+def correct(
+    breakdown: Breakdown, time: datetime | None = None, mode: str | None = None, **details: Any
+) -> Breakdown:
+    lock_devices([breakdown.record.device_id])
+    if not (fresh := Breakdown.objects.filter(pk=breakdown.pk).first()):
+        raise ConflictError("This breakdown has been withdrawn.")
+    record, time_before = fresh.record, fresh.record.time
+    if time and time != time_before:
+        record.time, record.is_date_only = time, False
+    record.mode = record.mode if mode is None else mode
+    _save(record)
+    for name, value in details.items():
+        setattr(fresh, name, value)
+    fresh.save()
+    _follow_up([(record.device_id, time_before), (record.device_id, record.time)])
+    return fresh
+
+
 def withdraw(breakdown: Breakdown, actor: Actor | None) -> None:
-    device = breakdown.event.device
-    lock_devices([device.pk])
-    for order in breakdown.work_orders.filter(state=WorkOrder.State.PLANNED):
+    withdraw_all([breakdown.pk], actor)
+
+
+@transaction.atomic
+def withdraw_all(breakdown_ids: Sequence[int], actor: Actor | None) -> int:
+    """Gives how many there were. What other sources said of the same failures stays."""
+    ids = bulk.among(breakdown_ids)
+    records = FailureRecord.objects.filter(breakdown__in=ids)
+    lock_devices(records.values_list("device", flat=True))
+    keys = list(records.values_list("device", "time"))
+    for order in WorkOrder.objects.filter(breakdown__in=ids, state=WorkOrder.State.PLANNED):
         work_orders.cancel(order, actor)
-    breakdown.event.delete()
-    life_events.review_findings(device)
+    records.delete()
+    _follow_up(keys)
+    return len(keys)
 
 
-def twin_of(event: LifeEvent) -> LifeEvent | None:
-    """Two reports within one cadence are of one failure, which must not count twice."""
-    device = event.device
+def _unsaved(entry: ImportedBreakdown, actor: Actor | None) -> Breakdown:
+    fields = entry._asdict()
+    details = {name: fields.pop(name) for name in DETAILS}
+    record = FailureRecord(source=Source.ORDER, **fields)
+    return Breakdown(record=record, reported_by=actor, **details)
+
+
+def _save(record: FailureRecord) -> None:
+    """Two people who report within one cadence mean the same breakdown."""
+    device, time = record.device, record.time
     cadence = device.machine_type.definition.cadence
-    near = device.life_events.filter(
-        kind=event.kind, time__gt=event.time - cadence, time__lt=event.time + cadence
+    near = device.failure_records.filter(
+        source=Source.REPORT, time__gt=time - cadence, time__lt=time + cadence
     )
-    return near.exclude(pk=event.pk).first()
+    if record.source == Source.REPORT and (twin := near.exclude(pk=record.pk).first()):
+        raise ConflictError(f"A breakdown of {device} on {clock(twin.time)} is on record already.")
+    record.save()
 
 
-def _save(event: LifeEvent) -> None:
-    if twin := twin_of(event):
-        when = clock(twin.time)
-        raise ConflictError(f"A failure of {event.device} on {when} is on record already.")
-    event.save()
+def _follow_up(changed: list[bulk.Key]) -> None:
+    failures.recount(changed)
+    for device in Device.objects.filter(pk__in=bulk.among({pk for pk, _ in changed})):
+        life_events.review_findings(device)

@@ -18,10 +18,10 @@ from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.table import as_text, is_missing
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.ingest.storage.readings import Tally
-from fleet.models import Actor, Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, MachineType
 from fleet.validation.errors import InputError, quoted
-from maintenance.models import Action, Breakdown
-from maintenance.work import actions, breakdowns, life_events
+from maintenance.models import Action
+from maintenance.work import actions, breakdowns
 
 KINDS = [*Action.Kind.values, FAILURE]
 _KIND_WORDS = {
@@ -121,8 +121,8 @@ class ActionsImporter(Importer[Entry]):
 
     def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], object]]:
         devices = locked_by_name({entry.device for entry in items})
-        tally, journal = Tally(), Journal([], [], [])
-        known, work, failed = _logged_at(devices.values(), items), [], set()
+        tally, journal, stored = Tally(), Journal([], [], []), set()
+        known, work, failed = _logged_at(devices.values(), items), [], []
         for entry in items:
             if entry.device not in devices and self.machine_type:
                 devices[entry.device] = self.machine_type.devices.create(name=entry.device)
@@ -131,34 +131,25 @@ class ActionsImporter(Importer[Entry]):
                 reason = f"There is no device {quoted(entry.device)}. To add it, give --type."
                 tally.rejected.append(Rejection(entry.row, DEVICE, reason))
                 continue
-            if breakdown := self._report_failure(device, entry):
-                journal.breakdown_ids.append(breakdown.pk)
-                failed.add(device)
+            if entry.failed:
+                time, mode = entry.details[TIME], entry.details[FAILURE_MODE]
+                failed.append((entry.row, breakdowns.ImportedBreakdown(device.pk, time, mode=mode)))
             content = device.pk, *(entry.details[name] for name in actions.DETAILS)
-            if is_work := entry.details["kind"] != FAILURE and content not in known:
+            if entry.details["kind"] != FAILURE and content not in known:
                 known.add(content)
                 work.append(Action(device=device, **entry.details))
-            tally.stored += bool(breakdown or is_work)
+                stored.add(entry.row)
+        outcomes = breakdowns.store_imported([each for _, each in failed], self.actor)
+        stored.update(row for (row, _), new in zip(failed, outcomes, strict=True) if new)
+        journal.breakdown_ids = [new.pk for new in outcomes if new]
+        tally.stored = len(stored)
         tally.duplicates = len(items) - tally.stored - len(tally.rejected)
         actions.log_actions(work, self.actor)
-        for device in failed:
-            life_events.review_findings(device)
         journal.action_ids = [action.pk for action in work]
         return tally, lambda: journal
 
     def shown(self, item: Entry) -> dict[str, object]:
         return {DEVICE: item.device, FAILURE: int(item.failed), **item.details}
-
-    def _report_failure(self, device: Device, entry: Entry) -> Breakdown | None:
-        """Unless it is on record. Unlike a report of today, it calls for no work order."""
-        if not entry.failed:
-            return None
-        time, mode = entry.details[TIME], entry.details[FAILURE_MODE]
-        event = LifeEvent(device=device, kind=LifeEvent.Kind.FAILURE, time=time, mode=mode)
-        if breakdowns.twin_of(event):
-            return None
-        event.save()
-        return Breakdown.objects.create(event=event, reported_by=self.actor)
 
     def _read_kind(self, cell: object) -> str | None:
         kind = self.kinds.get(fold(as_text(cell)), self.other_kind)
@@ -174,10 +165,8 @@ def revert(journal: Journal, actor: Actor | None) -> Undone:
     untouched = list(logged.filter(corrected_at=None))
     for action in untouched:
         actions.withdraw_action(action, actor)
-    reported = list(Breakdown.objects.filter(pk__in=journal.breakdown_ids))
-    for breakdown in reported:
-        breakdowns.withdraw(breakdown, actor)
-    return Undone(len(untouched) + len(reported), logged.count())
+    withdrawn = breakdowns.withdraw_all(journal.breakdown_ids, actor)
+    return Undone(len(untouched) + withdrawn, logged.count())
 
 
 def _logged_at(devices: Iterable[Device], entries: list[Entry]) -> set[tuple[Any, ...]]:

@@ -20,7 +20,10 @@ LONGEST_REPAIR = timedelta(days=30)  # Work later than this is not taken to answ
 def record(*actions: Action) -> None:
     fixes = (action for action in actions if action.is_fix)
     LifeEvent.objects.bulk_create(
-        (LifeEvent(device_id=a.device_id, kind=OF_KIND[a.kind], time=a.time) for a in fixes),
+        (
+            LifeEvent(device_id=a.device_id, kind=OF_KIND[a.kind], time=a.time, is_derived=True)
+            for a in fixes
+        ),
         ignore_conflicts=True,
     )
     for action in sorted(actions, key=attrgetter("time")):
@@ -58,10 +61,12 @@ def _record_finding(action: Action) -> None:
         faults = faults.filter(
             Q(mode="")
             | Q(mode__iexact=action.failure_mode)
-            | Q(breakdown__isnull=False)
+            | Q(is_reported=True)
             | Q(time__gte=just_before)
         )
     if faults.exclude(**averted).exists():
         events.filter(**averted).delete()
     else:
-        events.update_or_create(**averted, defaults={"mode": action.failure_mode})
+        events.update_or_create(
+            **averted, defaults={"mode": action.failure_mode, "is_derived": True}
+        )

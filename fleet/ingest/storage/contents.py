@@ -1,22 +1,23 @@
-"""Loads and replaces all that is stored about a device at one time: a reading and its failure."""
+"""Loads and replaces all that is stored about a device at one time: a reading and its flag."""
 
 from collections.abc import Collection, Sequence
 
 import msgspec
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
+from fleet.assets import failures
 from fleet.db import bulk, timeseries_sql
 from fleet.ingest.parsing.cells import Value
-from fleet.models import Device, LifeEvent, Reading
+from fleet.models import Device, FailureRecord, Reading
 
-_FAILURE = LifeEvent.Kind.FAILURE
+_FLAG = FailureRecord.Source.FLAG
 _decode_values = msgspec.json.Decoder(dict[str, Value]).decode
 
 
 class Content(msgspec.Struct, gc=False, array_like=True):
     values: dict[str, Value]
     waveforms: dict[str, bytes]
-    failure_mode: str | None = None  # None if the device did not fail.
+    failure_mode: str | None = None  # None unless the reading is flagged as a failure.
 
 
 Contents = dict[bulk.Key, Content]
@@ -28,13 +29,7 @@ def load(keys: Sequence[bulk.Key]) -> Contents:
         for place, values, waves in timeseries_sql.select(Reading, ["values", "waveforms"], keys)
     }
     if contents:
-        device_ids, times = zip(*contents, strict=True)
-        failures = LifeEvent.objects.filter(
-            kind=_FAILURE,
-            device__in=bulk.among(set(device_ids)),
-            time__range=(min(times), max(times)),
-        )
-        for device_id, time, mode in failures.values_list("device", "time", "mode"):
+        for device_id, time, mode in _flags_around(contents).values_list("device", "time", "mode"):
             if content := contents.get((device_id, time)):
                 content.failure_mode = mode
     return contents
@@ -56,7 +51,7 @@ def replace(old: Contents, new: Contents) -> list[bulk.Key]:
             strict=True,
         ),
     )
-    _replace_failures(old, new)
+    _replace_flags(old, new)
     return keys
 
 
@@ -69,17 +64,26 @@ def note_extent(device_ids: Collection[int]) -> None:
     )
 
 
-def _replace_failures(old: Contents, new: Contents) -> None:
-    failed = {key: c.failure_mode for key, c in new.items() if c.failure_mode is not None}
-    for (device_id, time), content in old.items():
-        if content.failure_mode is not None and (device_id, time) not in failed:
-            LifeEvent.objects.filter(device=device_id, kind=_FAILURE, time=time).delete()
-    LifeEvent.objects.bulk_create(
-        (
-            LifeEvent(device_id=device_id, kind=_FAILURE, time=time, mode=mode)
-            for (device_id, time), mode in failed.items()
-        ),
-        update_conflicts=True,
-        unique_fields=["device", "kind", "time"],
-        update_fields=["mode"],
+def _flags_around(keys: Collection[bulk.Key]) -> QuerySet[FailureRecord]:
+    device_ids, times = zip(*keys, strict=True)
+    return FailureRecord.objects.filter(
+        source=_FLAG, device__in=bulk.among(set(device_ids)), time__range=(min(times), max(times))
     )
+
+
+def _replace_flags(old: Contents, new: Contents) -> None:
+    before, after = (
+        {key: c.failure_mode for key, c in contents.items() if c.failure_mode is not None}
+        for contents in (old, new)
+    )
+    if not (changed := {key for key, _ in before.items() ^ after.items()}):
+        return
+    stored = _flags_around(changed).values_list("pk", "device", "time")
+    if outdated := [pk for pk, device_id, time in stored if (device_id, time) in changed]:
+        FailureRecord.objects.filter(pk__in=bulk.among(outdated)).delete()
+    FailureRecord.objects.bulk_create(
+        FailureRecord(device_id=device_id, source=_FLAG, time=time, mode=mode)
+        for (device_id, time), mode in after.items()
+        if (device_id, time) in changed
+    )
+    failures.recount(changed)

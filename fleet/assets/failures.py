@@ -1,0 +1,89 @@
+"""Counts each failure once, however many sources recorded it."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+from itertools import groupby
+from operator import attrgetter
+
+from django.dispatch import Signal
+from django.utils import timezone
+
+from fleet.assets.life_events import replace_derived
+from fleet.db import bulk
+from fleet.models import Device, FailureRecord, LifeEvent
+
+Source = FailureRecord.Source
+REPORTING_DELAY = timedelta(hours=1)  # How far off the time that a person gives may well be.
+LONGEST_DAY = timedelta(hours=25)
+
+# Sent with `device_ids`, in the transaction and under their locks, for the apps above this one.
+failures_changed = Signal()
+
+
+def is_same_failure(one: FailureRecord, other: FailureRecord, cadence: timedelta) -> bool:
+    """The one rule, for two records of a device. A source tells its own failures apart."""
+    if _precision(one) == _precision(other):
+        return one.time == other.time
+    if one.is_date_only or other.is_date_only:
+        return timezone.localdate(one.time) == timezone.localdate(other.time)
+    return abs(one.time - other.time) < max(cadence, REPORTING_DELAY)
+
+
+def recount(changed: Collection[bulk.Key]) -> None:
+    """Call this, holding the devices' locks, with where records were added, changed or removed."""
+    if not changed:
+        return
+    device_ids, times = zip(*changed, strict=True)
+    devices = Device.objects.filter(pk__in=bulk.among(set(device_ids)))
+    cadences = {
+        device.pk: device.machine_type.definition.cadence
+        for device in devices.only("machine_type").prefetch_related("machine_type")
+    }
+    reach = max(LONGEST_DAY, *cadences.values())
+    start, end = min(times) - reach, max(times) + reach
+    records = FailureRecord.objects.filter(
+        device__in=bulk.among(cadences), time__range=(start - reach, end + reach)
+    )
+    wanted = [
+        event
+        for pk, own in groupby(records.order_by("device_id", "time"), attrgetter("device_id"))
+        for event in _counted(list(own), cadences[pk])
+        if start <= event.time <= end
+    ]
+    stored = LifeEvent.objects.filter(
+        device__in=bulk.among(cadences), kind=LifeEvent.Kind.FAILURE, time__range=(start, end)
+    )
+    if differences := replace_derived(stored, wanted):
+        failures_changed.send(LifeEvent, device_ids={event.device_id for event in differences})
+
+
+def _counted(records: list[FailureRecord], cadence: timedelta) -> Iterator[LifeEvent]:
+    """Takes one device's records in order of time. The most precise of a failure dates it."""
+    reach = max(LONGEST_DAY, cadence)
+    by_people = [record for record in records if record.source != Source.FLAG]
+    for record in records:
+        # Flags may be many, and no two of them are of one failure.
+        others = by_people if record.source == Source.FLAG else records
+        first, last = (
+            bisect_left(others, time, key=attrgetter("time"))
+            for time in (record.time - reach, record.time + reach)
+        )
+        same = [record, *(o for o in others[first:last] if is_same_failure(record, o, cadence))]
+        same.sort(key=lambda each: (_precision(each), each.time, each.mode))
+        if _precision(same[0]) == _precision(record):
+            yield LifeEvent(
+                device_id=record.device_id,
+                kind=LifeEvent.Kind.FAILURE,
+                time=record.time,
+                mode=next((each.mode for each in same if each.mode), ""),
+                is_reported=any(each.source != Source.FLAG for each in same),
+            )
+
+
+_RANKS = {source: rank for rank, source in enumerate(Source.values)}
+
+
+def _precision(record: FailureRecord) -> tuple[bool, int]:
+    """Lowest is best."""
+    return record.is_date_only, _RANKS[record.source]
