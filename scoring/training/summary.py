@@ -2,12 +2,11 @@
 
 from django.template.defaultfilters import pluralize
 
-from scoring.ml.anomaly.head import Choice
-from scoring.ml.anomaly.report import AnomalyReport
 from scoring.ml.model import Model
 from scoring.ml.report import Report
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.head import Bands, RiskHead
+from scoring.training.anomaly_summary import anomaly_lines
 
 
 def summarise(model: Model, report: Report) -> list[str]:
@@ -20,7 +19,7 @@ def summarise(model: Model, report: Report) -> list[str]:
         ]
         lines += [promise(model.risk.bands), _observed(model.risk)]
     if model.anomaly and report.anomaly:
-        lines += _anomaly(model.anomaly.choice, report.anomaly)
+        lines += anomaly_lines(model.anomaly, report.anomaly, model.definition)
     return [*lines, *report.notes]
 
 
@@ -45,17 +44,3 @@ def _observed(head: RiskHead) -> str:
         f"{unclear.missed:,} got clear, with {stop.false_alarms:,} "
         f"false stop{pluralize(stop.false_alarms)}."
     )
-
-
-def _anomaly(choice: Choice, report: AnomalyReport) -> list[str]:
-    own = report.own_baselines
-    lines = [
-        f"Anomaly detector: {choice.detector.label}, from {report.readings:,} healthy readings; "
-        f"{own:,} {'device has its' if own == 1 else 'devices have their'} own baseline.",
-        f"Threshold: {choice.rule.label.lower()}, flagging {100 * choice.rate:g}% when healthy.",
-    ]
-    caveats = {
-        "Constant or empty, so not judged": report.not_judged,
-        "Allowed to drift": report.drifting,
-    }
-    return lines + [f"{text}: {', '.join(names)}." for text, names in caveats.items() if names]

@@ -75,7 +75,7 @@ def audit_page(request: PageRequest, key: str) -> HttpResponse:
 
 
 @require_POST
-@requires(Ability.RUN_JOBS)
+@requires(Ability.ADMINISTER)
 def choose_rule(request: PageRequest, key: str) -> HttpResponse:
     machine_type, form = get_object_or_404(MachineType, key=key), RuleForm(request.POST)
     if not form.is_valid():
@@ -89,7 +89,7 @@ def choose_rule(request: PageRequest, key: str) -> HttpResponse:
 
 
 @require_POST
-@requires(Ability.RUN_JOBS)
+@requires(Ability.ADMINISTER)
 def choose_detector(request: PageRequest, key: str) -> HttpResponse:
     machine_type, form = get_object_or_404(MachineType, key=key), DetectorForm(request.POST)
     if not form.is_valid():

@@ -4,7 +4,7 @@ PAGES = {
     "devices/0/condition|studies/0|models(/0)?": PEOPLE,
     "types/0/(models|costs|what-if|audit|profile|overlay)": PEOPLE,
     "types/0/analyse": ANY_ROLE,
-    "types/0/(train|study|audit/.+)": PLANNERS,
+    "types/0/(train|study)": PLANNERS,
 }
 PAGE_WRITES = {}
 READS = {"(devices|models).*|assessments": PEOPLE}

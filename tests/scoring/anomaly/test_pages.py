@@ -68,16 +68,16 @@ def test_a_rule_is_previewed_and_then_chosen(signed_in, fan_type):
     usual, preview = viewer.get(AUDIT), viewer.get(AUDIT, choice)
     assert "Preview, not in use" in preview.text
     assert preview.context["flagged"] > usual.context["flagged"]
-    assert viewer.post(f"{AUDIT}rule/", choice).status_code == 403
-    assert signed_in().post(f"{AUDIT}rule/", choice | {"rate": "1"}).status_code == 400
+    assert signed_in("planner").post(f"{AUDIT}rule/", choice).status_code == 403
+    assert signed_in("admin").post(f"{AUDIT}rule/", choice | {"rate": "1"}).status_code == 400
     assert served_model(fan_type).model.anomaly.choice == Choice()
-    signed_in("planner").post(f"{AUDIT}rule/", choice)
+    signed_in("admin").post(f"{AUDIT}rule/", choice)
     assert viewer.get(AUDIT).context["flagged"] == preview.context["flagged"]
 
 
 def test_a_detector_is_trained_activated_and_reported(signed_in, fan_type):
-    assert signed_in("lead").post(f"{AUDIT}detector/", {"detector": "lstm"}).status_code == 403
-    signed_in("planner").post(f"{AUDIT}detector/", {"detector": "autoencoder"})
+    assert signed_in("planner").post(f"{AUDIT}detector/", {"detector": "lstm"}).status_code == 403
+    signed_in("admin").post(f"{AUDIT}detector/", {"detector": "autoencoder"})
     run_jobs()
     assert served_model(fan_type).model.anomaly.choice.detector == "autoencoder"
     report = fan_type.model_versions.get(is_active=True).get_absolute_url()
