@@ -14,7 +14,7 @@ from django.http import HttpRequest, HttpResponseBase
 from fleet.models import Device, Line, MachineType, Site, Token, User
 from forgewatch_site.models import Change
 from maintenance.models import Receiver
-from maintenance.notifications import routing
+from maintenance.notifications import receivers
 from scoring.models import ModelVersion
 
 WATCHED: dict[type[Model], list[str]] = {
@@ -25,7 +25,7 @@ WATCHED: dict[type[Model], list[str]] = {
     Site: ["name"],
     Line: ["name"],
     ModelVersion: ["is_active", "origin"],
-    Receiver: routing.SETTINGS,
+    Receiver: receivers.SETTINGS,
 }
 SECRETS = {"password", "address"}
 

@@ -10,20 +10,27 @@ from fleet.access.rest import actor_of
 from fleet.api.fields import LocatedSerializer
 from fleet.models.roles import Ability
 from maintenance.api.fields import WITHOUT_PUT, may_conflict
-from maintenance.models import Delivery, Receiver
+from maintenance.models import Delivery, EventType, Receiver
 from maintenance.notifications import outbox
-from maintenance.notifications.addresses import validate_address
-from maintenance.notifications.routing import SETTINGS
+from maintenance.notifications.receivers import SETTINGS, validate
 
 
 class ReceiverSerializer(LocatedSerializer):
+    events = serializers.ListField(
+        child=serializers.ChoiceField(EventType.choices),
+        required=False,
+        help_text="A webhook also gets each of these, as a message of its own.",
+    )
+
     class Meta:
         model = Receiver
         fields = ["id", *SETTINGS, "secret"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         before = self.instance or Receiver()
-        validate_address(attrs.get("kind", before.kind), attrs.get("address", before.address))
+        validate(
+            *(attrs.get(name, getattr(before, name)) for name in ("kind", "address", "events"))
+        )
         return super().validate(attrs)
 
 
@@ -40,6 +47,7 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
             "attempts",
             "next_attempt_at",
             "error",
+            "reached",
         ]
 
 

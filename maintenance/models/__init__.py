@@ -1,6 +1,6 @@
 from maintenance.models.actions import Action, Breakdown
 from maintenance.models.alerts import Alert, AlertEvent, FreezeCheck
-from maintenance.models.notifications import Delivery, Notice, Pace, Receiver
+from maintenance.models.notifications import Delivery, EventType, Notice, Pace, Receiver
 from maintenance.models.planning import Handover, PlannedStop, Usage, WorkOrder
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "AlertEvent",
     "Breakdown",
     "Delivery",
+    "EventType",
     "FreezeCheck",
     "Handover",
     "Notice",

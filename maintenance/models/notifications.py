@@ -25,6 +25,22 @@ class Pace(models.TextChoices):
     NEVER = "never"
 
 
+class EventType(models.TextChoices):
+    """What a webhook can subscribe to."""
+
+    ALERT_RAISED = "alert.raised", "Alert raised"
+    ALERT_WORSENED = "alert.worsened", "Alert got worse"
+    ALERT_ACKNOWLEDGED = "alert.acknowledged", "Alert acknowledged"
+    ALERT_ASSIGNED = "alert.assigned", "Alert assigned"
+    ALERT_SHELVED = "alert.shelved", "Alert shelved"
+    ALERT_UNSHELVED = "alert.unshelved", "Alert off the shelf"
+    ALERT_RESOLVED = "alert.resolved", "Alert resolved"
+    ALERT_REOPENED = "alert.reopened", "Alert open again"
+    ORDER_CREATED = "work_order.created", "Work planned"
+    ORDER_CHANGED = "work_order.changed", "Work changed"
+    ORDER_CLOSED = "work_order.closed", "Work done or cancelled"
+
+
 class Receiver(Located):
     """Somewhere that notifications go, and which ones."""
 
@@ -55,6 +71,7 @@ class Receiver(Located):
         validators=UP_TO_A_WEEK,
         help_text="Tell it of a stop that nobody has acknowledged for this long. Empty for never.",
     )
+    events = models.JSONField(default=list, blank=True, help_text="The event types that it gets.")
     is_active = models.BooleanField("switched on", default=True)
     leased_until = models.DateTimeField(null=True, editable=False)
 
@@ -76,17 +93,22 @@ class Delivery(models.Model):
     receiver = models.ForeignKey(Receiver, models.CASCADE, related_name="deliveries")
     message_id = models.UUIDField(default=uuid4)
     payload = models.JSONField()
+    about = models.TextField(
+        blank=True, help_text="An event's object. Events about one object arrive in order."
+    )
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
     attempts = models.PositiveSmallIntegerField(default=0)
     next_attempt_at = models.DateTimeField(default=timezone.now)
     error = models.TextField(blank=True, help_text="Why the last attempt failed.")
+    reached = models.JSONField(default=list, help_text="The mailboxes that have taken an email.")
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
     class Meta:
         verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["receiver", "about"], name="deliveries_by_object")]
 
     def __str__(self) -> str:
         return self.subject

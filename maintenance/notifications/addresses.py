@@ -10,23 +10,9 @@ from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
 from fleet.validation.errors import InputError, quoted
-from maintenance.models import Receiver
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
-
-
-def validate_address(kind: str, address: str) -> None:
-    """Checks the form alone. Where a name leads is checked each time that it is used."""
-    readers = {
-        Receiver.Kind.EMAIL: mailboxes,
-        Receiver.Kind.CHAT: chat_service,
-        Receiver.Kind.WEBHOOK: webhook_url,
-    }
-    try:
-        readers[Receiver.Kind(kind)](address)
-    except InputError as error:
-        raise ValidationError({"address": str(error)}) from None
 
 
 def mailboxes(address: str) -> list[str]:

@@ -1,12 +1,13 @@
 """What a notification says. Webhooks get the payload; email and chat get its subject and text."""
 
 from collections import Counter
+from datetime import UTC
 from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
 
-from fleet.models import Actor
+from fleet.models import Actor, Device
 from fleet.text.wording import listed
 from maintenance.models import Alert, AlertEvent
 from scoring.ml.core.findings import Band
@@ -49,6 +50,23 @@ def test_message(actor: Actor) -> Payload:
     return _payload("test", "A test from forgewatch", text, [], 0)
 
 
+def alert_fields(alert: Alert) -> Payload:
+    return {
+        "id": alert.pk,
+        **device_fields(alert.device),
+        "kind": alert.kind,
+        "band": alert.band,
+        "state": alert.state,
+        "reason": alert.evidence["reason"],
+        "time": alert.evidence_time.astimezone(UTC).isoformat(),
+        "url": _url(alert),
+    }
+
+
+def device_fields(device: Device) -> Payload:
+    return {"device": device.name, **device.area._asdict()}
+
+
 def _payload(kind: str, subject: str, text: str, alerts: list[Payload], count: int) -> Payload:
     data = {"subject": " ".join(subject.split()), "text": text, "count": count, "alerts": alerts}
     return {"type": kind, "timestamp": timezone.now().isoformat(), "data": data}
@@ -76,19 +94,7 @@ def _paragraph(event: AlertEvent) -> str:
 
 
 def _entry(event: AlertEvent) -> Payload:
-    alert = event.alert
-    return {
-        "id": alert.pk,
-        "event": event.kind,
-        "device": alert.device.name,
-        "site": alert.device.area.site,
-        "line": alert.device.area.line,
-        "kind": alert.kind,
-        "band": alert.band,
-        "state": alert.state,
-        "reason": alert.evidence["reason"],
-        "url": _url(alert),
-    }
+    return {"event": event.kind, **alert_fields(event.alert)}
 
 
 def _url(alert: Alert) -> str | None:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 from django.db import connection, transaction
-from django.db.models import Min, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from fleet.jobs.wake_workers import Task, wake
@@ -98,8 +98,15 @@ def unreachable_receivers(actor: Actor) -> list[str]:
 
 
 def _due() -> QuerySet[Delivery]:
-    return Delivery.objects.filter(
-        state=Delivery.State.WAITING, next_attempt_at__lte=timezone.now(), receiver__is_active=True
+    """An event waits for the earlier ones about its object."""
+    waiting = Delivery.objects.filter(state=Delivery.State.WAITING)
+    earlier = waiting.filter(
+        receiver=OuterRef("receiver"), about=OuterRef("about"), pk__lt=OuterRef("pk")
+    )
+    return waiting.filter(
+        Q(about="") | ~Exists(earlier),
+        next_attempt_at__lte=timezone.now(),
+        receiver__is_active=True,
     )
 
 

@@ -9,19 +9,6 @@ from fleet.models import Actor, Area, Device
 from maintenance.models import Alert, AlertEvent, Notice, Pace, Receiver
 from scoring.ml.core.findings import Band
 
-SETTINGS = [
-    "name",
-    "kind",
-    "address",
-    "site",
-    "line",
-    "stops",
-    "reviews",
-    "blind_spots",
-    "digest_minutes",
-    "escalation_minutes",
-    "is_active",
-]
 PACE_FIELDS: dict[str, str] = {
     Band.STOP: "stops",
     Band.REVIEW: "reviews",

@@ -11,10 +11,8 @@ from fleet.models import Actor, Device, LifeEvent, User
 from fleet.models.roles import ABILITIES, Ability
 from fleet.validation.limits import MAX_NAME_LENGTH
 from fleet.views.place_form import LocatedForm
-from maintenance.models import Action, PlannedStop, Receiver, WorkOrder
+from maintenance.models import Action, PlannedStop, WorkOrder
 from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
-from maintenance.notifications.addresses import validate_address
-from maintenance.notifications.routing import SETTINGS
 from maintenance.work import actions, work_orders
 
 MAX_SUGGESTIONS = 2_000
@@ -199,14 +197,3 @@ class ServiceForm(forms.Form):
         widget=forms.RadioSelect,
         help_text="Leaving service closes its alerts, and it raises none until it is back.",
     )
-
-
-class ReceiverForm(LocatedForm):
-    class Meta:
-        model = Receiver
-        fields = SETTINGS
-
-    def clean(self) -> None:
-        super().clean()
-        if {"kind", "address"} <= self.cleaned_data.keys():
-            validate_address(self.cleaned_data["kind"], self.cleaned_data["address"])

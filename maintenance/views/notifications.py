@@ -11,8 +11,8 @@ from maintenance.models import Delivery, Receiver
 from maintenance.notifications import outbox
 from maintenance.notifications.routing import receivers_without_machines
 from maintenance.views import columns
-from maintenance.views.forms import ReceiverForm
 from maintenance.views.lists import list_page
+from maintenance.views.receiver_form import ReceiverForm
 
 
 @requires(Ability.ADMINISTER)
