@@ -5,7 +5,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("maintenance", "0003_places"),
+        ("maintenance", "0005_failures_count_once"),
     ]
 
     operations = [
