@@ -4,14 +4,17 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ssl import SSLContext
 from threading import Event, Thread
 from typing import Any
 
 
 class Endpoint(ThreadingHTTPServer):
-    def __init__(self) -> None:
+    def __init__(self, tls: SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), Recorder)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/hook"
         self.calls: list[tuple[dict[str, str], bytes]] = []
         self.status = 200
         self.was_called, self.may_answer = Event(), Event()
@@ -40,8 +43,8 @@ class Recorder(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving() -> Iterator[Endpoint]:
-    with Endpoint() as server:
+def serving(tls: SSLContext | None = None) -> Iterator[Endpoint]:
+    with Endpoint(tls) as server:
         Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server

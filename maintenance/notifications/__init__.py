@@ -1,1 +1,1 @@
-"""Tells receivers of alerts: routing writes notices, and the outbox bundles and sends them."""
+"""Tells receivers of alerts and work. Rows are written with the change, and sent afterwards."""

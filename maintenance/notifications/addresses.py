@@ -1,7 +1,8 @@
 """Which addresses a receiver may have."""
 
+from contextlib import suppress
 from ipaddress import IPv6Address, ip_address
-from socket import SOCK_STREAM, getaddrinfo
+from socket import SOCK_STREAM, gaierror, getaddrinfo
 from typing import TYPE_CHECKING
 
 from django.core.exceptions import ValidationError
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def mailboxes(address: str) -> list[str]:
-    found = [part.strip() for part in address.split(",")]
+    found = list(dict.fromkeys(part.strip() for part in address.split(",")))
     for mailbox in found:
         try:
             validate_email(mailbox)
@@ -51,3 +52,9 @@ def resolve(host: str) -> list[str]:
         if (mapped or address).is_link_local:
             raise InputError(f"{host} is a link-local address, which gets no notifications.")
     return list(dict.fromkeys(found))
+
+
+def check_if_known(host: str) -> None:
+    """For a call that may go through a proxy, which can know names that this server does not."""
+    with suppress(gaierror):
+        resolve(host)

@@ -8,12 +8,13 @@ from django.conf import settings
 from django.utils import timezone
 
 from fleet.models import Actor, Device
+from fleet.text.local_time import clock
 from fleet.text.wording import listed
 from maintenance.models import Alert, AlertEvent
 from scoring.ml.core.findings import Band
 
 Event = AlertEvent.Kind
-LINES_IN_TEXT = 20
+ALERTS_IN_TEXT = 20
 ALERTS_IN_PAYLOAD = 1_000
 COUNTED_AS = {Band.STOP: "to stop", Band.REVIEW: "to review", Band.UNKNOWN: "without a verdict"}
 REMARKS: dict[str, str] = {
@@ -33,16 +34,23 @@ def about(events: list[AlertEvent], *, is_digest: bool) -> Payload:
         {event.alert_id: event for event in events}.values(),
         key=lambda event: (-Band(event.alert.band).severity, -event.alert.expected_loss),
     )
-    lines = [_paragraph(event) for event in latest[:LINES_IN_TEXT]]
-    if len(latest) > LINES_IN_TEXT:
-        lines.append(f"And {len(latest) - LINES_IN_TEXT:,} more. {settings.PUBLIC_URL}".strip())
     return _payload(
         "alerts.digest" if is_digest else "alerts.notice",
         _subject(latest),
-        "\n\n".join(lines),
+        _text([_paragraph(event) for event in latest[:ALERTS_IN_TEXT]], len(latest)),
         [_entry(event) for event in latest[:ALERTS_IN_PAYLOAD]],
         len(latest),
     )
+
+
+def shortened(payload: Payload, most_bytes: int) -> str:
+    """The text with as many whole alerts as fit, and at least one. The worst come first."""
+    text, count = payload["data"]["text"], payload["data"]["count"]
+    paragraphs = text.split("\n\n")[: min(count, ALERTS_IN_TEXT)]
+    while len(text.encode()) > most_bytes and len(paragraphs) > 1:
+        paragraphs.pop()
+        text = _text(paragraphs, count)
+    return text
 
 
 def test_message(actor: Actor) -> Payload:
@@ -72,6 +80,12 @@ def _payload(kind: str, subject: str, text: str, alerts: list[Payload], count: i
     return {"type": kind, "timestamp": timezone.now().isoformat(), "data": data}
 
 
+def _text(paragraphs: list[str], count: int) -> str:
+    if left_out := count - len(paragraphs):
+        paragraphs = [*paragraphs, f"And {left_out:,} more. {settings.PUBLIC_URL}".strip()]
+    return "\n\n".join(paragraphs)
+
+
 def _subject(events: list[AlertEvent]) -> str:
     if len(events) == 1:
         return _headline(events[0])
@@ -89,8 +103,12 @@ def _headline(event: AlertEvent) -> str:
 
 def _paragraph(event: AlertEvent) -> str:
     alert = event.alert
-    since = "" if alert.state == Alert.State.OPEN else f"It is now {alert.state}."
-    return "\n".join(filter(None, [_headline(event), alert.evidence["reason"], since, _url(alert)]))
+    lines = [_headline(event), alert.evidence["reason"]]
+    if alert.kind == Alert.Kind.HEALTH:  # A blind spot has no reading to speak of.
+        lines.append(f"Measured {clock(alert.evidence_time)}.")
+    if alert.state != Alert.State.OPEN:
+        lines.append(f"It is now {alert.state}.")
+    return "\n".join(filter(None, [*lines, _url(alert)]))
 
 
 def _entry(event: AlertEvent) -> Payload:

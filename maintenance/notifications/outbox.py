@@ -1,31 +1,39 @@
-"""Bundles notices into deliveries, and sends each at least once."""
+"""Sends each delivery at least once."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import timedelta
 
-from django.db import connection, transaction
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet, Subquery
+from django.db import connection
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from fleet.jobs.leases import LEASE_TIME, renewing
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import Actor, PendingScore
+from fleet.models import Actor
 from fleet.validation.errors import ConflictError
-from maintenance.models import Delivery, Notice, Pace, Receiver
-from maintenance.notifications import messages, transports
+from maintenance.models import Delivery, Receiver
+from maintenance.notifications import bundling, messages
+from maintenance.notifications.transports import chat, mail, webhook
+from maintenance.notifications.transports.errors import explain
 
 logger = logging.getLogger(__name__)
 
 BACK_OFF = [timedelta(seconds=s) for s in (10, 30, 120, 600, 1_800, 3_600, 7_200, 14_400, 28_800)]
-LEASE_TIME = timedelta(seconds=25)
-WAIT_FOR_BATCH = timedelta(seconds=15)
 KEPT_FOR = timedelta(days=90)
+DELIVERIES_PER_ROUND = 20
+SENDERS = {
+    Receiver.Kind.EMAIL: mail.send,
+    Receiver.Kind.CHAT: chat.send,
+    Receiver.Kind.WEBHOOK: webhook.send,
+}
 
 
 def send_waiting() -> None:
     """Each receiver gets a thread of its own, so that a dead one delays no other."""
     bundle()
-    if receiver_ids := set(_due().values_list("receiver", flat=True)):
+    due = _idle_receivers().filter(Exists(_due().filter(receiver=OuterRef("pk"))))
+    if receiver_ids := list(due.values_list("pk", flat=True)):
         with ThreadPoolExecutor(len(receiver_ids)) as pool:
             list(pool.map(_serve_in_thread, receiver_ids))
         Delivery.objects.filter(created_at__lt=timezone.now() - KEPT_FOR).exclude(
@@ -34,39 +42,25 @@ def send_waiting() -> None:
 
 
 def bundle() -> None:
-    loose = Notice.objects.filter(delivery=None, receiver__is_active=True)
-    groups = loose.values_list("receiver", "pace", "receiver__digest_minutes")
-    for receiver_id, pace, minutes, oldest in groups.annotate(Min("event__time")):
-        is_digest = pace == Pace.DIGEST
-        timeout = timedelta(minutes=minutes) if is_digest else _wait_for_batch(oldest)
-        if timezone.now() - oldest < timeout:
-            continue
-        with transaction.atomic():
-            notices = loose.filter(receiver=receiver_id, pace=pace).order_by("pk")
-            held = list(
-                notices.select_related(
-                    "event__alert__device__site", "event__alert__device__line"
-                ).select_for_update(of=["self"])
-            )
-            if held:
-                payload = messages.about([notice.event for notice in held], is_digest=is_digest)
-                delivery = Delivery.objects.create(receiver_id=receiver_id, payload=payload)
-                Notice.objects.filter(pk__in=[n.pk for n in held]).update(delivery=delivery)
+    """What comes while a receiver is busy is left to gather into its next message."""
+    bundling.bundle(_idle_receivers())
 
 
 def serve(receiver_id: int) -> None:
-    """Send what is due to one receiver, unless another thread is at it."""
-    receivers = Receiver.objects.filter(pk=receiver_id)
-    due = _due().filter(receiver=receiver_id).select_related("receiver")
-    while receivers.exclude(leased_until__gt=timezone.now()).update(
-        leased_until=timezone.now() + LEASE_TIME
+    """Send what is due to one receiver, up to a failure, unless another thread is at it."""
+    if (
+        not _idle_receivers()
+        .filter(pk=receiver_id)
+        .update(leased_until=timezone.now() + LEASE_TIME)
     ):
-        try:
-            delivery = due.order_by("attempts", "pk").first()
-            if not (delivery and _attempt(delivery)):
-                return
-        finally:
-            receivers.update(leased_until=None)
+        return
+    receiver = Receiver.objects.filter(pk=receiver_id)
+    try:
+        with renewing(receiver):
+            while (deliveries := _next_round(receiver_id)) and all(map(_attempt, deliveries)):
+                bundling.bundle(receiver)
+    finally:
+        receiver.update(leased_until=None)
 
 
 def send_test(receiver: Receiver, actor: Actor) -> Delivery:
@@ -79,7 +73,15 @@ def send_test(receiver: Receiver, actor: Actor) -> Delivery:
 
 
 def retry(delivery: Delivery) -> None:
-    unsent = Delivery.objects.filter(pk=delivery.pk).exclude(state=Delivery.State.SENT)
+    """A failed event goes again with the failed ones about its object, which keeps their order."""
+    rows = Delivery.objects.filter(pk=delivery.pk)
+    if delivery.about and delivery.state == Delivery.State.FAILED:
+        alike = delivery.receiver.deliveries.filter(about=delivery.about)
+        last_sent = alike.filter(state=Delivery.State.SENT).aggregate(pk=Max("pk", default=0))["pk"]
+        if last_sent > delivery.pk:
+            raise ConflictError(f"A later event about {delivery.about} has arrived in its place.")
+        rows = alike.filter(pk__gt=last_sent)
+    unsent = rows.exclude(state=Delivery.State.SENT)
     if not unsent.update(state=Delivery.State.WAITING, attempts=0, next_attempt_at=timezone.now()):
         raise ConflictError("This notification has been sent already.")
     delivery.refresh_from_db()
@@ -87,14 +89,20 @@ def retry(delivery: Delivery) -> None:
 
 
 def unreachable_receivers(actor: Actor) -> list[str]:
-    """Those whose latest attempt failed."""
-    tried = Delivery.objects.filter(receiver=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    """Those whose latest attempt failed, or that keep refusing an event."""
+    own = Delivery.objects.filter(receiver=OuterRef("pk"))
+    tried = own.filter(attempts__gt=0).order_by("-pk")
+    stuck = own.filter(state=Delivery.State.WAITING, about__gt="", error__gt="")
     receivers = (
         Receiver.objects.visible_to(actor)
         .filter(is_active=True)
         .alias(error=Subquery(tried.values("error")[:1]))
     )
-    return list(receivers.filter(error__gt="").values_list("name", flat=True))
+    return list(receivers.filter(Q(error__gt="") | Exists(stuck)).values_list("name", flat=True))
+
+
+def _idle_receivers() -> QuerySet[Receiver]:
+    return Receiver.objects.exclude(leased_until__gt=timezone.now())
 
 
 def _due() -> QuerySet[Delivery]:
@@ -110,12 +118,11 @@ def _due() -> QuerySet[Delivery]:
     )
 
 
-def _wait_for_batch(since: datetime) -> timedelta:
-    """A large batch is scored in parts, and should still notify once."""
-    rest = PendingScore.objects.filter(
-        is_history=False, received_at__range=(since - WAIT_FOR_BATCH, since)
-    )
-    return WAIT_FOR_BATCH if rest.exists() else timedelta(0)
+def _next_round(receiver_id: int) -> list[Delivery]:
+    """Messages for people go before events, of which there may be thousands."""
+    due = _due().filter(receiver=receiver_id).select_related("receiver")
+    in_order = due.alias(is_event=~Q(about="")).order_by("is_event", "attempts", "pk")
+    return list(in_order[:DELIVERIES_PER_ROUND])
 
 
 def _serve_in_thread(receiver_id: int) -> None:
@@ -132,14 +139,14 @@ def _attempt(delivery: Delivery) -> bool:
     outcome: dict[str, object] = {"state": Delivery.State.FAILED if error else Delivery.State.SENT}
     if error and delivery.attempts < len(BACK_OFF):
         outcome = {"next_attempt_at": timezone.now() + BACK_OFF[delivery.attempts]}
-    row.update(attempts=delivery.attempts + 1, error=error, **outcome)
+    row.update(attempts=delivery.attempts + 1, error=error, reached=delivery.reached, **outcome)
     return not error
 
 
 def _error_of_sending(delivery: Delivery) -> str:
     try:
-        transports.send(delivery)
+        SENDERS[Receiver.Kind(delivery.receiver.kind)](delivery)
     except Exception as error:  # Whatever a receiver does, it is that delivery's trouble alone.
         logger.warning("Could not notify %s: %r", delivery.receiver, error)
-        return str(error).replace("\0", "")[:500] or type(error).__name__
+        return explain(error).replace("\0", "")[:2_000]
     return ""

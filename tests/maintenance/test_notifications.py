@@ -1,19 +1,20 @@
 from concurrent.futures import ThreadPoolExecutor
-from email import message_from_bytes, policy
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
-from aiosmtpd.controller import Controller
 from django.db import connection
 from standardwebhooks import Webhook
 
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.storage.gateway import receive
+from fleet.models import PendingScore
 from maintenance.alerts import triage
 from maintenance.alerts.escalation import escalate
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Receiver
-from maintenance.notifications import addresses, outbox, transports
+from maintenance.notifications import outbox
+from tests.maintenance.sending import deliver
 from tests.plant import actor, minutes_ago, place, reading, send, table
-from tests.service import free_port
 
 RECEIVERS = "/api/v1/receivers/"
 
@@ -21,29 +22,6 @@ RECEIVERS = "/api/v1/receivers/"
 @pytest.fixture
 def hook(db, endpoint):
     return Receiver.objects.create(name="hook", kind="webhook", address=endpoint.url)
-
-
-@pytest.fixture
-def inbox(settings):
-    class Inbox(list):
-        async def handle_DATA(self, server, session, envelope):  # noqa: N802
-            self.append(
-                (envelope.rcpt_tos, message_from_bytes(envelope.content, policy=policy.default))
-            )
-            return "250 OK"
-
-    server = Controller(Inbox(), "127.0.0.1", free_port())
-    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-    settings.EMAIL_HOST, settings.EMAIL_PORT = server.hostname, server.port
-    server.start()
-    yield server.handler
-    server.stop()
-
-
-def deliver():
-    outbox.bundle()
-    for receiver in Receiver.objects.all():
-        outbox.serve(receiver.pk)
 
 
 def subjects(endpoint):
@@ -73,23 +51,56 @@ def test_a_notice_waits_for_the_rest_of_its_batch(hook, endpoint, pump_type):
     assert subjects(endpoint) == ["Machines: 2 to stop"]
 
 
-def test_email_reaches_a_mail_server(inbox, pump_type, settings):
-    settings.PUBLIC_URL = "https://plant.example"
-    Receiver.objects.create(name="leads", address="a@example.com, b@example.com")
-    send(pump_type, reading({"heat": 99}, "Kühler"))
-    deliver()
-    ((recipients, mail),) = inbox
-    assert recipients == ["a@example.com", "b@example.com"]
-    assert mail["Subject"] == "Stop alert on Kühler"
-    assert "99 °C" in mail.get_content()
-    assert f"https://plant.example/alerts/{Alert.objects.get().pk}/" in mail.get_content()
+@pytest.mark.parametrize(
+    ("seconds_ago", "messages"), [((40, 1), 0), ((40, 20), 1), ((130, 1), 1)], ids=str
+)
+def test_a_slow_batch_is_waited_for_while_it_raises_alerts(
+    hook, endpoint, pump_type, seconds_ago, messages
+):
+    send(pump_type, reading({"heat": 99}, "a"), reading({"heat": 99}, "b"))
+    receive(pump_type, table(reading({"heat": 99}, "c")), Options())
+    for name, seconds in zip("ab", seconds_ago, strict=True):
+        AlertEvent.objects.filter(alert__device__name=name).update(time=minutes_ago(seconds / 60))
+    PendingScore.objects.update(received_at=minutes_ago((seconds_ago[0] + 30) / 60))
+    assert len(subjects(endpoint)) == messages
 
 
-def test_chat_goes_through_apprise(endpoint, pump_type):
-    Receiver.objects.create(name="chat", kind="chat", address=endpoint.url.replace("http", "json"))
-    send(pump_type, reading({"heat": 99}, "pump"))
+def test_what_comes_while_a_receiver_is_busy_makes_one_message(hook, endpoint, pump_type):
+    Receiver.objects.update(leased_until=minutes_ago(-1))
+    for name in "abc":
+        send(pump_type, reading({"heat": 99}, name))
+        deliver()
+    Receiver.objects.update(leased_until=None)
+    assert subjects(endpoint) == ["Machines: 3 to stop"]
+
+
+def test_a_message_says_when_the_reading_was_measured(hook, endpoint, alert, settings):
+    settings.TIME_ZONE = "Asia/Kolkata"
     deliver()
-    assert [payload["title"] for payload in endpoint.payloads] == ["Stop alert on pump"]
+    (data,) = (payload["data"] for payload in endpoint.payloads)
+    assert datetime.fromisoformat(data["alerts"][0]["time"]) == alert.evidence_time
+    assert f"{alert.evidence_time.astimezone(ZoneInfo('Asia/Kolkata')):%H:%M}." in data["text"]
+
+
+def test_a_digest_leaves_out_what_is_closed_shelved_or_told(hook, endpoint, pump_type):
+    names = "closed", "shelved", "worse", "waiting"
+    send(pump_type, *(reading({"heat": 85}, name, minutes_ago(1)) for name in names))
+    ids = dict(Alert.objects.values_list("device__name", "pk"))
+    triage.take(triage.resolve(actor()), ids["closed"])
+    triage.take(triage.shelve(actor(), "Known.", minutes_ago(-600)), ids["shelved"])
+    send(pump_type, reading({"heat": 99}, "worse"))
+    assert subjects(endpoint) == ["Stop alert on worse got worse"]
+    AlertEvent.objects.update(time=minutes_ago(61))
+    assert subjects(endpoint)[1:] == ["Review alert on waiting"]
+    assert not Notice.objects.filter(delivery=None).exists()
+
+
+def test_a_stop_that_was_taken_meanwhile_is_not_called_unacknowledged(hook, endpoint, alert):
+    deliver()
+    Alert.objects.update(announced_at=minutes_ago(16))
+    escalate()
+    triage.take(triage.acknowledge(actor("lead")), alert.pk)
+    assert subjects(endpoint) == ["Stop alert on pump"]
 
 
 def test_reviews_wait_for_the_digest_and_a_stop_does_not(hook, endpoint, pump_type):
@@ -169,34 +180,6 @@ def test_a_receiver_that_hangs_delays_no_other(hook, endpoint, other_endpoint, p
         assert Delivery.objects.get(receiver=hook).attempts == 0
         endpoint.may_answer.set()
         sending.result()
-
-
-@pytest.mark.parametrize(("kind", "scheme"), [("webhook", "http"), ("chat", "json")])
-def test_the_test_call_reports_and_follows_no_redirect(api, endpoint, kind, scheme):
-    body = {"name": "new", "kind": kind, "address": endpoint.url.replace("http", scheme)}
-    url = f"{RECEIVERS}{api().post(RECEIVERS, body).json()['id']}/test/"
-    assert api().post(url).json()["state"] == "sent"
-    endpoint.status = 307
-    assert api().post(url).json()["state"] == "failed"
-    assert len(endpoint.calls) == 2
-
-
-@pytest.mark.parametrize("found", ["169.254.7.7", "fe80::7", "::ffff:169.254.7.7"])
-@pytest.mark.parametrize(("kind", "scheme"), [("webhook", "http"), ("chat", "json")])
-def test_a_link_local_address_is_refused(db, monkeypatch, endpoint, found, kind, scheme):
-    monkeypatch.setattr(addresses, "getaddrinfo", lambda *_, **__: [(0, 0, 0, "", (found, 0))])
-    monkeypatch.setattr(transports, "_post", lambda *_: None)  # Nothing may really connect to it.
-    receiver = Receiver.objects.create(
-        name="x", kind=kind, address=endpoint.url.replace("http", scheme)
-    )
-    assert "link-local" in outbox.send_test(receiver, actor("admin")).error
-    assert not endpoint.calls
-
-
-def test_email_without_a_mail_server_says_what_to_set(db, settings):
-    settings.EMAIL_HOST = ""
-    receiver = Receiver.objects.create(name="leads", address="a@example.com")
-    assert "FORGEWATCH_EMAIL_URL" in outbox.send_test(receiver, actor("admin")).error
 
 
 @pytest.mark.parametrize(
