@@ -14,7 +14,6 @@ from fleet.assets import places
 from fleet.models import Area, Line, Site
 from fleet.models.places import place_key
 from fleet.models.roles import Ability
-from fleet.validation.errors import InputError
 
 
 class SiteSerializer(serializers.ModelSerializer[Site]):
@@ -46,8 +45,7 @@ class LineSerializer(serializers.ModelSerializer[Line]):
         return places.save(Line(site=validated_data.get("site")), validated_data["name"])
 
     def update(self, instance: Line, validated_data: dict[str, Any]) -> Line:
-        if validated_data.get("site", instance.site) != instance.site:
-            raise InputError("To move a line, add it at the other site and merge this one into it.")
+        instance.site = validated_data.get("site", instance.site)
         return places.save(instance, validated_data.get("name", instance.name))
 
 
@@ -74,8 +72,15 @@ class PlaceViewSet(
         places.remove(instance)
 
     def merged(self, **into: object) -> Response:
-        target = get_object_or_404(self.filter_queryset(self.get_queryset()), **into)
-        places.merge(self.get_object(), target)
+        place, target = (
+            self.get_object(),
+            self.filter_queryset(self.get_queryset()).filter(**into).first(),
+        )
+        if not target:
+            raise serializers.ValidationError(
+                {"into": f"There is no such {place._meta.model_name}."}
+            )
+        places.merge(place, target)
         return Response(self.get_serializer(target).data)
 
 

@@ -6,7 +6,8 @@ from django.db import transaction
 
 from fleet.assets import places
 from fleet.db import bulk
-from fleet.models import Area, Device, DeviceAlias, MachineType
+from fleet.models import Area, Device, DeviceAlias, Line, MachineType
+from fleet.models.places import place_key
 from fleet.validation.errors import ConflictError
 
 
@@ -35,7 +36,7 @@ def check_name_is_free(name: str, device: Device | None = None) -> None:
 @transaction.atomic
 def add(machine_type: MachineType, name: str, area: Area) -> Device:
     check_name_is_free(name)
-    site, line = places.find_or_add(area)
+    site, line = places.find_or_add(places.with_site(area))
     defaults = {"machine_type": machine_type, "site": site, "line": line}
     device, is_new = Device.objects.get_or_create(defaults, name=name)
     if not is_new:  # A gateway has just added it.
@@ -56,11 +57,26 @@ def rename(device: Device, name: str) -> None:
 
 
 @transaction.atomic
+def set_aliases(device: Device, names: Collection[str]) -> None:
+    """A name that is left out is free for another device."""
+    present = Device.objects.locked().values_list("name", flat=True).get(pk=device.pk)
+    device.aliases.exclude(name__in=names).delete()
+    for name in names:
+        check_name_is_free(name, device)
+        if name != present:
+            device.aliases.get_or_create(name=name)
+
+
+@transaction.atomic
 def move(device: Device, area: Area) -> None:
-    """A line whose last machine goes to a line of the same name has itself moved."""
+    """A line follows its last machine, unless that joins another site's line of the same name."""
+    area = area if device.site else places.with_site(area)  # Else its site is being taken away.
     old = device.line
+    at_new_site = Line.objects.filter(site__key=place_key(area.site), key=place_key(area.line))
+    joins_another = old and old.site_id and at_new_site.exists()
     device.site, device.line = places.find_or_add(area)
-    line = device.line
     device.save(update_fields=["site", "line"])  # The rest is for ingest to write.
-    if old and line and old != line and old.key == line.key and not old.device_set.exists():
-        places.merge(old, line)
+    new = device.line
+    is_namesake = old and new and old != new and old.key == new.key
+    if old and is_namesake and not joins_another and not old.device_set.exists():
+        places.merge(old, new)

@@ -2,10 +2,10 @@
 
 from typing import Any, TypeVar
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import ProtectedError, QuerySet
 
-from fleet.models import Actor, Area, Line, Site
+from fleet.models import Actor, Area, Device, Line, Site
 from fleet.models.places import Located, place_key
 from fleet.text.wording import listed
 from fleet.validation.errors import ConflictError, InputError, quoted
@@ -39,17 +39,27 @@ def find_or_add(area: Area) -> Records:
     return site, line
 
 
+def with_site(area: Area) -> Area:
+    """A line that is named without a site is the one of that name, if there is just one."""
+    if area.site or not area.line:
+        return area
+    lines = Line.objects.filter(key=place_key(area.line)).select_related("site")[:2]
+    return lines[0].area if len(lines) == 1 else area
+
+
 @transaction.atomic
 def save(place: P, name: str) -> P:
-    """Add a site or a line, or rename it."""
-    alike = type(place).objects.filter(key=place_key(name)).exclude(pk=place.pk)
-    if isinstance(place, Line):
-        alike = alike.filter(site=place.site)
-    if other := alike.first():
+    """Add a site or a line, or rename it. A line whose site was changed takes all on it along."""
+    old_name, place.name = place.name, name
+    try:
+        with transaction.atomic():
+            place.save()
+    except IntegrityError:
         advice = " If they are the same, merge them." if place.pk else ""
-        raise ConflictError(f"{other.area} exists already.{advice}")
-    place.name = name
-    place.save()
+        area, place.name = place.area, old_name
+        raise ConflictError(f"{area} exists already.{advice}") from None
+    if isinstance(place, Line):
+        _update_all_at(place, site=place.site)
     return place
 
 
@@ -66,10 +76,7 @@ def merge(place: Site | Line, into: Any) -> None:
         for line in place.lines.filter(key__in=twins):
             merge(line, twins[line.key])
         place.lines.update(site=into)
-    for relation in place._meta.related_objects:
-        model: Any = relation.related_model
-        if issubclass(model, Located):
-            model._base_manager.filter(**{relation.field.name: place}).update(**changes)
+    _update_all_at(place, **changes)
     place.delete()
 
 
@@ -77,10 +84,20 @@ def remove(place: Site | Line) -> None:
     try:
         place.delete()
     except ProtectedError as error:
-        kinds = sorted({str(row._meta.verbose_name_plural) for row in error.protected_objects})
+        models = {type(row) for row in error.protected_objects}
+        kinds = sorted(
+            "machines" if m is Device else str(m._meta.verbose_name_plural) for m in models
+        )
         raise ConflictError(
             f"{place.area} still has {listed(kinds)}. Move them, or merge it into another."
         ) from None
+
+
+def _update_all_at(place: Site | Line, **changes: Site | Line | None) -> None:
+    for relation in place._meta.related_objects:
+        model: Any = relation.related_model
+        if issubclass(model, Located):
+            model._base_manager.filter(**{relation.field.name: place}).update(**changes)
 
 
 def _named(places: QuerySet[P], name: str, kind: str) -> list[P]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from unicodedata import normalize
 
 from django.db import migrations, models
 from django.db.migrations.operations.base import Operation
@@ -69,5 +70,11 @@ def names_to_places(model_names: list[str], fill: Callable[[Any, str], None]) ->
 
 def place_named(places: Any, name: str, **site: Any) -> Any:
     """From a manager of sites or of lines, which gains it if need be."""
-    key = " ".join(name.split()).casefold()
-    return places.get_or_create({"name": name.strip()}, key=key, **site)[0] if key else None
+    name = as_typed(name)
+    return places.get_or_create({"name": name}, key=name.casefold(), **site)[0] if name else None
+
+
+def as_typed(name: str) -> str:
+    """Without what nobody can see or type, by which a place could no longer be named."""
+    visible = name.translate(dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad")))
+    return normalize("NFC", " ".join(visible.split()))

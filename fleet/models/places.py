@@ -1,4 +1,5 @@
 from typing import Any, ClassVar, NamedTuple, Self
+from unicodedata import normalize
 
 from django.db import models
 
@@ -7,8 +8,8 @@ from fleet.validation.limits import MAX_NAME_LENGTH
 
 
 def place_key(name: str) -> str:
-    """Names that differ only in letter case or spacing are one name."""
-    return " ".join(name.split()).casefold()
+    """Names that differ only in letter case, spacing or how an accent is coded are one name."""
+    return normalize("NFC", " ".join(name.split())).casefold()
 
 
 class Place(models.Model):

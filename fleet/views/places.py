@@ -52,12 +52,14 @@ def place_list(request: PageRequest) -> HttpResponse:
 def edit_place(request: PageRequest, model: Any, pk: int | None = None) -> HttpResponse:
     place = visible_or_404(request, model, pk=pk) if pk is not None else model()
     kind, form = model._meta.model_name, NameForm(posted(request), initial={"name": place.name})
-    if model is Line and pk is None:
+    if model is Line:
         sites = Site.objects.visible_to(request.user.actor)
-        form.fields["site"] = PlaceChoice(sites, required=False, empty_label="None")
+        form.fields["site"] = PlaceChoice(
+            sites, required=False, empty_label="None", initial=place.site
+        )
 
     def save(name: str, site: Site | None = None) -> HttpResponse:
-        if site:
+        if model is Line:
             place.site = site
         messages.success(request, f"{places.save(place, name).area} is saved.")
         return redirect("places")
@@ -66,7 +68,7 @@ def edit_place(request: PageRequest, model: Any, pk: int | None = None) -> HttpR
         request,
         form,
         save,
-        title=f"Rename {place.area}" if pk else f"Add a {kind}",
+        title=f"Edit {place.area}" if pk else f"Add a {kind}",
         intro=pk and "Its machines, receivers, planned stops and handovers follow it.",
         button="Save",
         back=reverse("places"),
@@ -77,7 +79,10 @@ def edit_place(request: PageRequest, model: Any, pk: int | None = None) -> HttpR
 @requires(Ability.LOG_WORK)
 def merge_place(request: PageRequest, model: Any, pk: int) -> HttpResponse:
     place, form = visible_or_404(request, model, pk=pk), forms.Form(posted(request))
-    form.fields["into"] = PlaceChoice(model.objects.visible_to(request.user.actor).exclude(pk=pk))
+    others = model.objects.visible_to(request.user.actor).exclude(pk=pk)
+    if model is Line:
+        others = others.select_related("site").order_by("site__key", "key")
+    form.fields["into"] = PlaceChoice(others)
 
     def save(into: Any) -> HttpResponse:
         places.merge(place, into)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations
 
-from fleet.migrations._text_to_key import names_to_places, place_named
+from fleet.migrations._text_to_key import as_typed, names_to_places, place_named
 
 MODELS = ["receiver", "plannedstop", "handover"]
 
@@ -16,7 +16,7 @@ def place_rows(apps: Any, database: str) -> None:
     for model in MODELS:
         rows = apps.get_model("maintenance", model).objects.using(database)
         for row in list(rows.order_by("pk")):
-            site, key = place_named(sites, row.old_site), " ".join(row.old_line.split()).casefold()
+            site, key = place_named(sites, row.old_site), as_typed(row.old_line).casefold()
             alike = [line for line in with_machines if line.key == key]
             if site or not alike or any(line.site is None for line in alike):
                 line = place_named(lines, row.old_line, site=site)

@@ -22,6 +22,8 @@ from scoring.models import BAND_CHOICES
 from scoring.pipeline.advice import way_out_for
 from scoring.pipeline.status import devices_with_status
 
+MOST_ALIASES = 100
+
 
 class DeviceSerializer(serializers.ModelSerializer[Device]):
     site = NameField(read_only=True)
@@ -66,18 +68,28 @@ class DeviceDetailSerializer(DeviceSerializer):
 
 class DeviceChangeSerializer(LocatedSerializer):
     name = NewNameField(help_text="After a rename, the old name stays as an alias.")
+    aliases = serializers.ListField(
+        child=NewNameField(),
+        required=False,
+        max_length=MOST_ALIASES,
+        help_text="The other names that reach it. One that is left out is free again.",
+    )
 
     class Meta:
         model = Device
-        fields = ["name", "site", "line"]
+        fields = ["name", "aliases", "site", "line"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         return attrs  # A machine's site and line need not exist yet.
 
     @transaction.atomic
     def update(self, instance: Device, validated_data: dict[str, Any]) -> Device:
-        devices.rename(instance, validated_data.get("name", instance.name))
-        devices.move(instance, self.area_in(validated_data))
+        if "aliases" in validated_data:
+            devices.set_aliases(instance, validated_data["aliases"])
+        if "name" in validated_data:
+            devices.rename(instance, validated_data["name"])
+        if validated_data.keys() & {"site", "line"}:
+            devices.move(instance, self.area_in(validated_data))
         return instance
 
 

@@ -76,7 +76,7 @@ class DevicesImporter(Importer[Listed]):
                     tally.duplicates += 1
                     continue
                 devices.move(device, now)
-                journal.moves.append((device.pk, was, now))
+                journal.moves.append((device.pk, was, device.area))
                 tally.corrected += 1
         return tally, lambda: journal
 

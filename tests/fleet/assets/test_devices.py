@@ -57,3 +57,24 @@ def test_a_rename_can_be_taken_back(renamed, api):
     assert api().patch("/api/v1/devices/plc-7/", {"name": "plc-7"}).json()["aliases"] == [
         "Feed pump"
     ]
+
+
+def test_two_machines_swap_their_names(pump_type, api):
+    first, second = (pump_type.devices.create(name=name) for name in "ab")
+    client = api("planner")
+    client.patch("/api/v1/devices/a/", {"name": "spare"})
+    assert client.patch("/api/v1/devices/b/", {"name": "a"}).status_code == 409
+    for old, new in ("b", "a"), ("spare", "b"):
+        assert client.patch(f"/api/v1/devices/{new}/", {"aliases": []}, "json").status_code == 200
+        assert client.patch(f"/api/v1/devices/{old}/", {"name": new}).json()["name"] == new
+    assert client.patch("/api/v1/devices/b/", {"aliases": ["a"]}, "json").status_code == 409
+    send(pump_type, reading({"heat": 20}, "a"))
+    assert (first.readings.count(), second.readings.count()) == (0, 1)
+
+
+def test_a_machine_that_is_sent_back_whole_with_a_new_name_keeps_its_gateway(renamed, api):
+    whole = api().get("/api/v1/devices/plc-7/").json() | {"name": "Pump 1"}
+    assert api().patch("/api/v1/devices/plc-7/", whole, "json").json()["aliases"] == [
+        "plc-7",
+        "Feed pump",
+    ]

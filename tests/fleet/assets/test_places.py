@@ -1,6 +1,8 @@
 from datetime import date
+from urllib.parse import quote
 
 import pytest
+from django.core.management import call_command
 
 from fleet.models import Area, Device, Line, Site
 from maintenance.models import Handover, Notice, PlannedStop, Receiver
@@ -80,9 +82,9 @@ def test_a_merge_joins_lines_of_one_name(api, planner, pump_type):
 def test_the_pages_rename_merge_and_remove(api, planner, signed_in):
     receiver(api, line="B")
     browser, line = signed_in("planner"), Line.objects.get(name="B")
-    browser.post(f"/lines/{line.pk}/", {"name": "Packing"})
+    browser.post(f"/lines/{line.pk}/", {"name": "Packing", "site": line.site_id})
     assert Receiver.objects.get().area == ("North", "Packing")
-    assert "still has devices" in browser.post(f"/lines/{line.pk}/remove/", follow=True).text
+    assert "still has machines" in browser.post(f"/lines/{line.pk}/remove/", follow=True).text
     browser.post(f"/lines/{line.pk}/merge/", {"into": Device.objects.get(name="s1").line_id})
     assert Receiver.objects.get().area == Device.objects.get(name="n2").area == ("South", "a")
     browser.post("/sites/new/", {"name": "East"})
@@ -101,3 +103,63 @@ def test_a_receiver_that_is_left_without_machines_says_so(api, planner, signed_i
     assert "No machine is" not in signed_in().get("/").text
     planner.patch("/api/v1/devices/s1/", {"site": "Süd"})
     assert all("No machine is" in signed_in().get(page).text for page in ("/", "/notifications/"))
+
+
+def test_a_machine_that_joins_another_line_of_its_name_takes_nothing_along(api, planner, pump_type):
+    receiver(api, site="North", line="A")
+    planner.post("/api/v1/planned-stops/", {"day": DAY, "site": "North", "line": "A"})
+    for site in "South", "North":
+        planner.patch("/api/v1/devices/n1/", {"site": site})
+        assert Receiver.objects.get().area == PlannedStop.objects.get().area == ("North", "A")
+    assert heard_of(pump_type) == ["n1"]
+
+
+def test_a_line_gains_the_site_that_all_its_machines_are_given(api, planner):
+    for name in "p1", "p2":
+        planner.post("/api/v1/devices/", {"name": name, "type": "pump", "line": "Packing"})
+    receiver(api, line="Packing")
+    for site in "North", "":
+        for name in "p1", "p2":
+            assert planner.patch(f"/api/v1/devices/{name}/", {"site": site}).json()["site"] == site
+        assert Receiver.objects.get().area == Line.objects.get(key="packing").area
+        assert Receiver.objects.get().area == (site, "Packing")
+
+
+def test_a_machine_that_names_only_its_line_joins_that_line(planner, pump_type, tmp_path):
+    pump_type.devices.create(name="known")
+    (file := tmp_path / "machines.csv").write_text("device,line\nknown,b\nlisted,B\n")
+    call_command("import_devices", file, "--type", "pump")
+    planner.post("/api/v1/devices/", {"name": "posted", "type": "pump", "line": "B"})
+    line = Line.objects.get(key="b")
+    assert {d.name for d in line.site.device_set.filter(line=line)} == {
+        "known",
+        "listed",
+        "n2",
+        "posted",
+    }
+
+
+def test_a_line_moves_to_another_site_with_all_that_is_on_it(api, planner, signed_in):
+    receiver(api, line="B")
+    line, north = Line.objects.get(name="B"), Site.objects.get(name="North")
+    assert planner.patch(f"/api/v1/lines/{line.pk}/", {"site": "South"}).status_code == 200
+    assert Receiver.objects.get().area == Device.objects.get(name="n2").area == ("South", "B")
+    page = signed_in("planner").post(f"/lines/{line.pk}/", {"name": "A", "site": north.pk})
+    assert "North, A exists already" in page.text
+    signed_in("planner").post(f"/lines/{line.pk}/", {"name": "C", "site": north.pk})
+    assert Receiver.objects.get().area == Device.objects.get(name="n2").area == ("North", "C")
+
+
+def test_a_merge_into_nothing_names_the_mistake(planner):
+    answer = planner.post("/api/v1/sites/South/merge/", {"into": "Nrth"})
+    assert (answer.status_code, [*answer.json()["fields"]]) == (400, ["into"])
+    line = Line.objects.get(name="B")
+    assert planner.post(f"/api/v1/lines/{line.pk}/merge/", {"into": 10**6}).status_code == 400
+
+
+@pytest.mark.parametrize("name", ["Hall 1/2", "50% & more?", "Su\u0308d", "merge", "<b>#1"])
+def test_a_site_is_reached_by_any_name_that_it_was_given(planner, signed_in, name):
+    planner.patch("/api/v1/sites/South/", {"name": name})
+    assert len(planner.get("/api/v1/devices/", {"site": name}).json()["results"]) == 1
+    assert "<b>#1" not in signed_in().get("/sites/").text
+    assert planner.post(f"/api/v1/sites/{quote(name)}/merge/", {"into": "North"}).status_code == 200
