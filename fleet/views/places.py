@@ -1,5 +1,6 @@
 """The plant's sites and lines: add, rename, merge and remove them."""
 
+import re
 from typing import Any
 
 from django import forms
@@ -44,7 +45,7 @@ def place_list(request: PageRequest) -> HttpResponse:
     lines = Line.objects.visible_to(actor).select_related("site").annotate(machines=machines)
     rows: list[tuple[str, Site | Line]] = [("site", site) for site in sites]
     rows += [("line", line) for line in lines]
-    rows.sort(key=lambda row: [name.casefold() for name in row[1].area])
+    rows.sort(key=lambda row: [_sort_key(name) for name in row[1].area])
     return render(request, "fleet/places.html", {"rows": rows})
 
 
@@ -107,3 +108,8 @@ def remove_place(request: PageRequest, model: Any, pk: int) -> HttpResponse:
     with saying(request, f"{place.area} is removed."):
         places.remove(place)
     return redirect("places")
+
+
+def _sort_key(name: str) -> str:
+    """Line 2 comes before Line 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(MAX_NAME_LENGTH), name.casefold())

@@ -1,24 +1,29 @@
+from http import HTTPStatus
 from typing import Any
 
+import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from fleet.access.rest import actor_of
+from fleet.api.errors import ErrorSerializer
 from fleet.api.fields import DeviceNameField, LocatedSerializer, NameField
 from fleet.api.validation import validated
 from fleet.models import Device
 from fleet.models.roles import Ability
-from fleet.validation.errors import InputError
+from fleet.validation.errors import quoted
+from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.api.actions import ActionSerializer
 from maintenance.api.fields import MAX_ID, WITHOUT_PUT, may_conflict, past_time
 from maintenance.models import Action, Alert, PlannedStop, WorkOrder
 from maintenance.views.filters import WorkFilter
-from maintenance.work import actions, work_orders
+from maintenance.work import actions, external_orders, work_orders
 from maintenance.work.service import set_service
 
 
@@ -36,6 +41,21 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
         required=False,
         allow_null=True,
     )
+    external_id = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=MAX_NAME_LENGTH,
+        help_text="What the plant's maintenance system calls it.",
+    )
+    # Not a URLField, which refuses a plant's own host names, such as https://maximo/.
+    link = serializers.RegexField(
+        r"^https?://[^\s/]\S*$",
+        required=False,
+        allow_blank=True,
+        max_length=2_000,
+        help_text="Its page in the plant's maintenance system.",
+        error_messages={"invalid": "A link should look like https://host/path."},
+    )
 
     class Meta:
         model = WorkOrder
@@ -43,6 +63,8 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
             "id",
             "device",
             *work_orders.PLAN,
+            "external_id",
+            "link",
             "alert",
             "state",
             "action",
@@ -50,14 +72,8 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
             "closed_by",
         ]
 
-    def create(self, validated_data: dict[str, Any]) -> WorkOrder:
-        return work_orders.plan(actor=actor_of(self.context["request"]), **validated_data)
-
     def update(self, instance: WorkOrder, validated_data: dict[str, Any]) -> WorkOrder:
-        for name in "device", "alert":
-            if validated_data.pop(name, getattr(instance, name)) != getattr(instance, name):
-                raise InputError(f"Its {name} cannot change. Cancel the work and plan it again.")
-        return work_orders.replan(instance, **validated_data)
+        return external_orders.update(instance, **validated_data)
 
 
 class ClosingSerializer(serializers.ModelSerializer[Action]):
@@ -69,16 +85,38 @@ class ClosingSerializer(serializers.ModelSerializer[Action]):
         extra_kwargs = {"kind": {"required": False}, **ActionSerializer.Meta.extra_kwargs}
 
 
-class WorkOrderViewSet(
-    mixins.CreateModelMixin, mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[WorkOrder]
-):
+class ExternalIdSerializer(serializers.Serializer[Any]):
+    external_id = serializers.CharField(max_length=MAX_NAME_LENGTH)
+
+
+class ClosingByIdSerializer(ExternalIdSerializer, ClosingSerializer):
+    class Meta(ClosingSerializer.Meta):
+        fields = ["external_id", *actions.DETAILS]
+
+
+class WorkOrderFilter(WorkFilter):
+    external_id = django_filters.CharFilter()
+
+
+class WorkOrderViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[WorkOrder]):
     """Work that is planned, from an alert or not."""
 
     queryset = WorkOrder.objects.select_related("device", "planned_by", "closed_by")
     serializer_class = WorkOrderSerializer
-    filterset_class = WorkFilter
+    filterset_class = WorkOrderFilter
     write_ability = Ability.LOG_WORK
     http_method_names = WITHOUT_PUT
+
+    @extend_schema(
+        responses={200: WorkOrderSerializer, 201: WorkOrderSerializer, 409: ErrorSerializer}
+    )
+    def create(self, request: Request) -> Response:
+        """Plan work. If an order has its `external_id` already, that one is updated."""
+        given = validated(WorkOrderSerializer, request.data, request=request)
+        order, is_new = external_orders.plan_or_update(actor=actor_of(request), **given)
+        return Response(
+            WorkOrderSerializer(order).data, HTTPStatus.CREATED if is_new else HTTPStatus.OK
+        )
 
     @may_conflict(ClosingSerializer, ActionSerializer)
     @action(detail=True, methods=["post"])
@@ -96,6 +134,30 @@ class WorkOrderViewSet(
         return Response(
             WorkOrderSerializer(work_orders.cancel(self.get_object(), actor_of(request))).data
         )
+
+    @extend_schema(operation_id="work_orders_close_by_external_id")
+    @may_conflict(ClosingByIdSerializer, ActionSerializer)
+    @action(detail=False, methods=["post"], url_path="close")
+    def close_by_external_id(self, request: Request) -> Response:
+        """Log it as done. If it is done already, the details that are given correct the work."""
+        details = validated(ClosingByIdSerializer, request.data)
+        order = self._known_as(details.pop("external_id"))
+        done = external_orders.close(order, actor_of(request), **details)
+        return Response(ActionSerializer(done).data)
+
+    @extend_schema(operation_id="work_orders_cancel_by_external_id")
+    @may_conflict(ExternalIdSerializer, WorkOrderSerializer)
+    @action(detail=False, methods=["post"], url_path="cancel")
+    def cancel_by_external_id(self, request: Request) -> Response:
+        """Drop it from the backlog, unless that has happened already."""
+        order = self._known_as(**validated(ExternalIdSerializer, request.data))
+        return Response(WorkOrderSerializer(external_orders.cancel(order, actor_of(request))).data)
+
+    def _known_as(self, external_id: str) -> WorkOrder:
+        orders = work_orders.orders_for(actor_of(self.request))
+        if order := orders.filter(external_id=external_id).first():
+            return order
+        raise NotFound(f"No work order has the external_id {quoted(external_id)}.")
 
 
 class PlannedStopSerializer(LocatedSerializer):

@@ -26,7 +26,7 @@ def of_order(order: WorkOrder, event_type: EventType) -> Payload:
         "subject": f"{order}: {order.state}",
         "id": order.pk,
         **device_fields(order.device),
-        **_fields(order, "kind", "state", "due", "assignee", "note"),
+        **_fields(order, "kind", "state", "due", "assignee", "note", "external_id", "link"),
         "alert": order.alert_id,
         "planned_by": str(order.planned_by or ""),
         "closed_by": str(order.closed_by or ""),

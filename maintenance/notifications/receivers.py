@@ -17,8 +17,8 @@ SETTINGS = [
     "blind_spots",
     "digest_minutes",
     "escalation_minutes",
-    "events",
     "is_active",
+    "events",
 ]
 ADDRESS_READERS = {
     Receiver.Kind.EMAIL: addresses.mailboxes,

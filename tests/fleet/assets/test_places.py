@@ -163,3 +163,10 @@ def test_a_site_is_reached_by_any_name_that_it_was_given(planner, signed_in, nam
     assert len(planner.get("/api/v1/devices/", {"site": name}).json()["results"]) == 1
     assert "<b>#1" not in signed_in().get("/sites/").text
     assert planner.post(f"/api/v1/sites/{quote(name)}/merge/", {"into": "North"}).status_code == 200
+
+
+def test_the_page_lists_lines_under_their_site_and_by_number(planner, signed_in):
+    for name in "10", "9":
+        planner.post("/api/v1/lines/", {"name": name, "site": "South"})
+    listed = [str(place.area) for _, place in signed_in().get("/sites/").context["rows"]]
+    assert listed[3:] == ["South", "South, 9", "South, 10", "South, a"]

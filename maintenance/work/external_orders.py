@@ -1,0 +1,83 @@
+"""Work orders that the plant's maintenance system keeps too, under its own `external_id`.
+
+That system repeats calls, and echoes what it is told. So a call that asks for what is so already
+changes nothing, and sends no event.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from fleet.db.locks import lock_devices
+from fleet.models import Actor, Device
+from fleet.validation.errors import ConflictError, InputError, quoted
+from maintenance.models import Action, WorkOrder
+from maintenance.work import actions, work_orders
+
+
+@transaction.atomic
+def plan_or_update(device: Device, actor: Actor, **details: Any) -> tuple[WorkOrder, bool]:
+    """Gives the order, and whether it is new."""
+    lock_devices([device.pk])
+    external_id = details.get("external_id", "")
+    known = work_orders.orders_for(actor).filter(external_id=external_id)
+    if external_id and (order := known.first()):
+        if order.device_id != device.pk:
+            raise ConflictError(f"The order {quoted(external_id)} is for {order.device}.")
+        return update(order, **details), False
+    with _claiming(external_id):
+        return work_orders.plan(device, actor, **details), True
+
+
+@transaction.atomic
+def update(order: WorkOrder, **details: Any) -> WorkOrder:
+    """What is left out stays as it is."""
+    order = _locked(order)
+    changes = _differences(order, details)
+    for name in "device", "alert":
+        if name in changes:
+            raise InputError(f"Its {name} cannot change. Cancel the work and plan it again.")
+    if not changes:
+        return order
+    with _claiming(changes.get("external_id", "")):
+        return work_orders.replan(order, **changes)
+
+
+@transaction.atomic
+def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
+    """Logs the work once. If it is logged already, the details correct it."""
+    order = _locked(order)
+    if not order.action:
+        return work_orders.close(order, actor, external_id=order.external_id, **details)
+    if changes := _differences(order.action, details):
+        return actions.correct_action(order.action, actor, **changes)
+    return order.action
+
+
+@transaction.atomic
+def cancel(order: WorkOrder, actor: Actor) -> WorkOrder:
+    order = _locked(order)
+    return order if order.state == WorkOrder.State.CANCELLED else work_orders.cancel(order, actor)
+
+
+def _locked(order: WorkOrder) -> WorkOrder:
+    lock_devices([order.device_id])
+    return WorkOrder.objects.get(pk=order.pk)
+
+
+def _differences(record: WorkOrder | Action, details: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in details.items() if getattr(record, name) != value}
+
+
+@contextmanager
+def _claiming(external_id: str) -> Iterator[None]:
+    """The database keeps ids unique, also between calls that come at the same moment."""
+    try:
+        with transaction.atomic():
+            yield
+    except IntegrityError:
+        if not external_id:
+            raise
+        raise ConflictError(f"Another order has the id {quoted(external_id)}.") from None
