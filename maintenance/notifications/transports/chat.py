@@ -32,6 +32,7 @@ def server_of(service: "NotifyBase") -> str | None:
 
     It is a host only if the service's URLs can have one, and Apprise does not mask it as a secret.
     """
-    takes_host = any("{host}" in template for template in service.templates)
-    is_shown = service.host and service.host in unquote(service.url(privacy=True))
-    return service.host if takes_host and is_shown else None
+    templates: tuple[str, ...] = service.templates
+    takes_host = any("{host}" in template for template in templates)
+    shown = unquote(service.url(privacy=True))  # type: ignore[no-untyped-call]
+    return service.host if takes_host and service.host and service.host in shown else None

@@ -47,7 +47,7 @@ def _hand_over(mail: EmailMessage) -> dict[str, tuple[int, bytes]]:
     """Gives the recipients that were refused while others were taken, which Django's send drops."""
     with get_connection() as backend:
         if isinstance(backend, smtp.EmailBackend) and backend.connection:
-            content = mail.message().as_bytes(linesep="\r\n")
+            content = mail.message().as_bytes(linesep="\r\n")  # type: ignore[call-arg]
             recipients = list(map(_on_wire, mail.to))
             return backend.connection.sendmail(_on_wire(mail.from_email), recipients, content)
         backend.send_messages([mail])  # The demo's, which writes files.
