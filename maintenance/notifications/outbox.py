@@ -32,7 +32,7 @@ SENDERS = {
 def send_waiting() -> None:
     """Each receiver gets a thread of its own, so that a dead one delays no other."""
     bundle()
-    due = _idle_receivers().filter(Exists(_due().filter(receiver=OuterRef("pk"))))
+    due = _idle_receivers().filter(pk__in=_due().values("receiver"))
     if receiver_ids := list(due.values_list("pk", flat=True)):
         with ThreadPoolExecutor(len(receiver_ids)) as pool:
             list(pool.map(_serve_in_thread, receiver_ids))
@@ -90,15 +90,15 @@ def retry(delivery: Delivery) -> None:
 
 def unreachable_receivers(actor: Actor) -> list[str]:
     """Those whose latest attempt failed, or that keep refusing an event."""
-    own = Delivery.objects.filter(receiver=OuterRef("pk"))
-    tried = own.filter(attempts__gt=0).order_by("-pk")
-    stuck = own.filter(state=Delivery.State.WAITING, about__gt="", error__gt="")
+    tried = Delivery.objects.filter(receiver=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    stuck = Delivery.objects.filter(state=Delivery.State.WAITING, error__gt="").exclude(about="")
     receivers = (
         Receiver.objects.visible_to(actor)
         .filter(is_active=True)
         .alias(error=Subquery(tried.values("error")[:1]))
     )
-    return list(receivers.filter(Q(error__gt="") | Exists(stuck)).values_list("name", flat=True))
+    failing = receivers.filter(Q(error__gt="") | Q(pk__in=stuck.values("receiver")))
+    return list(failing.values_list("name", flat=True))
 
 
 def _idle_receivers() -> QuerySet[Receiver]:

@@ -49,7 +49,7 @@ def update(order: WorkOrder, **details: Any) -> WorkOrder:
 def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
     """Logs the work once. If it is logged already, the details correct it."""
     order = _locked(order)
-    if not order.action:
+    if order.state != WorkOrder.State.DONE or not order.action:
         return work_orders.close(order, actor, external_id=order.external_id, **details)
     if changes := _differences(order.action, details):
         return actions.correct_action(order.action, actor, **changes)
