@@ -15,6 +15,7 @@ NAMES = [
     "latency",
     "long_chart",
     "long_history",
+    "long_training",
     "pages",
     "scoring",
     "small_calls",

@@ -1,6 +1,7 @@
 """Forecasts the failures of real drives, and repeats the published retrospective study."""
 
 import os
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,24 +12,30 @@ from benchmarks.fleets import DRIVE_TYPE, drives, history_of
 from benchmarks.measuring import print_table
 from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
+from scoring.ml.evaluation import comparison
+from scoring.ml.features.history import History
 from scoring.ml.features.training_set import build_training_set
 from scoring.ml.risk.retrospective import cross_validate, device_records
-from scoring.ml.training import train
+from scoring.ml.training import fit_heads
+from scoring.ml.training_context import TrainingContext
 
 SEEDS = range(int(os.environ.get("SPLITS", "3")))
 FALSE_DEVICES = 26
 FALSE_ALARMS = 17
+TEXTBOOK = {name: comparison.METHODS[name] for name in ("Logistic regression", "Gradient boosting")}
+METHODS = ["forgewatch", *TEXTBOOK]
 
 
 def main() -> None:
     frame, source = drives(), DRIVE_TYPE.read_text()
     print("Forecast: each device-day is labelled by a failure within 7 days; 5 folds by device.\n")
-    figures = pd.DataFrame(_forecast(source, frame, seed) for seed in SEEDS)
-    _print(figures.set_axis([f"Split {seed}" for seed in SEEDS]))
+    definition = parse_definition(source)
+    figures = pd.DataFrame(row for seed in SEEDS for row in _forecast(source, frame, seed))
+    _print(figures.groupby("method", sort=False).mean())
 
     print("\nLook-back: one row for each device; 10 folds.\n")
     records, failed = device_records(
-        build_training_set(parse_definition(source), *history_of(frame))
+        build_training_set(definition, History.of(definition, *history_of(frame)))
     )
     rows = [
         {
@@ -41,36 +48,41 @@ def main() -> None:
         for seed in SEEDS
         for method, score in cross_validate(records, failed, seed)[0].items()
     ]
-    _print(pd.DataFrame(rows).groupby("method", sort=False).mean(), with_mean=False)
+    _print(pd.DataFrame(rows).groupby("method", sort=False).mean())
 
 
-def _forecast(source: str, frame: pd.DataFrame, seed: int) -> dict[str, float]:
-    failed = frame.groupby("device")["failure"].max()
+def _forecast(source: str, frame: pd.DataFrame, seed: int) -> Iterator[dict[str, object]]:
+    definition, failed = parse_definition(source), frame.groupby("device")["failure"].max()
     failure = frame["time"].where(frame["failure"] == 1).groupby(frame["device"]).transform("min")
-    days = frame.assign(lead=(failure - frame["time"]).dt.days, risk=np.nan)[
-        ~(frame["time"] > failure)
-    ]
+    days = frame.assign(lead=(failure - frame["time"]).dt.days)[~(frame["time"] > failure)]
+    risks = pd.DataFrame(np.nan, days.index, METHODS)
     for _, fold in StratifiedKFold(5, shuffle=True, random_state=seed).split(failed, failed):
         tested = failed.index[fold]
-        model, _ = train(source, *history_of(frame[~frame["device"].isin(tested)]))
+        history = History.of(definition, *history_of(frame[~frame["device"].isin(tested)]))
+        context = TrainingContext(definition, history)
+        model, _ = fit_heads(source, context)
         readings, _ = history_of(frame.loc[days.index[days["device"].isin(tested)]])
-        verdicts = assess(model.definition, model, readings)
-        days.loc[readings.index, "risk"] = np.array([v.risk for v in verdicts], dtype=float)
+        served = np.array([v.risk for v in assess(definition, model, readings)], dtype=float)
+        values, known = model.batch_of(readings).inputs.values, np.flatnonzero(context.data.known)
+        textbook = (fit(context.data, known, seed)(values) for fit in TEXTBOOK.values())
+        risks.loc[readings.index] = np.column_stack([served, *textbook])
 
-    healthy_peaks = days[days["lead"].isna()].groupby("device")["risk"].max()
-    cut = healthy_peaks.nlargest(FALSE_DEVICES + 1).iloc[-1]
-    warned = days["lead"].between(1, 7) & (days["risk"] > cut)
-    return {
-        "AUC": roc_auc_score(days["lead"] <= 7, days["risk"]),
-        "Average precision": average_precision_score(days["lead"] <= 7, days["risk"]),
-        f"Warned of {failed.sum()}, at {FALSE_DEVICES} false devices": (
-            days.loc[warned, "device"].nunique()
-        ),
-    }
+    label = days["lead"] <= 7
+    for method, risk in risks.items():
+        healthy_peaks = risk[days["lead"].isna()].groupby(days["device"]).max()
+        cut = healthy_peaks.nlargest(FALSE_DEVICES + 1).iloc[-1]
+        warned = days.loc[days["lead"].between(1, 7) & (risk > cut), "device"].nunique()
+        yield {
+            "method": method,
+            "AUC": roc_auc_score(label, risk),
+            "Average precision": average_precision_score(label, risk),
+            f"Warned of {failed.sum()}, at {FALSE_DEVICES} false devices": warned,
+            "Days above 0.5": (risk > 0.5).sum(),
+            "Their stated risk": risk[risk > 0.5].mean(),
+            "Their observed risk": label[risk > 0.5].mean(),
+        }
 
 
-def _print(figures: pd.DataFrame, *, with_mean: bool = True) -> None:
-    if with_mean:
-        figures.loc["Mean"] = figures.mean()
+def _print(figures: pd.DataFrame) -> None:
     rows = ([name, *(f"{value:.3g}" for value in row)] for name, row in figures.iterrows())
     print_table(["", *figures.columns], rows)

@@ -7,6 +7,7 @@ from time import process_time
 import numpy as np
 import pandas as pd
 from interpret.glassbox import ExplainableBoostingClassifier
+from lifelines import CoxPHFitter
 from sklearn.metrics import average_precision_score, brier_score_loss
 from sklearn.model_selection import train_test_split
 
@@ -16,12 +17,15 @@ from benchmarks.fleets import history_of
 from benchmarks.measuring import print_table
 from fleet.definitions import parse_definition
 from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.features.axes import place_on
 from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.history import History
 from scoring.ml.features.splits import Split, three_way
 from scoring.ml.features.training_set import TrainingSet, build_training_set
 from scoring.ml.life.by_age import AgeLifeHead
 from scoring.ml.life.by_age_fitting import fit_age_life
-from scoring.ml.life.survival_statistics import budget_coverage, report_life
+from scoring.ml.life.cox import converges
+from scoring.ml.life.survival_statistics import budget_coverage
 from scoring.ml.limits.learned import risk_from_limits
 from scoring.ml.risk.costs import THRESHOLDS, Outcome, savings_by_threshold
 from scoring.ml.risk.fitting import fit_risk
@@ -73,7 +77,8 @@ def _history(table: pd.DataFrame) -> TrainingSet:
     readings = table.iloc[:, 2:8].set_axis(list(MILL.channels), axis=1)
     readings["device"] = 0
     readings["time"] = pd.date_range("2024", periods=len(table), freq=MILL.cadence, tz="UTC")
-    return build_training_set(MILL, *history_of(readings.assign(failure=table["Machine failure"])))
+    frames = history_of(readings.assign(failure=table["Machine failure"]))
+    return build_training_set(MILL, History.of(MILL, *frames))
 
 
 def _published_split(data: TrainingSet, seed: int) -> Split:
@@ -85,8 +90,8 @@ def _published_split(data: TrainingSet, seed: int) -> Split:
 
 
 def _fit(data: TrainingSet, split: Split, seed: int) -> tuple[RiskHead, AgeLifeHead]:
-    head = fit_risk(data, split, seed)
-    return head, fit_age_life(data, split.all_but_test, head.model.limits)
+    head = fit_risk(data, split, seed).head
+    return head, fit_age_life(data, split.all_but_test, head.model.limits).head
 
 
 def _product(data: TrainingSet, split: Split, seed: int) -> Figures:
@@ -102,9 +107,20 @@ def _product(data: TrainingSet, split: Split, seed: int) -> Figures:
     return _figures(risk, label, head.bands.stop_at) | {
         "Failures sent to clear": (~stop & ~review)[label].mean(),
         "Readings sent to review": (review & ~stop).mean(),
-        "Cox concordance": report_life(life, data, split).concordance or np.nan,
+        "Cox concordance": _published_concordance(life, data, split),
         "CPU seconds for each fit": seconds,
     }
+
+
+def _published_concordance(life: AgeLifeHead, data: TrainingSet, split: Split) -> float:
+    """The study counts each reading as a tool. That ranks readings, but says nothing of a life."""
+    values = data.inputs.values
+    subjects = pd.DataFrame(place_on(life.covariates, values)).rename(columns=str)
+    subjects = subjects.assign(age=values[:, life.age_column], failed=data.failed)
+    cox = CoxPHFitter(penalizer=0.001)
+    if not converges(cox, subjects.iloc[split.fit], duration_col="age", event_col="failed"):
+        return np.nan
+    return cox.score(subjects.iloc[split.test], scoring_method="concordance_index")
 
 
 def _default_ebm(data: TrainingSet, split: Split, seed: int) -> Figures:
@@ -116,7 +132,7 @@ def _default_ebm(data: TrainingSet, split: Split, seed: int) -> Figures:
     booster.fit(values[split.fit], label[split.fit])
     seconds = process_time() - start
     risk = booster.predict_proba(values)[:, 1]
-    calibration = Sample.of(risk[split.calibrate], label[split.calibrate], split.calibrate)
+    calibration = Sample.of(risk[split.calibrate], label[split.calibrate])
     threshold = THRESHOLDS[::-1][savings_by_threshold(calibration, MILL.costs)[::-1].argmax()]
     figures = _figures(risk[split.test], label[split.test], threshold)
     return figures | {"CPU seconds for each fit": seconds}
@@ -139,7 +155,7 @@ def _ceiling(data: TrainingSet, split: Split, seed: int) -> Figures:
 
 
 def _figures(risk: Floats, label: Mask, threshold: float) -> Figures:
-    outcome = Outcome.at(threshold, Sample.of(risk, label, np.arange(len(risk))))
+    outcome = Outcome.at(threshold, Sample.of(risk, label))
     return {
         "Average precision": average_precision_score(label, risk),
         "Brier score": brier_score_loss(label, risk),

@@ -5,6 +5,7 @@ from django.http import HttpRequest
 from fleet.admin import RecordAdmin
 from scoring.models import ModelVersion
 from scoring.pipeline import registry
+from scoring.training.cost_settings import activate_with_its_costs
 from scoring.training.summary import summarise
 
 
@@ -21,5 +22,5 @@ class ModelVersionAdmin(RecordAdmin):
     @admin.action(description="Make active")
     def activate(self, request: HttpRequest, versions: QuerySet[ModelVersion]) -> None:
         for version in versions.order_by("number"):
-            registry.activate(version)
+            activate_with_its_costs(version)
             messages.success(request, f"{version} is active.")

@@ -22,7 +22,10 @@ def pump_type(db):
 
 @pytest.fixture(scope="session")
 def mill_training():
-    return train(MILL_SOURCE, *simulated_history())
+    """Without the baselines of its simulated devices, which no database has."""
+    model, report = train(MILL_SOURCE, *simulated_history())
+    model.anomaly.own.clear()
+    return model, report
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +36,7 @@ def mill_model(mill_training):
 @pytest.fixture
 def trained_mill_type(mill_type, mill_training):
     model, report = mill_training
-    registry.add_version(mill_type, model, report)
+    registry.activate(registry.add_version(mill_type, model, report))
     return mill_type
 
 

@@ -14,6 +14,8 @@ from fleet.ingest.storage.gateway import receive
 from fleet.models import Actor, Area
 from forgewatch_site.demo import mill_simulator
 from maintenance.tasks import score_pending
+from scoring.ml.features.history import History
+from scoring.ml.features.training_set import build_training_set
 
 MILL_SOURCE = (settings.DATA_DIR / "types" / "cnc-mill.toml").read_text(encoding="utf-8")
 MILL = parse_definition(MILL_SOURCE)
@@ -88,3 +90,7 @@ def actor(name="planner"):
 def place(site="", line=""):
     """Keywords that put a device, a receiver or a stop there."""
     return dict(zip(Area._fields, places.find_or_add(Area(site, line)), strict=True))
+
+
+def training_set(definition, readings, events):
+    return build_training_set(definition, History.of(definition, readings, events))

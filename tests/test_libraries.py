@@ -1,11 +1,9 @@
 """What the code takes for granted of its libraries, so that an upgrade cannot change it unseen."""
 
 import inspect
-import math
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import psycopg
 import pytest
 from apprise import NotifyBase
@@ -20,7 +18,6 @@ from fleet.jobs.wake_workers import Task
 from fleet.models import Reading
 from forgewatch_site import celery
 from forgewatch_site.celery import app
-from scoring.ml.risk.conformal import conformal_cut, failures_needed
 from tests.durability import servers
 from tests.plant import LONG_AGO
 from tests.service import Installation
@@ -127,13 +124,3 @@ def test_every_apprise_service_can_be_told_not_to_follow_redirects():
     assert hasattr(NotifyBase, "redirects")
     assert len(callers) > 50
     assert [name for name, text in callers.items() if "allow_redirects=" not in text] == []
-
-
-@pytest.mark.parametrize("miss_rate", [0.02, 0.05, 0.1, 0.25])
-def test_mapies_cut_keeps_the_finite_sample_bound(miss_rate):
-    """A new failure falls below the k-th lowest of n with the chance k / (n + 1)."""
-    for count in range(failures_needed(miss_rate), 200, 13):
-        risks = np.linspace(0.01, 0.99, count)
-        rank = int(np.sum(risks <= conformal_cut(risks, miss_rate)))
-        allowed = math.floor(miss_rate * (count + 1) + 1e-9)
-        assert allowed - 1 <= rank <= allowed, count

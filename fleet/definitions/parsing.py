@@ -57,6 +57,7 @@ class _File(Section, frozen=True):
     channels: Annotated[dict[str, Any], msgspec.Meta(min_length=1, max_length=MAX_CHANNELS)]
     name: Text = ""
     horizon: str | None = None
+    lead: str | None = None
     history: str | None = None
     life_cap: Positive | None = None
     costs: _CostsTable | None = None
@@ -74,11 +75,14 @@ def parse_definition(source: str) -> Definition:
     if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,49}", file.key, re.ASCII):
         raise InputError("key: use up to 50 letters, digits, hyphens and underscores.")
     channels = {name: _channel(name, table) for name, table in file.channels.items()}
+    cadence = _duration("cadence", file.cadence)
+    horizon = _duration("horizon", file.horizon) if file.horizon else None
     definition = Definition(
         key=file.key,
         name=file.name or file.key,
-        cadence=_duration("cadence", file.cadence),
-        horizon=_duration("horizon", file.horizon) if file.horizon else None,
+        cadence=cadence,
+        horizon=horizon,
+        lead=_lead(file.lead, cadence, horizon),
         history=_duration("history", file.history) if file.history else None,
         life_cap=file.life_cap,
         costs=_costs(file.costs) if file.costs else ASSUMED_COSTS,
@@ -107,6 +111,15 @@ def _duration(place: str, text: str) -> timedelta:
     if not match or not float(match[1]):
         raise InputError(f"{place}: {quoted(text)} is not a duration such as 1s, 5min, 1h or 1d.")
     return timedelta(**{DURATION_UNITS[match[2]]: float(match[1])})
+
+
+def _lead(text: str | None, cadence: timedelta, horizon: timedelta | None) -> timedelta:
+    if not text:
+        return min(cadence, horizon or timedelta(0))
+    lead = _duration("lead", text)
+    if not horizon or lead > horizon:
+        raise InputError("lead: it needs a horizon that is at least as long.")
+    return lead
 
 
 def _costs(table: _CostsTable) -> Costs:

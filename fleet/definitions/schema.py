@@ -84,6 +84,7 @@ class Definition(Section, frozen=True, eq=False):
     name: str
     cadence: timedelta
     horizon: timedelta | None
+    lead: timedelta  # The least warning that leaves time to act. 0 without a horizon.
     history: timedelta | None
     life_cap: float | None
     costs: Costs
@@ -114,6 +115,22 @@ class Definition(Section, frozen=True, eq=False):
     @property
     def life_unit(self) -> str:
         return self.channels[self.age_channel].unit if self.age_channel else "days"
+
+    @property
+    def has_run_ups(self) -> bool:
+        """Whether several readings in a row tell of one failure."""
+        return bool(self.horizon or self.history)
+
+    @property
+    def counters(self) -> list[str]:
+        return [
+            name for name, c in self.channels.items() if c.kind == "counter" and c.role != "age"
+        ]
+
+    @property
+    def least_warning(self) -> timedelta:
+        """The lead, less the jitter of a reading's time. It is above 0 if the lead is."""
+        return self.lead - min(self.cadence, self.lead) / 2
 
     @property
     def late_after(self) -> timedelta:

@@ -27,4 +27,4 @@ def recover_models() -> None:
             logger.error("%s cannot be loaded, so a new one will be trained.", version)
             with transaction.atomic():
                 Damage.objects.update_or_create({"retrained_at": timezone.now()}, version=version)
-                runner.request(TRAINING, version.machine_type, activate=True)
+                runner.request(TRAINING, version.machine_type)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from fleet.definitions import Definition
 from fleet.models import Device, LifeEvent, Reading
-from scoring.models import HealthyPeriod, Rollup
+from scoring.ml.features.counters import MENDING
+from scoring.models import HealthyPeriod, PrunedReadings, Rollup
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
@@ -46,6 +47,10 @@ def _kept(device: Device) -> list[Span]:
     spans = [(time, time) for time in moments if time]
     spans += device.alerts.values_list("first_seen", "last_seen")
     lead = run_up(device.machine_type.definition)
+    definition = device.machine_type.definition
+    if definition.counters:  # They count from what they stood at then.
+        mended = device.life_events.filter(kind__in=MENDING).values_list("time", flat=True)
+        spans += [(time, time + definition.late_after) for time in mended]
     healthy = HealthyPeriod.objects.filter(device=device).values_list("start", "end")
     return [
         *((start - min(lead, start - BEGINNING), end) for start, end in spans),
@@ -67,7 +72,10 @@ def _delete(device: Device, readings: QuerySet[Reading]) -> int:
     times = readings.order_by("time").values_list("time", flat=True)
     while batch := list(times[:ROWS_PER_TRANSACTION]):
         with transaction.atomic():
-            count += readings.filter(time__lte=batch[-1]).delete()[0]
+            deleted = readings.filter(time__lte=batch[-1]).delete()[0]
+            PrunedReadings.objects.get_or_create(device=device)
+            PrunedReadings.objects.filter(device=device).update(count=F("count") + deleted)
+            count += deleted
             device.assessments.filter(time__range=(batch[0], batch[-1])).delete()
             _forget_rollups(device, batch[0], batch[-1])
     return count

@@ -21,6 +21,7 @@ from fleet.models.roles import Ability
 from scoring.models import ModelVersion
 from scoring.pipeline import registry
 from scoring.training import study_job, training_job
+from scoring.training.cost_settings import activate_with_its_costs
 from scoring.training.metrics import risk_metrics
 
 
@@ -65,7 +66,7 @@ class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
     def activate(self, request: Request, pk: str) -> Response:
         """Serve this version. Activating an earlier one rolls back."""
         version = self.get_object()
-        registry.activate(version)
+        activate_with_its_costs(version)
         return Response(ModelSerializer(version).data)
 
     @extend_schema(responses=OpenApiTypes.OBJECT)

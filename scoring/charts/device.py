@@ -17,7 +17,11 @@ Chart = dict[str, Any]
 def device_charts(device: Device, since: datetime) -> list[Chart]:
     definition = device.machine_type.definition
     model = served_model(device.machine_type).model
-    stop = {"Stop": 100 * model.risk.bands.stop_at} if model and model.risk else {}
+    stop = (
+        {"Stop": 100 * model.risk.bands.stop_at}
+        if model and model.risk and model.risk.bands.stop_at <= 1
+        else {}
+    )
     charts: dict[str, Chart] = {
         RISK: {"title": "Risk of failure", "unit": "%", "lines": stop, "max": 100},
         ANOMALY_SCORE: {"title": "Anomaly score", "unit": "", "lines": {"Threshold": 1}},

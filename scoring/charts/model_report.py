@@ -14,7 +14,6 @@ from scoring.ml.risk.additive import Term
 from scoring.ml.risk.costs import THRESHOLDS, savings_by_threshold
 from scoring.ml.risk.head import RiskHead
 from scoring.ml.risk.report import Quality
-from scoring.ml.risk.sample import count_from
 
 SHAPE_POINTS = 200
 
@@ -54,24 +53,25 @@ def saving_chart(head: RiskHead, costs: Costs) -> Chart:
         Series(
             name,
             THRESHOLDS.tolist(),
-            (savings_by_threshold(s, costs) * 1_000 / len(s.risk)).tolist(),
+            (savings_by_threshold(s, costs) * 1_000 / s.readings).tolist(),
         )
         for name, s in (("Held out", head.test), ("Calibration", head.calibration))
-        if len(s.risk)
+        if s.readings
     ]
     marks = {"Stop": head.bands.stop_at} if head.bands.stop_at <= 1 else {}
     return Chart("Saving against threshold", "Threshold", "Per 1,000 readings", lines, marks)
 
 
 def band_counts(head: RiskHead) -> list[tuple[str, int]]:
-    risks = head.test.risk
-    stop, unclear = (count_from(risks, cut) for cut in (head.bands.stop_at, head.bands.clear_below))
-    return [("Clear", len(risks) - unclear), ("Review", unclear - stop), ("Stop", stop)]
+    stop, unclear = (
+        head.test.readings_from(cut) for cut in (head.bands.stop_at, head.bands.clear_below)
+    )
+    return [("Clear", head.test.readings - unclear), ("Review", unclear - stop), ("Stop", stop)]
 
 
 def survival_chart(curves: dict[str, Curve], unit: str) -> Chart:
     lines = [Series(name, curve.x, curve.y, is_stepped=True) for name, curve in curves.items()]
-    return Chart("Kaplan-Meier, each reading as a subject", f"Age, {unit}", "Survival", lines)
+    return Chart("Lives without a failure (Kaplan-Meier)", f"Age, {unit}", "Survival", lines)
 
 
 def advantage_chart(trials: list[SplitResult]) -> Chart:

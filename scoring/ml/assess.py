@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fleet.definitions import Definition
 from scoring.ml.core.arrays import Floats, Ints, Mask
-from scoring.ml.core.findings import Band, Finding
-from scoring.ml.features.inputs import wanted_rows
+from scoring.ml.core.findings import Band, Finding, Judgement
+from scoring.ml.features.batch import FeatureBatch
 from scoring.ml.limits.fixed import check_fixed_limits
 from scoring.ml.model import Model
 
@@ -37,20 +37,11 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
     A model that looks back takes a row's history from the earlier rows of its device. Rows that
     are there only for that have a true `is_context`, and get no verdict.
     """
-    wanted = np.flatnonzero(wanted_rows(readings))
-    if not len(wanted):
+    batch = model.batch_of(readings) if model else FeatureBatch(definition, None, readings)
+    if not len(batch.wanted):
         return []
-    figures: dict[str, Floats] = dict.fromkeys(_DECIMALS, np.full(len(wanted), np.nan))
-    findings: list[Finding] = []
-    if model:
-        batch = model.batch_of(readings)
-        for head in model.heads:
-            judgement = head.judge(batch, definition)
-            figures |= judgement.figures
-            findings += judgement.findings
-    findings += check_fixed_limits(definition, readings, wanted)
-
-    bands, reasons = _conclude(findings, len(wanted), ONLY_LIFE if model else NO_SOURCE)
+    figures, findings = _judge(definition, model, batch)
+    bands, reasons = _conclude(findings, len(batch.wanted), ONLY_LIFE if model else NO_SOURCE)
     figures = {name: figures[name].round(decimals) for name, decimals in _DECIMALS.items()}
     score = figures["anomaly_score"]
     anomalous = _plain((score > 1).astype(int), np.isnan(score))
@@ -58,15 +49,37 @@ def assess(definition: Definition, model: Model | None, readings: pd.DataFrame) 
     return list(map(Verdict, bands, *columns, anomalous, reasons))
 
 
+def severities(definition: Definition, model: Model, batch: FeatureBatch) -> Ints:
+    """Of the bands that `assess` would give, without the cost of putting reasons into words."""
+    return _worst(_judge(definition, model, batch).findings, len(batch.wanted))
+
+
+def _judge(definition: Definition, model: Model | None, batch: FeatureBatch) -> Judgement:
+    figures: dict[str, Floats] = dict.fromkeys(_DECIMALS, np.full(len(batch.wanted), np.nan))
+    findings: list[Finding] = []
+    for head in model.heads if model else ():
+        judgement = head.judge(batch, definition)
+        figures |= judgement.figures
+        findings += judgement.findings
+    return Judgement(
+        figures, [*findings, *check_fixed_limits(definition, batch.frame, batch.wanted)]
+    )
+
+
+def _worst(findings: list[Finding], rows: int) -> Ints:
+    severity = np.full(rows, Band.UNKNOWN.severity)
+    for finding in sorted(findings, key=lambda finding: finding.band.severity):
+        severity[finding.rows] = finding.band.severity
+    return severity
+
+
 def _conclude(findings: list[Finding], rows: int, otherwise: str) -> tuple[list[Band], list[str]]:
     """Each row's band and reason. The reason lists every concern, worst first."""
-    severity = np.full(rows, Band.UNKNOWN.severity)
     reasons = np.full(rows, otherwise, dtype=object)
     causes: dict[int, list[str]] = defaultdict(list)
     unjudged = np.ones(rows, dtype=bool)
     for finding in sorted(findings, key=lambda finding: -finding.band.severity):
         first_told = finding.rows & unjudged
-        severity[first_told] = finding.band.severity
         unjudged &= ~finding.rows
         if finding.band is not Band.CLEAR:
             for row in np.flatnonzero(finding.rows).tolist():
@@ -74,7 +87,7 @@ def _conclude(findings: list[Finding], rows: int, otherwise: str) -> tuple[list[
         elif first_told.any():
             reasons[first_told] = _sole_reasons(finding, np.flatnonzero(first_told))
     reasons[list(causes)] = [_sentence(clauses) for clauses in causes.values()]
-    return _BANDS[severity].tolist(), reasons.tolist()
+    return _BANDS[_worst(findings, rows)].tolist(), reasons.tolist()
 
 
 def _sole_reasons(finding: Finding, rows: Ints) -> NDArray[np.object_]:

@@ -56,7 +56,14 @@ class Model(msgspec.Struct, kw_only=True):
         definition = self.definition
         return self.trends.features(definition) if self.trends else features_of(definition)
 
+    @property
+    def takes_lone_readings(self) -> bool:
+        """Whether readings that name no machine are unrelated, and not one machine's history."""
+        return bool(self.risk) and not self.trends
+
     def batch_of(self, readings: pd.DataFrame) -> FeatureBatch:
+        if self.takes_lone_readings and "device" not in readings:
+            readings = readings.assign(device=np.arange(-len(readings), 0))
         return FeatureBatch(self.definition, self.trends, readings)
 
     def to_json(self) -> bytes:

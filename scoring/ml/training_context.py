@@ -9,6 +9,7 @@ import pandas as pd
 
 from fleet.definitions import Definition
 from scoring.ml.core.errors import CannotLearnError
+from scoring.ml.features.history import History
 from scoring.ml.features.splits import FOLDS, Split, group_rows, three_way
 from scoring.ml.features.training_set import TrainingSet, build_training_set
 from scoring.ml.limits.fitting import learn_limits
@@ -20,14 +21,17 @@ class TrainingContext:
     """What two heads both need is worked out once, for the first that asks."""
 
     definition: Definition
-    readings: pd.DataFrame
-    events: pd.DataFrame
+    history: History
     seed: int = 0
-    healthy: Iterable[pd.DataFrame] | None = None  # In parts. By default, all the readings.
+    healthy: Iterable[pd.DataFrame] | None = None  # In parts. By default, the whole history.
+
+    @property
+    def events(self) -> pd.DataFrame:
+        return self.history.events
 
     @cached_property
     def data(self) -> TrainingSet:
-        return build_training_set(self.definition, self.readings, self.events)
+        return build_training_set(self.definition, self.history, self.seed)
 
     @cached_property
     def can_be_split(self) -> bool:
@@ -44,5 +48,4 @@ class TrainingContext:
     @cached_property
     def limits(self) -> list[Limit]:
         """From the rows that the risk model is fitted to, so that its other rows stay unseen."""
-        rows = self.split.all_but_test if self.data.trends else self.split.fit
-        return learn_limits(self.data, rows, self.seed)
+        return learn_limits(self.data, self.split.fitted(self.definition), self.seed)

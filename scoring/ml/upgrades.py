@@ -59,7 +59,7 @@ def report_from_format_1(report: Json) -> Json:
     notes = [*report["notes"], *risk.pop("notes", [])]
     life = (by_age and {"type": "age", **by_age}) or (by_trend and {"type": "trend", **by_trend})
     risk = _renamed(risk, look_back="retrospective")
-    return report | {"risk": risk or None, "life": life, "notes": notes}
+    return report | {"risk": risk or None, "life": life, "notes": notes, "is_converted": True}
 
 
 def _age_life(life: Json) -> Json:

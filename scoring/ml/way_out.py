@@ -27,6 +27,9 @@ def ways_out(definition: Definition, model: Model, values: Values) -> list[str]:
     seen = seen_channels(model)
     if not seen or model.past.span:
         return []
+    # The verdict may rest on what these values alone do not show, such as the machine's baseline.
+    if assess(definition, model, pd.DataFrame([values]))[0].band is Band.CLEAR:
+        return []
     options = list(_adjustments(definition, model, values, seen))
     if (age := definition.age_channel) in seen:
         renewal, renewed = definition.channels[age].renewal, {**values, age: seen[age].lowest}
@@ -72,5 +75,5 @@ def _adjustments(
 def _clears(
     definition: Definition, model: Model, values: Values, name: str, settings: list[float]
 ) -> list[bool]:
-    readings = pd.DataFrame({**values, name: settings})
+    readings = pd.DataFrame({**values, name: settings, "device": range(len(settings))})
     return [verdict.band is Band.CLEAR for verdict in assess(definition, model, readings)]

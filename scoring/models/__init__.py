@@ -1,5 +1,6 @@
 from scoring.models.assessments import BAND_CHOICES, Assessment, DeviceState, severity
 from scoring.models.baselines import DeviceBaseline, HealthyPeriod
+from scoring.models.pruning import PrunedReadings
 from scoring.models.rollups import Rollup
 from scoring.models.versions import ModelVersion
 
@@ -10,6 +11,7 @@ __all__ = [
     "DeviceState",
     "HealthyPeriod",
     "ModelVersion",
+    "PrunedReadings",
     "Rollup",
     "severity",
 ]

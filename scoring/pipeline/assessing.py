@@ -7,6 +7,7 @@ from fleet.models import MachineType
 from scoring.ml.assess import Verdict, assess
 from scoring.ml.model import Model
 from scoring.pipeline.baselines import with_baselines
+from scoring.pipeline.counter_origins import with_counter_origins
 from scoring.pipeline.previous_readings import with_previous_readings
 
 
@@ -19,4 +20,4 @@ def assess_in_context(
         readings = with_previous_readings(definition, readings, model.past)
         if model.anomaly:
             model = replace(model, anomaly=with_baselines(model.anomaly, readings["device"]))
-    return assess(definition, model, readings)
+    return assess(definition, model, with_counter_origins(definition, readings))

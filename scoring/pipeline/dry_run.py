@@ -1,5 +1,7 @@
 """Scores readings without storing them, for the `score` command and its REST call."""
 
+from itertools import count
+
 from django.db.models import QuerySet
 from msgspec.structs import astuple
 
@@ -29,12 +31,11 @@ def score_batch(
             f"Import its history, then run `forgewatch train --type {definition.key}`."
         )
     good = list(batch.good_rows())
+    devices = machine_type.devices.visible_to(actor) if actor else machine_type.devices.all()
+    are_lone = bool(served.model and served.model.takes_lone_readings)
     frame = readings_frame(
         definition,
-        _device_ids(
-            machine_type.devices.visible_to(actor) if actor else machine_type.devices.all(),
-            [row.device for row in good],
-        ),
+        _device_ids(devices, [row.device for row in good], are_lone),
         [row.time for row in good],
         [row.values for row in good],
         [row.waveforms for row in good],
@@ -47,10 +48,11 @@ def score_batch(
     return [(row.device, row.time, *astuple(verdicts[row.index])) for row in batch.rows]
 
 
-def _device_ids(devices: QuerySet[Device], names: list[str | None]) -> list[int]:
+def _device_ids(devices: QuerySet[Device], names: list[str | None], are_lone: bool) -> list[int]:
     """A device that is not stored gets a negative id, which no stored reading has."""
     ids: dict[str | None, int] = {name: -n for n, name in enumerate(dict.fromkeys(names), 1)}
     present = present_names(list(filter(None, ids)))
     stored = devices.in_bulk([*present.values()], field_name="name")
     ids.update({given: stored[name].pk for given, name in present.items() if name in stored})
-    return [ids[name] for name in names]
+    unused = count(-len(ids) - 1, -1)
+    return [next(unused) if are_lone and name is None else ids[name] for name in names]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fleet.models import Device
 from scoring.ml.features.inputs import Inputs, make_inputs
+from scoring.pipeline.counter_origins import with_counter_origins
 from scoring.pipeline.frames import readings_frame
 from scoring.pipeline.previous_readings import with_previous_readings
 from scoring.pipeline.registry import served_model
@@ -35,7 +36,7 @@ def explain_newest(device: Device) -> list[Factor]:
         return [_factor(inputs, column, None) for column in range(len(inputs.features))]
 
     frame = with_previous_readings(definition, frame, model.risk.past(model.definition))
-    inputs = model.batch_of(frame).inputs
+    inputs = model.batch_of(with_counter_origins(definition, frame)).inputs
     weights = model.risk.model.weights(inputs.values)[0]
     width = len(inputs.present.features)
     trends = width + np.argsort(-weights[width:])[:SHOWN_TRENDS]

@@ -20,7 +20,7 @@ from fleet.models.visibility import if_visible
 CHUNK_ROWS = 20_000  # Only this many readings exist as Python objects at a time.
 CHUNK_BYTES = 32 * 2**20  # Likewise, of waveforms.
 FIRST_WAVEFORM_ROWS = 32  # Their size is not known until some are loaded.
-MAX_READINGS_TO_LOAD = 500_000  # Bounds the memory of training and of studies.
+MAX_READINGS_TO_LOAD = 500_000  # Of healthy running, to learn baselines from.
 LONG_RUN = 5_000  # Devices are left out before any is cut shorter: lives and trends need a past.
 DEVICES_AT_A_TIME = 100
 NO_WAVEFORMS = msgspec.msgpack.encode({})
@@ -71,10 +71,10 @@ def load_keys(
 
 def load_readings(definition: Definition, readings: QuerySet[Reading]) -> pd.DataFrame:
     rows = readings.values_list("device", "time", Cast("values", TextField())).iterator(CHUNK_ROWS)
-    return _decoded(definition, rows)
+    return decoded(definition, rows)
 
 
-def _decoded(definition: Definition, rows: Iterator[Any]) -> pd.DataFrame:
+def decoded(definition: Definition, rows: Iterator[Any]) -> pd.DataFrame:
     """Each row is a device's id, a time, and the values as JSON."""
     frames = []
     while chunk := list(islice(rows, CHUNK_ROWS)):
@@ -85,14 +85,14 @@ def _decoded(definition: Definition, rows: Iterator[Any]) -> pd.DataFrame:
     )
 
 
-def stored_readings(
-    machine_type: MachineType, most: int | None = None, actor: Actor | None = None
+def sampled_readings(
+    machine_type: MachineType, room: int, actor: Actor | None = None
 ) -> pd.DataFrame:
     """All of them; or of a huge history, the newest readings of a sample of its devices.
 
     The sample takes no notice of failures, so their rate in it is still the fleet's.
     """
-    definition, room = machine_type.definition, most or MAX_READINGS_TO_LOAD
+    definition = machine_type.definition
     readings = Reading.objects.filter(device__machine_type=machine_type)
     reporting = machine_type.devices.exclude(newest_reading_time=None).order_by("name")
     if actor:
@@ -116,7 +116,7 @@ def _newest(definition: Definition, spans: list[Any], count: int) -> pd.DataFram
     """So many readings of each device, up to the end of its span."""
     columns = ["device_id", "time", "values"]
     rows = timeseries_sql.select_spans(Reading, columns, spans, before=count - 1)
-    return _decoded(definition, iter(sorted(rows, key=itemgetter(0, 1))))
+    return decoded(definition, iter(sorted(rows, key=itemgetter(0, 1))))
 
 
 def stored_events(machine_type: MachineType) -> pd.DataFrame:

@@ -91,27 +91,26 @@ def _cached(version_id: int, _created_at: datetime) -> Model | None:
 def add_version(
     machine_type: MachineType, model: Model, report: Report, **provenance: Any
 ) -> ModelVersion:
-    """Store a model. A type's first becomes active."""
+    """Store a model, without serving it."""
     with transaction.atomic():
         _lock(machine_type)
         latest = machine_type.model_versions.aggregate(number=Max("number", default=0))["number"]
-        version = machine_type.model_versions.create(
+        return machine_type.model_versions.create(
             number=latest + 1,
             content=zlib.compress(model.to_json()),
             report_json=msgspec.json.decode(msgspec.json.encode(report)),  # NaN becomes null.
             **provenance,
         )
-        if not latest:
-            activate(version)
-    return version
 
 
-def revise(version: ModelVersion, model: Model, origin: str) -> ModelVersion:
+def revise(
+    version: ModelVersion, model: Model, origin: str, report: Report | None = None
+) -> ModelVersion:
     """Serve the same fit with other thresholds. As a new version, so that verdicts name theirs."""
     revised = add_version(
         version.machine_type,
         model,
-        version.report,
+        report or version.report,
         origin=origin,
         seed=version.seed,
         data_digest=version.data_digest,

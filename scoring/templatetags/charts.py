@@ -32,3 +32,9 @@ def bars(title: str, pairs: Iterable[tuple[str, float]]) -> dict[str, Any]:
 def figure(value: object, spec: str = ",.0f") -> str:
     """A number in a Python format, or a dash for none."""
     return format(value, spec).replace("-", "−") if isinstance(value, int | float) else "–"
+
+
+@register.filter
+def threshold(risk: object) -> str:
+    """Where stop begins. Above 1, no risk makes an intervention pay."""
+    return "Never" if isinstance(risk, float) and risk > 1 else figure(risk, ".1%")

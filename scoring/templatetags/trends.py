@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django import template
 
 from fleet.definitions import Costs
@@ -11,3 +13,10 @@ register.filter("duration", wording.duration)
 @register.filter
 def cost_at(cut_off: CutOff, costs: Costs) -> float:
     return cut_off.cost(costs)
+
+
+@register.filter
+def hours(count: float | None) -> str:
+    if count is None:
+        return "–"
+    return wording.duration(timedelta(hours=count)) if count else "At the failure"

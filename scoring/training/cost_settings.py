@@ -15,6 +15,7 @@ from scoring.models import ModelVersion
 from scoring.pipeline import registry
 
 MAX_MONEY = 1e12
+CAUTION = "miss_rate", "review_budget", "wear_out_ceiling"
 
 
 def _money(label: str, least: float = 0) -> forms.FloatField:
@@ -80,7 +81,7 @@ class CostSettingsForm(forms.Form):
 
 
 def try_settings(version: ModelVersion, settings: CostSettingsForm) -> Model:
-    from scoring.ml.evaluation.savings import with_cost_settings  # Imports MAPIE.
+    from scoring.ml.evaluation.savings import with_cost_settings
 
     model = registry.load(version)
     return with_cost_settings(model, settings.written_into(model.type_source))
@@ -101,3 +102,25 @@ def readings_per_day(version: ModelVersion) -> float:
 
 def _share(percent: float) -> float:
     return round(percent / 100, 8)
+
+
+@transaction.atomic
+def activate_with_its_costs(version: ModelVersion) -> None:
+    """Costs that were saved with the model that is left go with it, or training would use them."""
+    machine_type, target = version.machine_type, registry.load(version)
+    left = registry.served_model(machine_type).model
+    now = _settings_of(machine_type.definition)
+    if left and _settings_of(left.definition) == now != _settings_of(target.definition):
+        document, earlier = (tomlkit.parse(s) for s in (machine_type.source, target.type_source))
+        if "costs" in earlier:
+            document["costs"] = earlier["costs"]
+        else:
+            document.pop("costs", None)
+        policy = target.definition.policy
+        document.setdefault("policy", {}).update({name: getattr(policy, name) for name in CAUTION})
+        load_type(tomlkit.dumps(document))
+    registry.activate(version)
+
+
+def _settings_of(definition: Definition) -> tuple[object, ...]:
+    return definition.costs, *(getattr(definition.policy, name) for name in CAUTION)

@@ -60,7 +60,7 @@ def risk_metrics(version: ModelVersion) -> RiskMetrics | None:
         **asdict(head.bands),
         **asdict(stop),
         promise=promise(head.bands),
-        readings=len(head.test.risk),
+        readings=head.test.readings,
         failures=stop.failures,
         failures_cleared=unclear.missed,
         observed_miss_rate=unclear.missed / stop.failures if stop.failures else None,

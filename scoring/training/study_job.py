@@ -4,12 +4,12 @@ import msgspec
 from django import forms
 from django.urls import reverse
 
-from fleet.jobs.progress import Progress
+from fleet.jobs.progress import Progress, part_of
 from fleet.jobs.runner import Done
 from fleet.models import Job, MachineType
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.evaluation.study import Study
-from scoring.pipeline import frames
+from scoring.training.stored_history import stored_history
 
 STUDY = "study"
 DEFAULT_SPLITS = 20
@@ -32,14 +32,14 @@ def run(job: Job, progress: Progress) -> Done:
     machine_type = MachineType.objects.get(jobs=job)
     splits, seed, quick = (job.parameters[name] for name in StudyForm.base_fields)
     progress(0, "Loading the history")
-    readings = frames.stored_readings(machine_type)
-    if readings.empty:
-        raise CannotLearnError("There are no readings of this type yet. Import some first.")
-    context = TrainingContext(machine_type.definition, readings, frames.stored_events(machine_type))
-    checked_split(context)
+    with stored_history(machine_type) as history:
+        if not history.extent.readings:
+            raise CannotLearnError("There are no readings of this type yet. Import some first.")
+        context = TrainingContext(machine_type.definition, history)
+        checked_split(context)
     start = 0 if quick else 0.5
-    standings = [] if quick else compare_methods(context.data, seed, _part(progress, 0, start))
-    stability = study_stability(context.data, splits, seed, _part(progress, start, 1))
+    standings = [] if quick else compare_methods(context.data, seed, part_of(progress, 0, start))
+    stability = study_stability(context.data, splits, seed, part_of(progress, start, 1))
     lines = [
         *(f"{each.method}: average precision {each.average_precision:.3f}." for each in standings),
         f"The chosen threshold beat 0.5 in {stability.wins} of {splits} splits and lost in "
@@ -51,7 +51,3 @@ def run(job: Job, progress: Progress) -> Done:
 
 def study_of(job: Job) -> Study:
     return msgspec.convert(job.result, Study)
-
-
-def _part(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share, step: progress(start + share * (end - start), step)

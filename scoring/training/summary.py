@@ -7,6 +7,7 @@ from scoring.ml.report import Report
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.head import Bands, RiskHead
 from scoring.training.anomaly_summary import anomaly_lines
+from scoring.training.reliance import reliance
 
 
 def summarise(model: Model, report: Report) -> list[str]:
@@ -20,7 +21,7 @@ def summarise(model: Model, report: Report) -> list[str]:
         lines += [promise(model.risk.bands), _observed(model.risk)]
     if model.anomaly and report.anomaly:
         lines += anomaly_lines(model.anomaly, report.anomaly, model.definition)
-    return [*lines, *report.notes]
+    return [*lines, *report.notes, reliance(report, model.definition.costs)]
 
 
 def promise(bands: Bands) -> str:

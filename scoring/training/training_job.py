@@ -1,52 +1,65 @@
 """The training job: from stored history to a stored model version."""
 
-import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import timedelta
 
 import pandas as pd
 from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
+from msgspec.structs import replace
 
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
 from fleet.models import Job, MachineType
+from scoring.ml.features.history import History
+from scoring.ml.model import Model
+from scoring.ml.report import Report
 from scoring.models import ModelVersion
-from scoring.pipeline import frames, registry
+from scoring.pipeline import registry
 from scoring.training import anomaly_settings, mlflow_logging
+from scoring.training.stored_history import digest_of, stored_history
 from scoring.training.summary import summarise
 
 TRAINING, RETRAINING = "training", "retraining"
+RETRY_UPGRADE_AFTER = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class _HealthyReadings:
+    """Loaded afresh for each pass, since waveforms may not fit in memory."""
+
+    machine_type: MachineType
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return iter(anomaly_settings.plan(self.machine_type, None).healthy or ())
 
 
 def run(job: Job, progress: Progress) -> Done:
-    # These take seconds to import, which only training should pay.
-    from scoring.ml.evaluation.promotion import should_promote
-    from scoring.ml.training import train
+    from scoring.ml.training import train_on  # It takes seconds to import.
 
     machine_type = MachineType.objects.get(jobs=job)
-    seed = job.parameters.get("seed", 0)
-    progress(0, "Loading the history")
-    readings, events = frames.stored_readings(machine_type), frames.stored_events(machine_type)
-    digest = _digest(machine_type, readings, events)
-    if job.kind == RETRAINING and machine_type.model_versions.filter(data_digest=digest).exists():
-        return Done("Nothing has changed since the last training.")
-
-    plan = anomaly_settings.plan(machine_type, job.parameters.get("detector"))
-    model, report = train(machine_type.source, readings, events, seed, progress, plan)
-    if len(readings) == frames.MAX_READINGS_TO_LOAD:
-        report.notes.append("That is the most that training loads; it took the newest.")
-    activates = job.parameters.get("activate", False)
+    seed, activates = job.parameters.get("seed", 0), job.parameters.get("activate", False)
     origin = f"Trained by {job.requested_by}." if job.requested_by else "Trained by a command."
-    if job.kind == RETRAINING:
-        champion = machine_type.model_versions.get(is_active=True)
-        saw_until = champion.data_until or champion.created_at
-        activates, why = should_promote(
-            registry.load(champion), model, readings, events, saw_until, seed
-        )
-        outcome = "replaced" if activates else "did not replace"
-        origin = f"Retrained on schedule. It {outcome} model {champion.number}: {why}."
+    progress(0, "Loading the history")
+    with stored_history(machine_type) as history:
+        digest = digest_of(machine_type, history)
+        if (
+            job.kind == RETRAINING
+            and machine_type.model_versions.filter(data_digest=digest).exists()
+        ):
+            return Done("Nothing has changed since the last training.")
+        plan = anomaly_settings.plan(machine_type, job.parameters.get("detector"))
+        plan = plan._replace(healthy=_HealthyReadings(machine_type))
+        model, report = train_on(machine_type.source, history, seed, progress, plan)
+        if job.kind == RETRAINING:
+            champion = machine_type.model_versions.get(is_active=True)
+            activates, why = _should_replace(champion, model, report, history, seed)
+            outcome = "replaced" if activates else "did not replace"
+            origin = f"Retrained on schedule. It {outcome} model {champion.number}: {why}."
+        until = history.extent.last.to_pydatetime()
 
     with transaction.atomic():
         progress(1, "Storing the model")
@@ -58,31 +71,61 @@ def run(job: Job, progress: Progress) -> Done:
             origin=origin,
             seed=seed,
             data_digest=digest,
-            data_until=readings["time"].max().to_pydatetime(),
+            data_until=until,
         )
-        if activates and not version.is_active:
-            registry.activate(version)
-    standing = "is active" if version.is_active else "is stored; the active model stays"
-    lines = [
-        f"{version} {standing}.",
-        *summarise(model, version.report),
-        *mlflow_logging.log_run(version),
-    ]
+        standing = _put_in_service(version, model, activates)
+    lines = [f"{version} {standing}.", *summarise(model, report), *mlflow_logging.log_run(version)]
     return Done("\n".join(lines), {"model": version.pk}, version.get_absolute_url())
 
 
 def request_due_retraining() -> None:
-    """Only risk models: one that learns what is normal must not drift along with a slow fault."""
+    """Only risk models: one that learns what is normal must not drift along with a slow fault.
+
+    A model of an earlier release is trained again at once, from the same healthy periods.
+    """
     for version in ModelVersion.objects.filter(is_active=True).select_related("machine_type"):
-        machine_type = version.machine_type
-        days = machine_type.definition.policy.retrain_days
+        machine_type, now = version.machine_type, timezone.now()
+        if not (days := machine_type.definition.policy.retrain_days):
+            continue
         trainings = machine_type.jobs.filter(kind__in=[TRAINING, RETRAINING])
         last = trainings.aggregate(last=Max("created_at"))["last"] or version.created_at
-        if days and version.report.risk and timezone.now() - last > timedelta(days):
+        is_due = version.report.risk and now - last > timedelta(days)
+        newest = machine_type.model_versions.latest("number")
+        if is_due or (newest.report.is_converted and now - last > RETRY_UPGRADE_AFTER):
             runner.request(RETRAINING, machine_type)
 
 
-def _digest(machine_type: MachineType, *tables: pd.DataFrame) -> str:
-    """Changes with any value, but not with the order of the rows."""
-    sums = [int(pd.util.hash_pandas_object(t, index=False).sum()) if len(t) else 0 for t in tables]
-    return hashlib.sha256(repr([machine_type.source, sums]).encode()).hexdigest()
+def _should_replace(
+    champion: ModelVersion, model: Model, report: Report, history: History, seed: int
+) -> tuple[bool, str]:
+    from scoring.ml.evaluation.promotion import should_promote
+
+    if report.replay and not report.replay.beats_the_rule(model.definition.costs):
+        return False, "in the replay it did not beat a single threshold"
+    old = registry.load(champion)
+    if champion.report.is_converted:
+        if (old.risk and not model.risk) or (old.anomaly and not model.anomaly):
+            return False, "the history that is left does not support all that the old model does"
+        return True, "an earlier version of forgewatch had trained that"
+    return should_promote(old, model, history, champion.data_until or champion.created_at, seed)
+
+
+def _put_in_service(version: ModelVersion, model: Model, is_wanted: bool) -> str:
+    """A type with no model gets this one, but without a risk head that a threshold clearly beat."""
+    if not is_wanted and registry.served_model(version.machine_type).model:
+        return "is stored; the active model stays"
+    replay = version.report.replay
+    if is_wanted or not (
+        model.anomaly and replay and replay.loses_to_the_rule(model.definition.costs)
+    ):
+        registry.activate(version)
+        return "is active"
+    origin = (
+        f"Model {version.number} without its risk of failure, which lost to a single threshold."
+    )
+    report = replace(version.report, risk=None, replay=None)
+    reduced = registry.revise(version, replace(model, risk=None), origin, report)
+    return (
+        "is stored, but a single threshold did better. "
+        f"Model {reduced.number}, without its risk of failure, is active"
+    )

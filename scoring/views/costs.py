@@ -57,7 +57,7 @@ def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
 
     head, now = risk_head(proposed), risk_head(registry.load(version))
     definition, per_day = proposed.definition, readings_per_day(version)
-    days = max(1, len(head.test.risk)) / per_day
+    days = max(1, head.test.readings) / per_day
     intervals = version.report.risk.fixed_intervals if version.report.risk else []
 
     def effect(judge: RiskHead) -> dict[str, Any]:
@@ -74,8 +74,9 @@ def _preview(version: ModelVersion, proposed: Model) -> dict[str, Any]:
     alternatives = savings.savings_per_reading(head, definition, intervals)
     return {
         "effects": [effect(now), effect(head)],
+        "never_pays": definition.costs.break_even_risk >= 1,
         "promise": promise(head.bands),
-        "held_out": len(head.test.risk),
+        "held_out": head.test.readings,
         "per_day": per_day,
         "alternatives": [(name, saving * per_day) for name, saving in alternatives.items()],
         "efficacies": savings.EFFICACIES,

@@ -16,7 +16,7 @@ from fleet.text.wording import duration, number
 from scoring.charts.spec import Chart, Series
 from scoring.ml.evaluation.data_profile import EARLY_READINGS, Profile, profile
 from scoring.ml.features.inputs import Feature
-from scoring.pipeline.frames import stored_events, stored_readings
+from scoring.pipeline.frames import sampled_readings, stored_events
 
 MAX_VALUES = 2_500_000  # Readings times channels. Past it, a sample is profiled.
 MAX_READINGS = 150_000
@@ -36,7 +36,7 @@ def profile_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
     definition = machine_type.definition
     room = min(MAX_READINGS, MAX_VALUES // len(definition.channels))
-    frame = stored_readings(machine_type, room, request.user.actor)
+    frame = sampled_readings(machine_type, room, request.user.actor)
     context: dict[str, Any] = {"machine_type": machine_type, "is_partial": len(frame) == room}
     if len(frame):
         found = profile(definition, frame, stored_events(machine_type))

@@ -8,6 +8,7 @@ from fleet.access.pages import PageRequest, requires
 from fleet.models import Job
 from fleet.models.roles import Ability
 from scoring.charts import model_report
+from scoring.charts.replay import replay_timeline
 from scoring.charts.spec import Chart
 from scoring.ml.life.report import AgeLifeReport
 from scoring.ml.model import Model
@@ -17,6 +18,7 @@ from scoring.models import ModelVersion
 from scoring.pipeline import registry
 from scoring.training.drift import profile_channels
 from scoring.training.metrics import risk_metrics
+from scoring.training.reliance import false_alert_rate, reliance
 from scoring.training.study_job import STUDY, study_of
 
 SHOWN_TERMS = 24
@@ -34,6 +36,11 @@ def report(request: PageRequest, pk: int) -> HttpResponse:
         "report": found,
         "charts": list(_charts(version, model)),
     }
+    context["reliance"] = reliance(found, context["definition"].costs)
+    if replay := found.replay:
+        scores = filter(None, [replay.stop, replay.any_alert, replay.rule, replay.boosting])
+        context["scores"] = [(s, false_alert_rate(replay, s.false_alerts)) for s in scores]
+        context["timeline"] = replay_timeline(replay, request.user.actor)
     if found.risk:
         context |= {
             "balance": [
@@ -59,8 +66,8 @@ def _charts(version: ModelVersion, model: Model | None) -> Iterator[Chart]:
         yield from model_report.quality_charts(risk.quality)
     if model and model.risk:
         yield model_report.saving_chart(model.risk, model.definition.costs)
-    if isinstance(life, AgeLifeReport) and life.survival:
-        yield model_report.survival_chart(life.survival, version.machine_type.definition.life_unit)
+    if isinstance(life, AgeLifeReport) and life.curves:
+        yield model_report.survival_chart(life.curves, version.machine_type.definition.life_unit)
     if risk and (study := _latest_study(version)):
         yield model_report.advantage_chart(study_of(study).stability.trials)
 

@@ -14,6 +14,7 @@ from fleet.views.responses import page_of
 from scoring.models import ModelVersion
 from scoring.pipeline import registry
 from scoring.training import training_job
+from scoring.training.cost_settings import activate_with_its_costs
 from scoring.training.drift import profile_channels
 from scoring.training.metrics import risk_metrics
 from scoring.training.study_job import StudyForm
@@ -66,6 +67,6 @@ def train(request: PageRequest, key: str) -> HttpResponse:
 @requires(Ability.ADMINISTER)
 def activate(request: PageRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(ModelVersion, pk=pk)
-    registry.activate(version)
+    activate_with_its_costs(version)
     messages.success(request, f"{version} is active.")
     return redirect("type-models", version.machine_type.key)

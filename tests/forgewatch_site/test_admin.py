@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.urls import reverse
 
 from fleet.models import Device, MachineType, Reading, Token, User
+from scoring.ml.report import Report
 from scoring.pipeline import registry
 from tests.plant import OVERSTRAINED, PUMP_SOURCE, reading, send
 
@@ -45,7 +46,7 @@ def test_a_person_can_be_added(signed_in):
 def test_training_is_started_and_a_model_activated(signed_in, trained_mill_type, mill_model):
     form = {"action": "train", "_selected_action": trained_mill_type.pk}
     assert "Waiting." in signed_in().post("/admin/fleet/machinetype/", form, follow=True).text
-    second = registry.add_version(trained_mill_type, mill_model, {})
+    second = registry.add_version(trained_mill_type, mill_model, Report(readings=1, devices=1))
     form = {"action": "activate", "_selected_action": second.pk}
     signed_in().post("/admin/scoring/modelversion/", form)
     assert registry.served_model(trained_mill_type).version_id == second.pk

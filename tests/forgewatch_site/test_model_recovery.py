@@ -77,7 +77,7 @@ def test_pages_open_and_a_damaged_model_cannot_be_activated(signed_in, api, vers
 def test_it_is_reported_retrained_once_and_its_readings_scored_again(
     version, mill_training, monkeypatch, django_capture_on_commit_callbacks
 ):
-    monkeypatch.setattr("scoring.ml.training.train", lambda *_, **__: mill_training)
+    monkeypatch.setattr("scoring.ml.training.train_on", lambda *_, **__: mill_training)
     recover_models()
     assert not Job.objects.exists()
 
@@ -85,7 +85,7 @@ def test_it_is_reported_retrained_once_and_its_readings_scored_again(
     send(version.machine_type, reading())
     recover_models()
     assert Health.now().damaged_types == ["cnc-mill"]
-    Job.objects.update(parameters={"activate": True, "seed": 0})  # So a repeat would be a new job.
+    Job.objects.update(parameters={"seed": 0})  # So a repeat would be a new job.
     recover_models()
     with django_capture_on_commit_callbacks(execute=True):
         runner.run_waiting()

@@ -9,10 +9,9 @@ from tests.plant import LONG_AGO, reading, send
 @pytest.mark.parametrize(
     ("most", "long_run", "devices", "each"), [(120, 5, 6, 20), (60, 5, 6, 10), (30, 15, 2, 15)]
 )
-def test_training_loads_the_newest_readings_within_a_bound(
+def test_the_data_profile_loads_the_newest_readings_within_a_bound(
     pump_type, monkeypatch, most, long_run, devices, each
 ):
-    monkeypatch.setattr(frames, "MAX_READINGS_TO_LOAD", most)
     monkeypatch.setattr(frames, "LONG_RUN", long_run)
     send(
         pump_type,
@@ -22,5 +21,5 @@ def test_training_loads_the_newest_readings_within_a_bound(
             for minute in range(20)
         ),
     )
-    heats = frames.stored_readings(pump_type).groupby("device")["heat"].agg(sorted)
+    heats = frames.sampled_readings(pump_type, most).groupby("device")["heat"].agg(sorted)
     assert heats.tolist() == [list(range(40 - each, 40))] * devices

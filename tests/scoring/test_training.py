@@ -5,6 +5,7 @@ from fleet.jobs import runner
 from fleet.models import Job
 from fleet.tasks import run_jobs
 from fleet.validation.errors import InputError
+from scoring.ml.features.history import History
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.training import train_risk
 from scoring.ml.training_context import TrainingContext
@@ -43,8 +44,10 @@ def test_a_failed_job_says_why_and_the_active_model_stays(trained_mill_type):
 def test_a_history_that_cannot_teach_says_what_it_lacks():
     readings, events = simulated_history(devices=1)
     with pytest.raises(InputError, match="needs 10 recorded failures"):
-        train_risk(TrainingContext(MILL, readings, events[:0]))
+        train_risk(TrainingContext(MILL, History.of(MILL, readings, events[:0])))
     with pytest.raises(InputError, match="100 healthy readings"):
-        train_risk(TrainingContext(MILL, readings[readings["failure"] == 1], events))
+        train_risk(
+            TrainingContext(MILL, History.of(MILL, readings[readings["failure"] == 1], events))
+        )
     with pytest.raises(InputError, match="constant"):
-        train_risk(TrainingContext(MILL, readings.assign(**HEALTHY), events))
+        train_risk(TrainingContext(MILL, History.of(MILL, readings.assign(**HEALTHY), events)))

@@ -28,7 +28,8 @@ from tests.plant import reading, send
 
 def trained(source, training):
     machine_type, (model, report) = load_type(source)[0], training()
-    return machine_type, registry.add_version(machine_type, model, report)
+    registry.activate(version := registry.add_version(machine_type, model, report))
+    return machine_type, version
 
 
 def records(readings):

@@ -9,6 +9,7 @@ from fleet.assets.machine_types import load_type
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.storage.gateway import receive
 from fleet.models import Device, PendingScore
+from scoring.ml.report import Report
 from scoring.models import Assessment, DeviceState
 from scoring.pipeline import leases, registry
 from scoring.pipeline.assessing import assess_in_context
@@ -96,7 +97,7 @@ def test_one_devices_trouble_holds_up_no_other_of_its_type(pump_type):
 def test_the_first_model_scores_what_came_before_it(mill_type, mill_model):
     send(mill_type, reading(time=minutes_ago(9)), reading(OVERSTRAINED))
     assert bands() == ["unknown", "unknown"]
-    registry.add_version(mill_type, mill_model, {})
+    registry.activate(registry.add_version(mill_type, mill_model, Report(readings=1, devices=1)))
     send(mill_type)
     assert bands() == ["clear", "stop"]
     assert Device.objects.get().alerts.get().band == "stop"

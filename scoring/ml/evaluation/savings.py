@@ -25,11 +25,14 @@ class Scenario(NamedTuple):
 def with_cost_settings(model: Model, type_source: str) -> Model:
     """The same fit, with bands and budgets for the costs and policy of `type_source`."""
     model = replace(model, type_source=type_source)
-    costs, policy = model.definition.costs, model.definition.policy
-    if model.risk:
-        model.risk = replace(model.risk, bands=choose_bands(model.risk.calibration, costs, policy))
+    if head := model.risk:
+        taken = model.anomaly.choice.rate if model.anomaly else 0
+        bands = choose_bands(
+            head.calibration, head.cuts, head.model.limits, model.definition, taken
+        )
+        model.risk = replace(head, bands=bands)
     if model.life:
-        model.life = replace(model.life, ceiling=policy.wear_out_ceiling)
+        model.life = replace(model.life, ceiling=model.definition.policy.wear_out_ceiling)
     return model
 
 
@@ -48,7 +51,7 @@ def savings_per_reading(
     head: RiskHead, definition: Definition, intervals: list[FixedInterval]
 ) -> dict[str, float]:
     """Each way of working, against running with no model."""
-    costs, readings = definition.costs, max(1, len(head.test.risk))
+    costs, readings = definition.costs, max(1, head.test.readings)
     thresholds = {"This model": head.bands.stop_at, "This model, stopping at 50%": 0.5}
     savings = {
         name: Outcome.at(threshold, head.test).saving(costs) / readings

@@ -1,11 +1,10 @@
 """Asks whether the chosen threshold pays on fresh splits, or only on a lucky one."""
 
 import statistics
-from collections.abc import Callable
 
 from fleet.jobs.progress import Progress
 from scoring.ml.evaluation.study import SplitResult, Stability
-from scoring.ml.features.splits import Split, three_way
+from scoring.ml.features.splits import three_way
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.risk.costs import Outcome, savings_by_threshold
 from scoring.ml.risk.fitting import fit_risk
@@ -17,13 +16,11 @@ def study_stability(
     splits: int,
     seed: int,
     progress: Progress,
-    split: Callable[[TrainingSet, int], Split] = three_way,
-    fit: Callable[[TrainingSet, Split, int], RiskHead] = fit_risk,
 ) -> Stability:
     trials = []
     for number in range(splits):
         progress(number / splits, f"Split {number + 1} of {splits}")
-        head = fit(data, split(data, seed + number), seed + number)
+        head = fit_risk(data, three_way(data, seed + number), seed + number).head
         trials.append(_result(data, head, seed + number))
     advantages = [trial.advantage for trial in trials]
     return Stability(

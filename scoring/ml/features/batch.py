@@ -8,7 +8,7 @@ import pandas as pd
 
 from fleet.definitions import Definition
 from scoring.ml.core.arrays import Ints
-from scoring.ml.features.inputs import Inputs, make_inputs, wanted_rows
+from scoring.ml.features.inputs import Inputs, counted_since_repair, make_inputs, wanted_rows
 from scoring.ml.features.trends import Trends
 
 
@@ -41,6 +41,11 @@ class FeatureBatch:
     @cached_property
     def inputs(self) -> Inputs:
         """Of the wanted rows, with their history features."""
+        is_all = len(self.wanted) == len(self.frame)
         if self.trends:
-            return self.trends.inputs(self.definition, self.readings, self.all_rows)
-        return self.all_rows if len(self.wanted) == len(self.frame) else self.all_rows[self.wanted]
+            inputs = self.trends.inputs(self.definition, self.readings, self.all_rows)
+        else:
+            inputs = self.all_rows if is_all else self.all_rows[self.wanted]
+        if not self.definition.counters:
+            return inputs
+        return counted_since_repair(self.definition, inputs, self.frame.iloc[self.wanted])

@@ -12,13 +12,25 @@ AGE_RESET_SHARE = 0.9  # An age below this share of the one before is a reset, n
 
 def number_lives(definition: Definition, readings: pd.DataFrame) -> Ints:
     """Counts up at each new device, renewal or reset of age. The rows must be sorted."""
-    starts = readings["device"].ne(readings["device"].shift())
+    resets = age_resets(definition, readings)
+    starts = readings["device"].ne(readings["device"].shift()) | resets
     if "renewed_at" in readings and readings["renewed_at"].notna().any():
-        starts |= readings["renewed_at"] >= readings["time"].shift()
-    if definition.age_channel and definition.age_channel in readings:
-        age = readings[definition.age_channel].astype(float).groupby(starts.cumsum()).ffill()
-        starts |= age < AGE_RESET_SHARE * age.shift()
+        renewed, before = readings["renewed_at"], readings["time"].shift()
+        # A reading at the very time of a renewal is of the old life, unless its age says otherwise.
+        starts |= (renewed > before) | ((renewed == before) & ~resets.shift(fill_value=False))
     return starts.cumsum().to_numpy() - 1
+
+
+def age_resets(definition: Definition, readings: pd.DataFrame) -> "pd.Series[bool]":
+    """The readings whose age has started again. The rows must be sorted."""
+    if definition.age_channel not in readings:
+        return pd.Series(False, readings.index)
+    starts = readings["device"].ne(readings["device"].shift())
+    first = starts
+    if "renewed_at" in readings and readings["renewed_at"].notna().any():
+        starts = starts | (readings["renewed_at"] >= readings["time"].shift())
+    age = readings[definition.age_channel].astype(float).groupby(starts.cumsum()).ffill()
+    return (age < AGE_RESET_SHARE * age.shift()) & ~first
 
 
 def note_renewals(readings: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import pandas as pd
 from fleet.definitions import Definition, formulas
 from fleet.text.wording import amount, duration, number
 from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.features.counters import origin_column, since_repair
 
 
 @dataclass(frozen=True)
@@ -181,3 +182,14 @@ def _encode(column: "pd.Series[float]", categories: tuple[str, ...]) -> Floats:
     places, present = pd.factorize(column.to_numpy())  # A missing value's place is -1.
     codes = [categories.index(v) if v in categories else len(categories) for v in present]
     return np.array([*codes, np.nan])[places]
+
+
+def counted_since_repair(definition: Definition, inputs: Inputs, readings: pd.DataFrame) -> Inputs:
+    """The same, with each counter from its last repair. `readings` are those of its rows."""
+    if not (counters := [name for name in definition.counters if origin_column(name) in readings]):
+        return inputs
+    counted = Inputs(inputs.features, inputs.values.copy(order="F"), inputs.reaches)
+    for name in counters:
+        column = counted.values[:, counted.position[name]]
+        column[:] = since_repair(name, column, readings)
+    return counted

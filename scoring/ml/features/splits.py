@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
+from fleet.definitions import Definition
 from scoring.ml.core.arrays import Ints
 from scoring.ml.features.training_set import TrainingSet
 
@@ -31,11 +32,14 @@ class Split(NamedTuple):
     def all_but_test(self) -> Ints:
         return np.union1d(self.fit, self.calibrate)
 
+    def fitted(self, definition: Definition) -> Ints:
+        """What the risk model is fitted to. Where failures have run-ups, folds calibrate it."""
+        return self.all_but_test if definition.has_run_ups else self.fit
+
 
 def group_rows(data: TrainingSet) -> Grouping:
     """The largest unit of which there are enough: devices, lives, or else blocks of time."""
-    is_serial = data.definition.horizon or data.definition.history
-    enough = ENOUGH_RUN_UPS if is_serial else ENOUGH_GROUPS
+    enough = ENOUGH_RUN_UPS if data.definition.has_run_ups else ENOUGH_GROUPS
     for grouping in Grouping("device", data.device), Grouping("life", data.life):
         if len(np.unique(grouping.groups[data.label])) >= enough:
             return grouping

@@ -1,30 +1,38 @@
-"""Lines readings up with life events: which ended in a failure, and which share a life."""
+"""What the risk and life heads learn from: every failure, and a weighted sample of the rest."""
 
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import SeriesGroupBy
 
 from fleet.definitions import Definition
 from scoring.ml.core.arrays import Floats, Ints, Mask
-from scoring.ml.features.events import last_event, next_event, note_renewals, number_lives
-from scoring.ml.features.inputs import Inputs, make_inputs
+from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.events import note_renewals
+from scoring.ml.features.history import History
+from scoring.ml.features.inputs import Inputs, features_of, make_inputs, wanted_rows
+from scoring.ml.features.labels import Labels, label_readings
+from scoring.ml.features.sampling import equally_weighted, evenly_from_the_end, with_extremes
 from scoring.ml.features.trend_selection import choose_trends
 from scoring.ml.features.trends import Trends
 
 SECONDS_A_DAY = 86_400
+MAX_ROWS = 400_000
+MAX_CELLS = 25_000_000  # Rows times features. It bounds the memory of training and of studies.
+MIN_RUN_UP_ROWS = 10
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """What training learns from. Rows are sorted by device, then time."""
+    """Rows are sorted by device, then time."""
 
     definition: Definition
     readings: pd.DataFrame
     inputs: Inputs
+    trends: Trends | None  # How the history features among the inputs were made.
+    stride: int  # One in so many healthy readings is here; 1 if all are.
     device: Ints
     life: Ints
     failed: Mask  # The last reading at or before a failure.
@@ -33,72 +41,107 @@ class TrainingSet:
     episode: Ints  # Rows that one alert would cover: a failure's run-up, or a healthy horizon.
     lead: Floats  # Where the label is true, the seconds until that failure.
     run: Ints  # Running that no failure, work or new life interrupts; -1 while broken.
-    trends: Trends | None  # How the history features among the inputs were made.
+    weight: Floats  # The readings that each known row stands for.
+    episode_share: Floats  # Likewise, the episodes.
+    is_typical: Mask  # Drawn whatever its values and label, or else a run's first or last.
+
+    @property
+    def is_timely(self) -> Mask:
+        """An alert at this reading would leave time to act on its failure."""
+        return self.lead >= self.definition.least_warning.total_seconds()
+
+    @property
+    def healthy_readings(self) -> int:
+        return round(self.weight[self.known & ~self.label].sum())
 
     def without_trends(self) -> "TrainingSet":
         return replace(self, inputs=self.inputs.present)
 
+    def unweighted(self, rows: Ints, seed: int) -> tuple[Ints, float]:
+        """Some of these known rows, and what to add to the log-odds of a plain fit to them."""
+        random, label = np.random.default_rng(seed), self.label[rows]
+        failing, each_failing = equally_weighted(self.weight[rows] * label, random)
+        healthy, each_healthy = equally_weighted(self.weight[rows] * ~label, random)
+        return rows[failing | healthy], float(np.log(each_failing / each_healthy))
 
-def build_training_set(
-    definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
-) -> TrainingSet:
-    readings = note_renewals(readings.sort_values(["device", "time"], ignore_index=True), events)
-    device = pd.factorize(readings["device"])[0]
-    inputs = make_inputs(definition, readings)
-    trends = choose_trends(definition, definition.history, inputs) if definition.history else None
-    if trends:
-        inputs = trends.inputs(definition, readings, inputs)
-    life = number_lives(definition, readings)
-    time = readings["time"]
-    reach = definition.horizon or definition.late_after
 
-    def leads_to(event: "pd.Series[pd.Timestamp]") -> tuple[Mask, Mask]:
-        """The rows within reach of the event, and the last of them."""
-        near = ((event - time) <= reach).to_numpy()
-        is_last = event.ne(event.shift(-1)).to_numpy() | (device != np.append(device[1:], -1))
-        return near, near & is_last
+def build_training_set(definition: Definition, history: History, seed: int = 0) -> TrainingSet:
+    random, count = np.random.default_rng(seed), history.extent.readings
+    trends = None
+    if definition.history:
+        trends = choose_trends(definition, definition.history, _survey(definition, history, random))
+    features = trends.features(definition) if trends else features_of(definition)
+    room = min(MAX_ROWS, MAX_CELLS // max(1, len(features)))
+    # A sample leaves half of the room to run-ups and extremes.
+    stride = 1 if count <= room else ceil(2 * count / room)
+    failures = max(1, int((history.events["kind"] == "failure").sum()))
+    run_up_rows = count if stride == 1 else max(MIN_RUN_UP_ROWS, room // 3 // failures)
 
-    failure = next_event(readings, events, "failure")
-    work = next_event(readings, events, "repair", "renewal", "averted")
-    next_life = time.shift(-1).where(np.diff(device, append=-1) == 0).groupby(life)
-    label, failed = leads_to(
-        failure.mask((work < failure) | (next_life.transform("last", skipna=False) <= failure))
+    frames, values, columns = [], [], []
+    offset = 0
+    for part in history:
+        part = note_renewals(
+            part.sort_values(["device", "time"], ignore_index=True), history.events
+        )
+        labels = label_readings(definition, part, history.events)
+        taken, sample = _sample(definition, part, labels, stride, run_up_rows, random)
+        for name in "life", "episode", "run":  # Numbers must differ from part to part.
+            sample[name] = np.where(sample[name] < 0, -1, sample[name] + offset)
+        offset += len(part)
+        values.append(
+            FeatureBatch(definition, trends, part.assign(is_context=~taken)).inputs.values
+        )
+        frames.append(part[taken].drop(columns="is_context", errors="ignore"))
+        columns.append({name: column[taken] for name, column in sample.items()})
+
+    readings = pd.concat(frames, ignore_index=True)
+    joined = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
+    data = TrainingSet(
+        definition,
+        readings,
+        Inputs(features, values[0] if len(values) == 1 else np.concatenate(values)),
+        trends,
+        stride,
+        device=pd.factorize(readings["device"])[0],
+        **joined,
     )
-    before_work, last_before_work = leads_to(work)
-    run = _numbered(time.groupby([life, failure, work], dropna=False, sort=False))
-    if definition.horizon is None:
-        before_averted, _ = leads_to(next_event(readings, events, "averted"))
-        label, hidden, episode = failed, last_before_work | before_averted, np.arange(len(failed))
-    else:
-        broken = _aftermath(readings, events, life, failed, reach)
-        label, failed, run = label & ~broken, failed & ~broken, np.where(broken, -1, run)
-        watched_for = time.groupby(life).transform("max") - time
-        hidden = before_work | broken | (watched_for < reach).to_numpy()
-        stretch = failure.where(label, time.dt.floor(pd.Timedelta(reach)))
-        episode = _numbered(time.groupby([device, label, stretch]))
-    known, lead = label | ~hidden, (failure - time).dt.total_seconds().where(label).to_numpy()
-    return TrainingSet(
-        definition, readings, inputs, device, life, failed, label, known, episode, lead, run, trends
-    )
+    # Pruning keeps the run-ups to failures, so the healthy readings left stand for those gone.
+    factor = np.where(data.label, 1, 1 + history.pruned / max(1, data.healthy_readings))
+    return replace(data, weight=data.weight * factor, episode_share=data.episode_share * factor)
 
 
-def _numbered(groups: "SeriesGroupBy[Any, Any]") -> Ints:
-    return np.asarray(groups.ngroup(), dtype=np.intp)
+def _survey(definition: Definition, history: History, random: np.random.Generator) -> Inputs:
+    """Enough readings to choose trends from."""
+    features = features_of(definition)
+    stride = ceil(history.extent.readings / min(MAX_ROWS, MAX_CELLS // max(1, len(features))))
+    values = []
+    for part in history:
+        own = make_inputs(
+            definition, part[wanted_rows(part)].sort_values(["device", "time"])
+        ).values
+        values.append(own[with_extremes(own, random.random(len(own)) * stride < 1, stride) > 0])
+    return Inputs(features, np.concatenate(values))
 
 
-def _aftermath(
-    readings: pd.DataFrame, events: pd.DataFrame, life: Ints, failed: Mask, horizon: timedelta
-) -> Mask:
-    """Readings of a machine that has failed and not been mended: neither healthy nor a warning.
-
-    Where most failures end a life, the odd machine that reports on is still broken. Elsewhere
-    machines evidently recover with no work logged, so only one horizon is set aside.
-    """
-    failure = last_event(readings, events, "failure")
-    mended = last_event(readings, events, "repair", "renewal") >= failure
-    life_start = readings["time"].groupby(life).transform("min")
-    broken = (failure >= life_start) & ~mended
-    ends_life = np.diff(life, append=-1) != 0
-    if 2 * np.count_nonzero(failed & ends_life) <= np.count_nonzero(failed):
-        broken &= readings["time"] - failure <= horizon
-    return broken.to_numpy()
+def _sample(
+    definition: Definition,
+    part: pd.DataFrame,
+    labels: Labels,
+    stride: int,
+    run_up_rows: int,
+    random: np.random.Generator,
+) -> tuple[Mask, dict[str, Any]]:
+    """The rows to keep, and for all rows the columns of a training set."""
+    is_drawn = random.random(len(part)) * stride < 1
+    weight = with_extremes(make_inputs(definition, part).values, is_drawn, stride)
+    weight[labels.label] = evenly_from_the_end(labels.episode[labels.label], run_up_rows)
+    changes = (np.diff(labels.run) != 0) | (np.diff(labels.life) != 0)
+    is_typical = is_drawn | labels.failed | np.append(True, changes) | np.append(changes, True)
+    known = labels.known & (weight > 0)
+    rows_of_episode = np.bincount(labels.episode, labels.known)[labels.episode].clip(1)
+    return ((weight > 0) | is_typical) & wanted_rows(part), labels._asdict() | {
+        "known": known,
+        "weight": weight * known,
+        "episode_share": weight * known / rows_of_episode,
+        "is_typical": is_typical,
+    }

@@ -1,5 +1,7 @@
 """Fits life by age: a Cox model over age, with the load as it varies within each life."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 from lifelines import CoxTimeVaryingFitter
@@ -23,13 +25,20 @@ RANK_ROWS = 5_000
 RIDGE = 5.0  # Derived quantities repeat their channels, which an unpenalised fit cannot bear.
 
 
-def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeLifeHead:
+class AgeFit(NamedTuple):
+    head: AgeLifeHead
+    cox: Any  # lifelines' fit behind the coefficients; None if there is none.
+    has_converged: bool
+
+
+def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeFit:
     """Each reading stands for the age since the one before, so a life counts once at every age."""
     age_channel = str(data.definition.age_channel)
     age_column = data.inputs.position[age_channel]
     stop = data.inputs.values[:, age_column]
-    start = pd.Series(stop).groupby(data.life).ffill().groupby(data.life).shift().to_numpy()
-    rows = rows[stop[rows] > start[rows]]
+    ages_seen = pd.Series(stop).where(data.is_typical).groupby(data.life).ffill()
+    start = ages_seen.groupby(data.life).shift().to_numpy()
+    rows = rows[(stop[rows] > start[rows]) & data.is_typical[rows]]
     if not len(rows):
         raise CannotLearnError("the age never grows from one reading to the next")
     inputs, start, stop = data.inputs[rows], start[rows], stop[rows]
@@ -37,17 +46,19 @@ def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeLifeH
     ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
     covariates = _covariates(inputs, age_channel)
     load = _load(covariates, inputs.values)
-    coefficients = [0.0] * len(covariates)
+    cox, has_converged = None, True
     if lack := _why_no_wear(stop, failed):
         if not age_limits(limits, inputs.features, age_column):
             raise CannotLearnError(lack)
         failed = np.zeros_like(failed)  # Only the limits end a life.
     elif covariates:
-        coefficients = _fit_cox(load, start, stop, failed)
+        cox = _fit_cox(load, start, stop, failed)
+        has_converged = cox is not None  # If not, the hazard by age still holds for the mean load.
+    coefficients = cox.params_.tolist() if cox else [0.0] * len(covariates)
     ratios = np.exp(load @ np.array(coefficients))
-    return AgeLifeHead(
+    head = AgeLifeHead(
         age_column,
-        step=float(np.median(stop - start)),
+        step=usual_step(stop - start, data.stride),
         ages=ages,
         hazard=_wear_out_hazard(ages, start, stop, failed, ratios),
         covariates=covariates,
@@ -55,6 +66,12 @@ def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeLifeH
         ceiling=data.definition.policy.wear_out_ceiling,
         limits=limits,
     )
+    return AgeFit(head, cox, has_converged)
+
+
+def usual_step(steps: Floats, stride: int) -> float:
+    """Between two readings, of which a sample holds one in `stride`."""
+    return float(np.median(steps) if stride == 1 else steps.mean() / stride)
 
 
 def _why_no_wear(age: Floats, failed: Mask) -> str | None:
@@ -98,13 +115,11 @@ def _load(covariates: list[Axis], values: Floats) -> Floats:
     return np.nan_to_num(place_on(covariates, values)) if covariates else values[:, :0]
 
 
-def _fit_cox(load: Floats, start: Floats, stop: Floats, failed: Mask) -> list[float]:
+def _fit_cox(load: Floats, start: Floats, stop: Floats, failed: Mask) -> Any:
     frame = pd.DataFrame(load).rename(columns=str)
     frame = frame.assign(start=start - start.min(), stop=stop - start.min(), failed=failed)
     cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame))
-    if not converges(cox, frame, event_col="failed"):
-        return [0.0] * load.shape[1]  # The hazard by age still holds, for the mean load.
-    return cox.params_.tolist()
+    return cox if converges(cox, frame, event_col="failed") else None
 
 
 def _wear_out_hazard(

@@ -25,8 +25,27 @@ class ErrorQuantiles(Struct):
     lives: Floats  # For each estimate, the life that each of CHANCES of the machines fell below.
     failures: int
 
+    def promised(self, ceiling: float) -> float:
+        """A new machine may always be worse than the worst of those that were seen."""
+        return max(ceiling, 1 / (self.failures + 1))
+
+    def chance_within(self, estimate: Floats, needed: Floats) -> Floats:
+        """That the true life is shorter than `needed`. Errors are mirrored at their median."""
+        errors = self.lives - self.estimates[:, None]
+        nearest = np.abs(estimate[:, None] - self.estimates).argmin(axis=1)
+        chances = np.full(len(estimate), np.nan)
+        for place, low in enumerate(errors):
+            rows = (nearest == place) & ~np.isnan(estimate)
+            curve = (
+                np.append(low, 2 * low[-1] - low[-2::-1]),
+                np.append(CHANCES, 1 - CHANCES[-2::-1]),
+            )
+            chances[rows] = np.interp((needed - estimate)[rows], *curve)
+        return chances.clip(self.promised(0), 1 - self.promised(0))
+
     def budget(self, estimate: Floats, ceiling: float) -> Floats:
         # The conformal correction, by failures: the many readings before one are not independent.
+        ceiling = self.promised(ceiling)
         chance = ceiling - (1 - ceiling) / self.failures
         budgets = np.array([np.interp(chance, CHANCES, lives) for lives in self.lives])
         rising = np.minimum.accumulate(budgets[::-1])[::-1]

@@ -1,6 +1,7 @@
 """Learns remaining life from runs to failure, and measures it on machines that were held out."""
 
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,14 @@ from scoring.ml.core.perceptron import Perceptron
 from scoring.ml.features.axes import axes_of
 from scoring.ml.features.splits import folds
 from scoring.ml.features.training_set import SECONDS_A_DAY, TrainingSet
-from scoring.ml.life.by_age_fitting import MIN_FAILURES
+from scoring.ml.life.by_age_fitting import MIN_FAILURES, usual_step
 from scoring.ml.life.by_trend import (
-    CHANCES,
     ErrorQuantiles,
     TrendLifeHead,
     estimate_life,
     network_inputs,
 )
+from scoring.ml.life.conformal import LifeRegressor, error_quantiles
 from scoring.ml.life.report import TrendLifeReport
 
 MIN_SEEN_SHARE = 0.25  # Of readings, whose remaining life the history tells.
@@ -33,8 +34,6 @@ MAX_ROWS = 40_000
 MAX_CELLS = 12_000_000
 NETWORKS_PER_FOLD = 2
 BATCH, UPDATES = 256, 2_000
-ESTIMATE_BINS = 16
-MIN_BIN_ROWS = 100
 
 
 class _Outcomes(NamedTuple):
@@ -57,12 +56,15 @@ def fit_trend_life(data: TrainingSet, seed: int) -> tuple[TrendLifeHead, TrendLi
     x = network_inputs(axes, inputs.values).astype(np.float32)
     parts = [np.isin(rows, fold) for _, fold in folds(data, rows, seed) if len(fold)]
     random = np.random.default_rng(seed)
-    networks, estimate = [], np.zeros(len(rows))
+    networks, models = [], []
     for part in parts:
         rest = x[~part], left[~part] / longest, weight[~part]
         fitted = [_fit_network(*rest, random) for _ in range(NETWORKS_PER_FOLD)]
-        estimate[part] = estimate_life(fitted, x[part], longest)
+        models.append(partial(estimate_life, fitted, longest=longest))
         networks += fitted
+    regressor = LifeRegressor(models)
+    held_out = regressor.input_of(x, np.argmax(parts, axis=0))
+    estimate = regressor.predict(held_out)
     explained = float(r2_score(left, estimate, sample_weight=weight))
     if explained < MIN_EXPLAINED or not np.ptp(left):
         raise CannotLearnError("the trends say too little of when held-out machines failed")
@@ -71,21 +73,23 @@ def fit_trend_life(data: TrainingSet, seed: int) -> tuple[TrendLifeHead, TrendLi
 
     def errors(among: Mask) -> ErrorQuantiles:
         failures = int(np.isin(failed_runs, data.run[rows[among]]).sum())
-        return _error_quantiles(estimate[among], left[among], weight[among], max(failures, 1))
+        return error_quantiles(
+            regressor, held_out[among], left[among], weight[among], max(failures, 1)
+        )
 
     ceiling, budget = data.definition.policy.wear_out_ceiling, np.zeros(len(rows))
     for part in parts:
         budget[part] = errors(~part).budget(estimate[part], ceiling)
+    every = errors(np.ones(len(rows), dtype=bool))
     report = TrendLifeReport(
         failures=len(failed_runs),
         longest=longest,
-        ceiling=ceiling,
+        ceiling=every.promised(ceiling),
         error=float(np.sqrt(np.average((estimate - left) ** 2, weights=weight))),
         explained=explained,
         covered=float(np.average(budget <= left, weights=weight)),
         used=float(np.median(budget[left > 0] / left[left > 0])),
     )
-    every = errors(np.ones(len(rows), dtype=bool))
     return TrendLifeHead(axes, networks, longest, step, every, ceiling), report
 
 
@@ -104,7 +108,7 @@ def _outcomes(data: TrainingSet, seed: int) -> _Outcomes:
         clock = (time - time.min()).dt.total_seconds() / SECONDS_A_DAY
         end = clock + np.where(data.failed, data.lead / SECONDS_A_DAY, 0)
     left = (end.groupby(run).transform("max") - clock).to_numpy()
-    usable = (run >= 0) & ~np.isnan(left)
+    usable = (run >= 0) & ~np.isnan(left) & data.is_typical
     fails = usable & np.isin(run, run[data.failed])
     if len(np.unique(run[fails & (left > 0)])) < MIN_FAILURES:
         raise CannotLearnError(f"it takes {MIN_FAILURES} runs to failure")
@@ -118,8 +122,8 @@ def _outcomes(data: TrainingSet, seed: int) -> _Outcomes:
     room = min(MAX_ROWS, MAX_CELLS // len(data.inputs.features))
     rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(seen))[:room])
     chance = np.append(1, followed.to_numpy())[followed.index.to_numpy().searchsorted(left[rows])]
-    steps = clock.groupby(run).diff()
-    step = float(steps[steps > 0].median())
+    steps = clock[data.is_typical].groupby(run[data.is_typical]).diff()
+    step = usual_step(steps[steps > 0].to_numpy(), data.stride)
     return _Outcomes(rows, left[rows], 1 / np.maximum(chance, 1 / MAX_WEIGHT), longest, step)
 
 
@@ -141,22 +145,3 @@ def _fit_network(
     for layer in network.layers:  # Further digits would only make the stored model larger.
         layer.weights, layer.bias = (a.astype(float).round(6) for a in (layer.weights, layer.bias))
     return network
-
-
-def _error_quantiles(
-    estimate: Floats, left: Floats, weight: Floats, failures: int
-) -> ErrorQuantiles:
-    """In bins of equal width, each joined to the next until it has rows enough."""
-    order = np.argsort(estimate)
-    edges = estimate[order].searchsorted(np.linspace(0, estimate.max(), ESTIMATE_BINS + 1)[1:-1])
-    splits = [0]
-    for edge in edges.tolist():
-        if min(edge - splits[-1], len(order) - edge) >= MIN_BIN_ROWS:
-            splits.append(edge)
-    bins = np.split(order, splits[1:])
-    centres = np.array([estimate[rows].mean() for rows in bins])
-    errors = [
-        np.quantile((left - estimate)[rows], CHANCES, weights=weight[rows], method="inverted_cdf")
-        for rows in bins
-    ]
-    return ErrorQuantiles(centres, np.maximum(centres[:, None] + errors, 0), failures)

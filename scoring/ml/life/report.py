@@ -22,9 +22,9 @@ class Coverage(Struct):
 
 class AgeLifeReport(Struct, tag="age"):
     coverage: Coverage
-    concordance: float | None = None
-    hazard_ratios: list[HazardRatio] = []
-    survival: dict[str, Curve] = {}
+    ratios: list[HazardRatio] = []
+    curves: dict[str, Curve] = {}
+    has_converged: bool = True
 
 
 class TrendLifeReport(Struct, tag="trend"):
@@ -32,7 +32,7 @@ class TrendLifeReport(Struct, tag="trend"):
 
     failures: int
     longest: float
-    ceiling: float
+    ceiling: float  # What the budget can promise, which few failures may put above the policy.
     error: float  # Root mean square.
     explained: float
     covered: float  # The share of budgets that were no longer than the true life.

@@ -1,41 +1,29 @@
-"""The statistics behind a life estimate, for the model report."""
-
-from contextlib import suppress
+"""The statistics of the served life model, for its report. Each life is one subject."""
 
 import numpy as np
 import pandas as pd
-from lifelines import CoxPHFitter, KaplanMeierFitter
+from lifelines import KaplanMeierFitter
 
-from scoring.ml.core.arrays import Ints, Mask
+from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.core.curves import Curve
 from scoring.ml.features.splits import Split
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.life.by_age import AgeLifeHead
-from scoring.ml.life.cox import converges
+from scoring.ml.life.by_age_fitting import AgeFit
 from scoring.ml.life.report import AgeLifeReport, Coverage, HazardRatio
 from scoring.ml.limits.learned import risk_from_limits
 
-PENALIZER = 0.001
-MAX_ROWS = 20_000
+MIN_AT_RISK = 5  # A curve starts once it has so many lives; one early failure would zero it.
 
 
-def report_life(head: AgeLifeHead, data: TrainingSet, split: Split) -> AgeLifeReport:
-    """The Cox model and the curves count each reading as a subject, and every kind of failure.
-
-    That shows what the load does, but understates the risk over a whole life. The served budget
-    does not come from them.
-    """
-    unexplained = data.failed & (risk_from_limits(head.limits, data.inputs.values) == 0)
-    report = AgeLifeReport(budget_coverage(head, data, split.test, unexplained))
-    fit, test = (_subjects(head, data, rows) for rows in (split.fit, split.test))
-    report.survival = _survival(head, data, fit)
-    cox = CoxPHFitter(penalizer=PENALIZER)
-    can_fit = head.covariates and fit["failed"].any()
-    if can_fit and converges(cox, fit, duration_col="age", event_col="failed"):
-        report.hazard_ratios = _hazard_ratios(cox, head, data, fit)
-        with suppress(ZeroDivisionError):  # No held-out failure to rank.
-            report.concordance = float(cox.score(test, scoring_method="concordance_index"))
-    return report
+def report_life(fit: AgeFit, data: TrainingSet, split: Split) -> AgeLifeReport:
+    unexplained = data.failed & (risk_from_limits(fit.head.limits, data.inputs.values) == 0)
+    return AgeLifeReport(
+        budget_coverage(fit.head, data, split.test, unexplained),
+        ratios=_hazard_ratios(fit, data) if fit.cox else [],
+        curves=survival_curves(data, fit.head.age_column, fit.head.ages),
+        has_converged=fit.has_converged,
+    )
 
 
 def budget_coverage(head: AgeLifeHead, data: TrainingSet, rows: Ints, worn_out: Mask) -> Coverage:
@@ -48,43 +36,48 @@ def budget_coverage(head: AgeLifeHead, data: TrainingSet, rows: Ints, worn_out: 
     return Coverage(len(counted), int(np.isin(counted, data.life[inside]).sum()))
 
 
-def _subjects(head: AgeLifeHead, data: TrainingSet, rows: Ints) -> pd.DataFrame:
-    rows = rows[:: len(rows) // MAX_ROWS + 1]
-    values = data.inputs.values[rows]
-    load = {str(number): c.place(values) for number, c in enumerate(head.covariates)}
-    columns = {**load, "age": values[:, head.age_column], "failed": data.failed[rows]}
-    return pd.DataFrame(columns, index=rows).dropna()
+def survival_curves(data: TrainingSet, age_column: int, ages: Floats) -> dict[str, Curve]:
+    """Kaplan-Meier, of each life up to its first failure. One that ends otherwise is censored.
+
+    There is a curve for each value of the first category that stays the same through a life.
+    """
+    rows = pd.DataFrame(
+        {"age": data.inputs.values[:, age_column], "failed": data.failed, "life": data.life}
+    )
+    rows["name"] = "All"
+    for column, feature in enumerate(data.inputs.features):
+        codes = pd.Series(data.inputs.values[:, column])
+        if feature.categories and codes.groupby(data.life).nunique().max() == 1:
+            rows["name"] = [f"{feature.label} {feature.show(code)}" for code in codes]
+            break
+    rows = rows[rows.groupby("life")["failed"].cumsum() - rows["failed"] == 0].dropna()
+    lives = rows.groupby("life").agg(
+        entry=("age", "min"), end=("age", "max"), failed=("failed", "any"), name=("name", "first")
+    )
+    curves = {}
+    for name, group in lives[lives["end"] > lives["entry"]].groupby("name"):
+        entry = group["entry"].clip(lower=group["entry"].nsmallest(MIN_AT_RISK).max())
+        if len(group := group[group["end"] > entry]):
+            fitter = KaplanMeierFitter()
+            fitter.fit(group["end"], group["failed"], entry=entry[group.index])
+            share = fitter.survival_function_at_times(ages).fillna(1)
+            curves[str(name)] = Curve(ages.round(3).tolist(), share.round(4).tolist())
+    return curves
 
 
-def _hazard_ratios(
-    cox: CoxPHFitter, head: AgeLifeHead, data: TrainingSet, fit: pd.DataFrame
-) -> list[HazardRatio]:
+def _hazard_ratios(fit: AgeFit, data: TrainingSet) -> list[HazardRatio]:
     ratios = []
-    logs = cox.summary[["coef", "coef lower 95%", "coef upper 95%"]]
-    for number, covariate in enumerate(head.covariates):
-        feature = data.inputs.features[covariate.column]
-        step = 1 if feature.categories else float(f"{fit[str(number)].std():.1g}")
+    logs = fit.cox.summary[["coef", "coef lower 95%", "coef upper 95%"]]
+    for number, covariate in enumerate(fit.head.covariates):
+        feature, values = (
+            data.inputs.features[covariate.column],
+            data.inputs.values[:, covariate.column],
+        )
         if covariate.code is None:
+            step = float(f"{np.nanstd(values[data.is_typical]):.1g}")
             label, per = feature.label, f"{feature.show(step)} more"
         else:
-            first = float(np.nanmin(data.inputs.values[:, covariate.column]))
-            label = f"{feature.label} {feature.show(covariate.code)}"
-            per = f"against {feature.show(first)}"
+            step, label = 1, f"{feature.label} {feature.show(covariate.code)}"
+            per = f"against {feature.show(float(np.nanmin(values)))}"
         ratios.append(HazardRatio(label, per, *np.exp(step * logs.loc[str(number)]).tolist()))
     return ratios
-
-
-def _survival(head: AgeLifeHead, data: TrainingSet, fit: pd.DataFrame) -> dict[str, Curve]:
-    """Kaplan-Meier curves, by the first category if there is one."""
-    names = ["All"] * len(fit)
-    for column, feature in enumerate(data.inputs.features):
-        if feature.categories:
-            codes = data.inputs.values[fit.index, column]
-            names = [f"{feature.label} {feature.show(code)}" for code in codes]
-            break
-    curves = {}
-    for name, group in fit.groupby(np.array(names)):
-        fitter = KaplanMeierFitter().fit(group["age"], group["failed"], timeline=head.ages)
-        share = fitter.survival_function_.iloc[:, 0]
-        curves[str(name)] = Curve(head.ages.round(3).tolist(), share.round(4).tolist())
-    return curves

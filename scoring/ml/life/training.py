@@ -30,5 +30,5 @@ def _by_age(context: TrainingContext) -> tuple[LifeHead, LifeReport]:
     if not context.can_be_split:
         raise CannotLearnError("too few failures are on record")
     data = context.data.without_trends()
-    head = fit_age_life(data, context.split.all_but_test, context.limits)
-    return head, report_life(head, data, context.split)
+    fit = fit_age_life(data, context.split.all_but_test, context.limits)
+    return fit.head, report_life(fit, data, context.split)

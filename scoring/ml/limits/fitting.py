@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.stats import binom
 
-from scoring.ml.core.arrays import Ints, Mask
+from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.features.sampling import with_extremes
 from scoring.ml.features.splits import folds
 from scoring.ml.features.training_set import TrainingSet
-from scoring.ml.limits.learned import Limit, crosses
+from scoring.ml.limits.learned import Limit, Rule, crosses
 from scoring.ml.limits.rule_search import find_rules
 
 FOLDS = 4
@@ -23,36 +24,52 @@ def learn_limits(data: TrainingSet, rows: Ints, seed: int) -> list[Limit]:
     if data.trends and data.definition.horizon:
         return []
     data, rows = data.without_trends(), rows[data.known[rows]]
-    if len(rows) > MAX_SEARCH_ROWS:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, MAX_SEARCH_ROWS, replace=False))
-    values, label = data.inputs.values[rows], data.label[rows]
-    episode = data.episode[rows]
-    found = find_rules(data.inputs[rows], label)
-    rules = [rule for rule in found if _is_beyond_luck(crosses(rule, values), label, episode)]
+    values, label, episode = data.inputs.values[rows], data.label[rows], data.episode[rows]
+    weight, searched = data.weight[rows], _search_weights(data, rows, seed)
+
+    def search(among: Ints) -> list[Rule]:
+        among = among[searched[among] > 0]
+        return find_rules(data.inputs[among], data.label[among], searched[among])
+
+    rules = [rule for rule in search(rows) if _is_beyond_luck(data, rows, crosses(rule, values))]
     if not rules:
         return []
     covered = [crosses(rule, values) for rule in rules]
     held_out = [np.zeros(len(rows), dtype=bool) for _ in rules]
     for rest, fold in folds(data, rows, seed, FOLDS):
-        others = [crosses(r, values) for r in find_rules(data.inputs[rest], data.label[rest])]
+        others = [crosses(rule, values) for rule in search(rest)]
         for ours, flagged in zip(covered, held_out, strict=True):
             flagged |= _likest(ours, others) & np.isin(rows, fold)
 
+    def counts(among: Mask) -> tuple[int, int]:
+        return round(weight[among].sum()), round(weight[among & label].sum())
+
     limits = []
     for rule, ours, flagged in zip(rules, covered, held_out, strict=True):
-        failures = len(np.unique(episode[flagged & label]))
+        failures, (seen, failed) = len(np.unique(episode[flagged & label])), counts(flagged)
         example = values[np.argmax((ours & label) / np.sum(covered, axis=0).clip(1))]
-        if failures >= MIN_HELD_OUT_FAILURES and label[flagged].mean() >= MIN_HELD_OUT_PRECISION:
-            limits.append(Limit(rule, *_counts(ours, label), *_counts(flagged, label), example))
+        if failures >= MIN_HELD_OUT_FAILURES and failed >= MIN_HELD_OUT_PRECISION * seen:
+            limits.append(Limit(rule, *counts(ours), seen, failed, example))
     return sorted(limits, key=lambda limit: -limit.failed)
 
 
-def _is_beyond_luck(covered: Mask, label: Mask, episode: Ints) -> bool:
-    """A fluke repeats from fold to fold, since folds share most of their rows."""
-    failures, episodes, all_failures, all_episodes = (
-        len(np.unique(episode[rows])) for rows in (covered & label, covered, label, slice(None))
+def _search_weights(data: TrainingSet, rows: Ints, seed: int) -> Floats:
+    """For every row of the set. The search gets all the failing rows, and a sample of the rest."""
+    stride = max(1, len(rows) / MAX_SEARCH_ROWS)
+    is_drawn = np.random.default_rng(seed).random(len(data.label)) * stride < 1
+    return data.weight * np.where(
+        data.label, 1, with_extremes(data.inputs.values, is_drawn, stride)
     )
-    return binom.sf(failures - 1, episodes, all_failures / all_episodes) < LUCK
+
+
+def _is_beyond_luck(data: TrainingSet, rows: Ints, covered: Mask) -> bool:
+    """A fluke repeats from fold to fold, since folds share most of their rows."""
+    label, episode = data.label[rows], data.episode[rows]
+    failures, episodes, all_failures = (
+        len(np.unique(episode[among])) for among in (covered & label, covered, label)
+    )
+    rate = all_failures / max(all_failures, data.episode_share[rows].sum())
+    return binom.sf(failures - 1, episodes, rate) < LUCK
 
 
 def _likest(ours: Mask, found: list[Mask]) -> Mask:
@@ -63,7 +80,3 @@ def _likest(ours: Mask, found: list[Mask]) -> Mask:
 
     alike = [theirs for theirs in found if overlap(theirs) >= SAME_RULE_OVERLAP]
     return max(alike, key=overlap, default=np.zeros_like(ours))
-
-
-def _counts(rows: Mask, label: Mask) -> tuple[int, int]:
-    return int(rows.sum()), int((rows & label).sum())

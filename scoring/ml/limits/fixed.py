@@ -8,8 +8,9 @@ import pandas as pd
 
 from fleet.definitions import Channel, Definition
 from fleet.text.wording import amount
-from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.core.findings import Band, Finding
+from scoring.ml.features.counters import since_repair
 
 
 def check_fixed_limits(
@@ -18,12 +19,14 @@ def check_fixed_limits(
     for name, channel in definition.channels.items():
         if channel.warn or channel.alarm:
             values = readings.reindex(columns=[name])[name].to_numpy(np.float64, na_value=np.nan)
-            yield from _check_channel(channel, values[rows])
+            counts = since_repair(name, values, readings)
+            yield from _check_channel(channel, counts[rows], (counts < values)[rows])
 
 
-def _check_channel(channel: Channel, values: Floats) -> Iterator[Finding]:
+def _check_channel(channel: Channel, values: Floats, is_since_repair: Mask) -> Iterator[Finding]:
     def state(text: str, row: int) -> str:
-        return f"{channel.label} {amount(values[row], channel.unit)} is {text}"
+        since = " since the last repair" if is_since_repair[row] else ""
+        return f"{channel.label} {amount(values[row], channel.unit)}{since} is {text}"
 
     missing = np.isnan(values)
     within = ~missing

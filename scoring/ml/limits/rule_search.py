@@ -27,9 +27,9 @@ class _Variable(NamedTuple):
     level: Ints  # How many of the candidates each row meets.
 
 
-def find_rules(inputs: Inputs, label: Mask) -> list[Rule]:
+def find_rules(inputs: Inputs, label: Mask, weight: Floats) -> list[Rule]:
     """Take the best rule, set its rows aside, and search again."""
-    gain = np.where(label, 1.0, -HEALTHY_COST)
+    gain = np.where(label, 1.0, -HEALTHY_COST) * weight
     rules: list[Rule] = []
     free = np.ones(len(label), dtype=bool)
     while len(rules) < MAX_RULES and label[free].sum() >= MIN_FAILURES:

@@ -1,7 +1,7 @@
 """A fitted explainable boosting machine as plain look-up tables."""
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from scoring.ml.core.arrays import Floats
 
@@ -24,9 +24,21 @@ class Term(Struct):
         return self.scores[places]
 
 
+class Scaling(Struct):
+    """From log-odds to a risk. It keeps their order."""
+
+    slope: float = 1
+    shift: float = 0
+    ceiling: float = 1
+
+    def __call__(self, log_odds: Floats) -> Floats:
+        return self.ceiling * (0.5 + 0.5 * np.tanh((self.slope * log_odds + self.shift) / 2))
+
+
 class AdditiveModel(Struct):
     intercept: float
     terms: list[Term]
+    scaling: Scaling = field(default_factory=Scaling)
 
     def contributions(self, values: Floats) -> Floats:
         """Each feature's log-odds, with a pair's shared evenly. With the intercept, the logit."""
@@ -37,5 +49,10 @@ class AdditiveModel(Struct):
                 shares[:, column] += share
         return shares
 
+    def log_odds(self, values: Floats) -> Floats:
+        """Without the memory that `contributions` takes."""
+        start = np.full(len(values), self.intercept)
+        return sum((term.look_up(values) for term in self.terms), start)
+
     def risk(self, contributions: Floats) -> Floats:
-        return 0.5 + 0.5 * np.tanh((self.intercept + contributions.sum(axis=1)) / 2)
+        return self.scaling(self.intercept + contributions.sum(axis=1))

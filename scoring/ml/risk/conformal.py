@@ -1,46 +1,48 @@
-"""The risk below which a reading may be called clear, by split conformal prediction."""
+"""The risks below which a reading may be called clear, by split conformal prediction."""
 
 import warnings
 
 import numpy as np
 from mapie.classification import SplitConformalClassifier
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 
-from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.arrays import Floats
+from scoring.ml.core.held_out import HeldOutModels
+from scoring.ml.risk.head import ConformalCut
 
-
-class _GivenRisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Hands MAPIE risks that are already computed. Class 0 is failure, the only one calibrated."""
-
-    def fit(self, risk: Floats, label: Ints) -> "_GivenRisk":
-        self.classes_ = np.array([0, 1])
-        self.n_features_in_ = 1
-        return self
-
-    def predict_proba(self, risk: Floats) -> Floats:
-        return np.column_stack([risk[:, 0], 1 - risk[:, 0]])
-
-    def predict(self, risk: Floats) -> Ints:
-        return self.predict_proba(risk).argmax(axis=1)
+MISS_RATES = np.arange(1, 501) / 1_000  # All that a type's policy may ask for.
 
 
-def failures_needed(miss_rate: float) -> int:
-    """The smallest calibration sample from which MAPIE will promise this rate."""
-    return int(1 / min(miss_rate, 1 - miss_rate)) + 1
+class RiskClassifier(ClassifierMixin, HeldOutModels):  # type: ignore[misc]
+    """Class 0 is failure."""
+
+    classes_ = np.array([0, 1])
+
+    def predict_proba(self, x: Floats) -> Floats:
+        risk = HeldOutModels.predict(self, x)
+        return np.column_stack([risk, 1 - risk])
+
+    def predict(self, x: Floats) -> Floats:
+        return self.predict_proba(x).argmax(axis=1)
 
 
-def conformal_cut(failure_risks: Floats, miss_rate: float) -> float:
-    """A risk that at most `miss_rate` of new failures fall below, on average.
+def conformal_cuts(classifier: RiskClassifier, failures: Floats) -> list[ConformalCut]:
+    """For each miss rate that so many failures can promise. `failures` has one input for each.
 
     Calibrating on failures alone makes the promise about them. Over all readings it would be
     kept by the healthy majority, whatever became of the failures.
     """
-    risks = failure_risks[:, None]
-    failures = np.zeros(len(risks), dtype=np.intp)
-    conformal = SplitConformalClassifier(
-        _GivenRisk().fit(risks, failures), confidence_level=1 - miss_rate, prefit=True
-    )
+    rates = MISS_RATES[len(failures) > 1 / MISS_RATES + 1e-6].tolist()
+    if not rates:
+        return []
+    conformal = SplitConformalClassifier(classifier, [1 - rate for rate in rates], prefit=True)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*less labels")
-        _, sets = conformal.conformalize(risks, failures).predict_set(risks)
-    return float(failure_risks[sets[:, 0, 0]].min())
+        conformal.conformalize(failures, np.zeros(len(failures), dtype=int))
+        _, sets = conformal.predict_set(failures)
+    risk = classifier.predict_proba(failures)[:, 0]
+    lowest_rates = {
+        float(risk[is_flagged].min()): rate
+        for rate, is_flagged in reversed(list(zip(rates, sets[:, 0].T, strict=True)))
+    }
+    return sorted(ConformalCut(rate, cut) for cut, rate in lowest_rates.items())

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from fleet.definitions import Costs
 from scoring.ml.core.arrays import Floats
-from scoring.ml.risk.sample import Sample, count_from
+from scoring.ml.risk.sample import Sample
 
 THRESHOLDS = np.arange(1, 100) / 100
 STANDARD_ERRORS = 2
@@ -19,9 +19,9 @@ class Outcome(Struct):
 
     @classmethod
     def at(cls, threshold: float, sample: Sample) -> "Outcome":
-        failures, healthy = sample.failure_peaks, sample.healthy_peaks
-        caught, false_alarms = count_from(failures, threshold), count_from(healthy, threshold)
-        return cls(caught, len(failures) - caught, false_alarms, len(healthy) - false_alarms)
+        caught, false_alarms = sample.failures_from(threshold), sample.false_alarms_from(threshold)
+        quiet = sample.false_alarms_from(0) - false_alarms
+        return cls(caught, len(sample.failure_peaks) - caught, false_alarms, quiet)
 
     @property
     def alerts(self) -> int:
@@ -35,6 +35,13 @@ class Outcome(Struct):
         """Against having no model: the failures averted, less an intervention for every alert."""
         return self.caught * costs.efficacy * costs.failure - self.alerts * costs.intervention
 
+    def clearly_beats(self, other: "Outcome", costs: Costs) -> bool:
+        """By more than luck would explain, on the same cases."""
+        catch = costs.efficacy * costs.failure - costs.intervention
+        variance = abs(self.caught - other.caught) * catch**2
+        variance += abs(self.false_alarms - other.false_alarms) * costs.intervention**2
+        return self.saving(costs) - other.saving(costs) > STANDARD_ERRORS * variance**0.5
+
 
 def savings_by_threshold(sample: Sample, costs: Costs) -> Floats:
     return np.array([Outcome.at(cut, sample).saving(costs) for cut in THRESHOLDS])
@@ -47,13 +54,10 @@ def cheapest_threshold(sample: Sample, costs: Costs) -> float:
     saves a failure or two more in the sample would chase luck.
     """
     even = Outcome.at(costs.break_even_risk, sample)
-    catch = costs.efficacy * costs.failure - costs.intervention
     best, best_gain = costs.break_even_risk, 0.0
     for cut in sorted(THRESHOLDS.tolist(), key=lambda cut: abs(cut - costs.break_even_risk)):
         other = Outcome.at(cut, sample)
         gain = other.saving(costs) - even.saving(costs)
-        variance = abs(other.caught - even.caught) * catch**2
-        variance += abs(other.false_alarms - even.false_alarms) * costs.intervention**2
-        if gain > max(best_gain, STANDARD_ERRORS * variance**0.5):
+        if gain > best_gain and other.clearly_beats(even, costs):
             best, best_gain = cut, gain
     return best

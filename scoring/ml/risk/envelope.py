@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from fleet.text.wording import amount, listed, number
-from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.core.findings import Band, Finding
 from scoring.ml.features.inputs import Feature, Inputs
 
@@ -24,16 +24,18 @@ class FeatureRange(Struct):
     shares: list[float]  # Of the values up to each decile, and past the last.
 
     @classmethod
-    def of(cls, values: Floats, *, is_category: bool) -> "FeatureRange":
+    def of(cls, values: Floats, is_typical: Mask, *, is_category: bool) -> "FeatureRange":
         known = values[~np.isnan(values)]
-        deciles = np.unique(np.quantile(known, np.arange(1, 10) / 10, method="nearest")).tolist()
+        typical = values[is_typical & ~np.isnan(values)]
+        typical = typical if len(typical) else known
+        deciles = np.unique(np.quantile(typical, np.arange(1, 10) / 10, method="nearest")).tolist()
         return cls(
             lowest=float(known.min()),
             highest=float(known.max()),
             codes=np.unique(known).tolist() if is_category else [],
             missing_share=1 - len(known) / len(values),
             deciles=deciles,
-            shares=_shares(known, deciles).tolist(),
+            shares=_shares(typical, deciles).tolist(),
         )
 
     def drift(self, values: Floats) -> float:
@@ -53,16 +55,18 @@ class Envelope(Struct):
     required: list[int]  # Features whose absence the model has not learned.
 
     @classmethod
-    def of(cls, inputs: Inputs) -> "Envelope":
+    def of(cls, inputs: Inputs, rows: Ints, is_typical: Mask) -> "Envelope":
         seen: list[FeatureRange | None] = []
         required = []
         for column, feature in enumerate(inputs.features):
-            values = inputs.values[:, column]
+            values = inputs.values[rows, column]
             known = values[~np.isnan(values)]
             if not len(known):
                 seen.append(None)
                 continue
-            seen.append(FeatureRange.of(values, is_category=bool(feature.categories)))
+            seen.append(
+                FeatureRange.of(values, is_typical[rows], is_category=bool(feature.categories))
+            )
             is_rarely_missing = len(values) - len(known) < max(
                 MISSING_ROWS_TO_LEARN, len(values) / 10
             )

@@ -1,47 +1,70 @@
 """Fits the risk head: limits and an additive model on one part, bands on another."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.held_out import HeldOutModels
 from scoring.ml.features.splits import Split, folds
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.limits.fitting import learn_limits
 from scoring.ml.limits.learned import Limit, risk_from_limits
 from scoring.ml.risk.bands import choose_bands
 from scoring.ml.risk.boosting import fit_additive
+from scoring.ml.risk.conformal import RiskClassifier, conformal_cuts
 from scoring.ml.risk.envelope import Envelope
 from scoring.ml.risk.head import RiskHead, RiskModel
 from scoring.ml.risk.sample import Sample
+from scoring.ml.risk.scaling import fit_scaling, most_certain
 from scoring.ml.risk.steps import fit_steps
 
 
-def fit_risk(
-    data: TrainingSet, split: Split, seed: int, limits: list[Limit] | None = None
-) -> RiskHead:
-    model = fit_risk_model(data, split.fit, seed, limits)
-    calibration, test = (sample_of(model, data, rows) for rows in (split.calibrate, split.test))
-    return _head(data, split, model, calibration, test)
+class Fit(NamedTuple):
+    head: RiskHead
+    rows: Ints  # Those that the report may be measured on.
+    risk: Floats  # Of each, by a model that was not fitted to it.
 
 
-def cross_fit_risk(
-    data: TrainingSet, split: Split, seed: int, limits: list[Limit]
-) -> tuple[RiskHead, Floats]:
-    """The head, and every reading's risk by a model that was not fitted to its device.
+def fit_risk(data: TrainingSet, split: Split, seed: int, limits: list[Limit] | None = None) -> Fit:
+    """Where a failure has a run-up, failures are too few to set a part aside for the bands.
 
-    A fleet has many readings but few failures, too few to set a part aside for the bands. So the
-    model is fitted to all but the test part, and each fold of that is scored by a model of its own.
+    Then the model is fitted to all but the test part, and each fold of that is scored by a model
+    of its own.
     """
-    values, risk = data.inputs.values, np.zeros(len(data.label))
-    rest = split.all_but_test
-    model = fit_risk_model(data, rest, seed, limits)
-    risk[split.test] = model.risk(values[split.test])
-    for others, fold in folds(data, rest, seed):
-        risk[fold] = fit_risk_model(data, others, seed).risk(values[fold])
-    calibration, test = (
-        Sample.of(risk[rows], data.label[rows], data.episode[rows])
-        for rows in (part[data.known[part]] for part in (rest, split.test))
+    model = fit_risk_model(data, split.fitted(data.definition), seed, limits)
+    held_out = [(model, split.calibrate)]
+    if data.definition.has_run_ups:
+        held_out = [
+            (fit_risk_model(data, others, seed), fold)
+            for others, fold in folds(data, split.all_but_test, seed)
+        ]
+    held_out = [(each, rows[data.known[rows]]) for each, rows in held_out]
+    if data.definition.has_run_ups:
+        _calibrate(data, model, held_out)
+
+    values, test = data.inputs.values, split.test[data.known[split.test]]
+    rows = np.concatenate([rows for _, rows in held_out])
+    risk = np.concatenate([each.risk(values[rows]) for each, rows in held_out])
+    test_risk = model.risk(values[test])
+    calibration = Sample.of_rows(data, rows, risk)
+
+    numbers = np.repeat(np.arange(len(held_out)), [len(rows) for _, rows in held_out])
+    cuts = conformal_cuts(
+        RiskClassifier([each.risk for each, _ in held_out]),
+        _best_warnings(data, rows, risk, numbers),
     )
-    return _head(data, split, model, calibration, test), risk
+    head = RiskHead(
+        model,
+        Envelope.of(data.inputs, split.all_but_test, data.is_typical),
+        choose_bands(calibration, cuts, model.limits, data.definition),
+        calibration,
+        Sample.of_rows(data, test, test_risk),
+        cuts,
+    )
+    if not data.definition.has_run_ups:
+        return Fit(head, test, test_risk)
+    return Fit(head, np.concatenate([rows, test]), np.concatenate([risk, test_risk]))
 
 
 def fit_risk_model(
@@ -51,19 +74,41 @@ def fit_risk_model(
     limits = learn_limits(data, rows, seed) if limits is None else limits
     rows = rows[data.known[rows]]
     rest = rows[risk_from_limits(limits, data.inputs.present.values[rows]) == 0]
+    rest, log_odds = data.unweighted(rest, seed)
     if data.trends:
-        return RiskModel(limits, fit_steps(data, rest, seed))
-    return RiskModel(limits, fit_additive(data.inputs[rest], data.label[rest], seed))
+        additive = fit_steps(data, rest, seed)
+    else:
+        additive = fit_additive(data.inputs[rest], data.label[rest], seed)
+    additive.intercept += log_odds
+    additive.scaling.ceiling = most_certain(_failures(data, rest))
+    return RiskModel(limits, additive)
 
 
-def sample_of(model: RiskModel, data: TrainingSet, rows: Ints) -> Sample:
-    rows = rows[data.known[rows]]
-    return Sample.of(model.risk(data.inputs.values[rows]), data.label[rows], data.episode[rows])
+def _calibrate(data: TrainingSet, model: RiskModel, held_out: list[tuple[RiskModel, Ints]]) -> None:
+    """Give all the models the scaling that fits what the folds' models said of unseen rows."""
+    parts, log_odds = [], []
+    for each, fold in held_out:
+        values = data.inputs.values[fold]
+        is_inside = risk_from_limits(each.limits, values) == 0
+        parts.append(fold[is_inside])
+        log_odds.append(each.additive.log_odds(values)[is_inside])
+    rows = np.concatenate(parts)
+    scaling = fit_scaling(
+        np.concatenate(log_odds), data.label[rows], data.weight[rows], _failures(data, rows)
+    )
+    for each in model, *(each for each, _ in held_out):
+        each.additive.scaling = scaling
 
 
-def _head(
-    data: TrainingSet, split: Split, model: RiskModel, calibration: Sample, test: Sample
-) -> RiskHead:
-    envelope = Envelope.of(data.inputs[split.all_but_test])
-    bands = choose_bands(calibration, data.definition.costs, data.definition.policy)
-    return RiskHead(model, envelope, bands, calibration, test)
+def _best_warnings(data: TrainingSet, rows: Ints, risk: Floats, numbers: Ints) -> Floats:
+    """For each failure, the input with the highest risk of those that left time to act."""
+    is_timely, failing = data.is_timely[rows], np.flatnonzero(data.label[rows])
+    best_first = failing[np.lexsort((-risk[failing], ~is_timely[failing]))]
+    best = best_first[np.unique(data.episode[rows[best_first]], return_index=True)[1]]
+    return HeldOutModels.input_of(
+        data.inputs.values[rows[best]], np.where(is_timely, numbers, -1)[best]
+    )
+
+
+def _failures(data: TrainingSet, rows: Ints) -> int:
+    return len(np.unique(data.episode[rows][data.label[rows]]))

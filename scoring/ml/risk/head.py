@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -32,6 +32,13 @@ class Bands(Struct):
     basis: Literal["promise", "review budget", "few failures"]
 
 
+class ConformalCut(NamedTuple):
+    """On average, at most `miss_rate` of new failures stay below `risk`."""
+
+    miss_rate: float
+    risk: float
+
+
 class RiskModel(Struct):
     """Past a limit, the risk is that limit's. Elsewhere it is the additive model's."""
 
@@ -39,7 +46,7 @@ class RiskModel(Struct):
     additive: AdditiveModel
 
     def risk(self, values: Floats) -> Floats:
-        smooth = self.additive.risk(self.additive.contributions(values))
+        smooth = self.additive.scaling(self.additive.log_odds(values))
         return np.maximum(smooth, risk_from_limits(self.limits, values))
 
     def weights(self, values: Floats) -> Floats:
@@ -57,6 +64,7 @@ class RiskHead(Struct):
     bands: Bands
     calibration: Sample
     test: Sample
+    cuts: list[ConformalCut] = []
 
     def past(self, trained_on: Definition) -> Past:
         return Past(trained_on.history or timedelta(0))
@@ -66,7 +74,7 @@ class RiskHead(Struct):
         contributions = self.model.additive.contributions(inputs.values)
         by_limits = risk_from_limits(self.model.limits, inputs.values)
         risk = np.maximum(self.model.additive.risk(contributions), by_limits)
-        stop = risk >= self.bands.stop_at
+        stop = (risk >= self.bands.stop_at) | (by_limits > 0)
         # What is present can be enough to stop a machine, but not to clear it.
         risk[self.envelope.lacks_inputs(inputs) & ~stop] = np.nan
         concerns = {Band.STOP: stop, Band.REVIEW: ~stop & (risk >= self.bands.clear_below)}

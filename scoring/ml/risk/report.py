@@ -31,7 +31,7 @@ class CutOff(Struct):
 
 
 class Warnings(CutOff):
-    warned: int  # Failures that were flagged at least one reading ahead.
+    warned: int  # Failures that were flagged with time to act.
     days_of_warning: float | None  # Their median, which cannot pass the horizon.
     false_devices: int  # Those that were flagged and never failed.
     false_alert_rate: float  # For each 1,000 days of healthy running.

@@ -22,15 +22,15 @@ LARGEST = 1e30  # The forest works in 32 bits.
 
 
 def retrospective(data: TrainingSet, seed: int) -> Retrospective | None:
-    """None unless enough devices failed, and enough did not."""
+    """None unless enough devices failed, and enough did not. It takes every reading."""
     failures = len(np.unique(data.device[data.failed]))
-    if min(failures, data.device.max() + 1 - failures) < FOLDS:
+    if data.stride > 1 or min(failures, data.device.max() + 1 - failures) < FOLDS:
         return None
     records, failed = device_records(data)
     scores, importance = cross_validate(records, failed, seed)
     methods = []
     for name, score in scores.items():
-        sample = Sample.of(score, failed, np.arange(len(failed)))
+        sample = Sample.of(score, failed)
         cut_offs = [CutOff(cut, Outcome.at(cut, sample)) for cut in CUTS if cut >= 0.1]
         methods.append(Method(name, float(roc_auc_score(failed, score)), cut_offs))
     largest = importance.nlargest(SHOWN_FEATURES)

@@ -2,17 +2,14 @@
 
 from collections import Counter
 
-import numpy as np
-
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.splits import Split, group_rows
 from scoring.ml.risk.backtest import backtest
-from scoring.ml.risk.fitting import cross_fit_risk, fit_risk
+from scoring.ml.risk.fitting import fit_risk
 from scoring.ml.risk.fixed_intervals import fixed_intervals
 from scoring.ml.risk.head import RiskHead
 from scoring.ml.risk.quality import importance, quality_of
 from scoring.ml.risk.report import RiskReport
-from scoring.ml.risk.retrospective import retrospective
 from scoring.ml.training_context import TrainingContext
 
 MIN_FAILURES = 10
@@ -22,38 +19,31 @@ MAX_MODES = 12
 
 def train_risk(context: TrainingContext) -> tuple[RiskHead, RiskReport]:
     data, split, seed = context.data, checked_split(context), context.seed
-    if data.trends:
-        head, risk = cross_fit_risk(data, split, seed, context.limits)
-        unseen = np.flatnonzero(data.known)
-        risk = risk[unseen]
-    else:
-        head = fit_risk(data, split, seed, context.limits)
-        unseen = split.test[data.known[split.test]]
-        risk = head.model.risk(data.inputs.values[unseen])
-
+    head, unseen, risk = fit_risk(data, split, seed, context.limits)
     events = context.events
     modes = events.loc[events["kind"] == "failure", "mode"].replace("", "not recorded")
     counted_modes = Counter(mode for text in modes for mode in text.split(", "))
     report = RiskReport(
         failures=int(data.failed.sum()),
-        healthy_readings=int((data.known & ~data.label).sum()),
+        healthy_readings=data.healthy_readings,
         failure_modes=dict(counted_modes.most_common(MAX_MODES)),
         split_by=group_rows(data).unit,
-        quality=quality_of(risk, data.label[unseen]),
-        importance=importance(head.model, data.inputs.values[split.fit]),
+        quality=quality_of(risk, data.label[unseen], data.weight[unseen]),
+        importance=importance(
+            head.model, data.inputs.values[split.fit[data.is_typical[split.fit]]]
+        ),
         fixed_intervals=fixed_intervals(data),
     )
-    if context.definition.horizon or context.definition.history:
+    if context.definition.has_run_ups:
         own_cuts = [head.bands.clear_below, head.bands.stop_at]
         report.backtest = backtest(data, unseen, risk, own_cuts)
-        report.retrospective = retrospective(data, seed)
     return head, report
 
 
 def checked_split(context: TrainingContext) -> Split:
     """The split, if the history can support a risk model at all."""
     data = context.data
-    failures, healthy = int(data.failed.sum()), int((data.known & ~data.label).sum())
+    failures, healthy = int(data.failed.sum()), data.healthy_readings
     if failures < MIN_FAILURES or healthy < MIN_HEALTHY:
         raise CannotLearnError(
             f"A risk model needs {MIN_FAILURES} recorded failures and {MIN_HEALTHY} healthy "

@@ -7,10 +7,9 @@ from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.batch import FeatureBatch
-from scoring.ml.features.training_set import build_training_set
 from scoring.ml.life.by_age_fitting import fit_age_life
 from scoring.ml.training import train
-from tests.plant import LONG_AGO, failures_of
+from tests.plant import LONG_AGO, failures_of, training_set
 
 PRESS_SOURCE = (
     'key="press"\ncadence="1h"\n[channels.hours]\nrole="age"\n[channels.load]\nrole="operating"'
@@ -28,13 +27,13 @@ def weibull_history(shape, lives=2_000):
         ages = np.arange(0, end + 2, 2)
         rows += [(life, LONG_AGO + pd.Timedelta(hours=a), a, load, a == ages[-1]) for a in ages]
     readings = pd.DataFrame(rows, columns=["device", "time", "hours", "load", "failure"])
-    return build_training_set(PRESS, readings, failures_of(readings))
+    return training_set(PRESS, readings, failures_of(readings))
 
 
 @pytest.fixture(scope="module")
 def head():
     history = weibull_history(shape=5)
-    return fit_age_life(history, np.arange(len(history.label)), limits=[])
+    return fit_age_life(history, np.arange(len(history.label)), limits=[]).head
 
 
 def judge(head, hours, load, cap=None):
@@ -52,7 +51,7 @@ def test_life_and_budget_match_the_weibull_formula(head, hours, load):
 
 
 def test_nothing_is_promised_past_the_oldest_age_seen(head):
-    assert judge(head, 500, 0) == (0, 0)
+    assert judge(head, 500, 0) == pytest.approx((np.nan, 0), nan_ok=True)
 
 
 def test_life_is_capped_and_unknown_without_its_inputs(head):

@@ -5,11 +5,10 @@ import pytest
 from fleet.definitions import parse_definition
 from scoring.ml.features.batch import FeatureBatch
 from scoring.ml.features.inputs import features_of
-from scoring.ml.features.training_set import build_training_set
 from scoring.ml.life.by_age_fitting import fit_age_life
 from scoring.ml.limits.fitting import learn_limits
 from scoring.ml.risk.fitting import fit_risk_model
-from tests.plant import LONG_AGO, MILL, failures_of
+from tests.plant import LONG_AGO, MILL, failures_of, training_set
 
 KILN = parse_definition("""
 key = "kiln"
@@ -43,7 +42,7 @@ def kiln_history(fails, seed=0):
         }
     )
     readings["failure"] = fails(readings, random.random(ROWS))
-    return build_training_set(KILN, readings, failures_of(readings))
+    return training_set(KILN, readings, failures_of(readings))
 
 
 def titles(history, seed=0):
@@ -82,7 +81,7 @@ def test_limits_may_explain_every_failure():
 
 def test_a_budget_ends_at_the_limit_that_age_will_cross():
     history = kiln_history(lambda r, luck: r.hours * r.damp > 70)
-    life = fit_age_life(history, np.arange(ROWS), learn_limits(history, np.arange(ROWS), 0))
+    life = fit_age_life(history, np.arange(ROWS), learn_limits(history, np.arange(ROWS), 0)).head
     now = {"fuel": "gas", "pressure": 5, "flow": 50, "damp": [1, 0.875, 1], "hours": [30, 30, 75]}
     figures = life.judge(FeatureBatch(KILN, None, pd.DataFrame(now)), KILN).figures
     assert figures["life_budget"] == pytest.approx([40, 50, 0], abs=0.3)
@@ -92,7 +91,7 @@ def test_the_mills_documented_rules_are_found_in_the_published_data(datasets):
     table = pd.read_csv(datasets / "ai4i/ai4i2020.csv")
     readings = table.iloc[:, 2:9].set_axis([*MILL.channels, "failure"], axis=1)
     readings = readings.assign(device=0, time=pd.date_range(LONG_AGO, periods=10_000, freq="5min"))
-    history = build_training_set(MILL, readings, failures_of(readings))
+    history = training_set(MILL, readings, failures_of(readings))
     limits = learn_limits(history, np.arange(10_000), 0)
     assert {frozenset(limit.title(features_of(MILL)).split(" and ")) for limit in limits} >= {
         frozenset({"temperature gap under 8.6 K", "speed under 1,380 rpm"}),

@@ -10,10 +10,11 @@ from scoring.ml.evaluation.comparison import compare_methods
 from scoring.ml.evaluation.promotion import should_promote
 from scoring.ml.evaluation.savings import sensitivity
 from scoring.ml.evaluation.stability import study_stability
-from scoring.ml.features.training_set import build_training_set
+from scoring.ml.features.history import History
 from scoring.ml.risk.costs import Outcome
 from scoring.ml.risk.fixed_intervals import fixed_intervals
-from scoring.ml.training import train
+from scoring.ml.training import fit_heads
+from scoring.ml.training_context import TrainingContext
 from scoring.ml.way_out import ways_out
 from tests.plant import (
     HEALTHY,
@@ -24,6 +25,7 @@ from tests.plant import (
     UNFAMILIAR,
     failures_of,
     simulated_history,
+    training_set,
 )
 
 
@@ -41,14 +43,14 @@ def test_a_fixed_interval_trades_failures_for_renewals():
         {"device": 0, "time": times, "tool_wear_min": ages, "failure": ages == 9}
     )
     by_age = {
-        i.age: i for i in fixed_intervals(build_training_set(MILL, readings, failures_of(readings)))
+        i.age: i for i in fixed_intervals(training_set(MILL, readings, failures_of(readings)))
     }
     assert by_age[9].saving(MILL.costs) == 0
     assert by_age[4].saving(MILL.costs) == pytest.approx(12_700 / 10 - 1_620 * (1 / 5 - 1 / 10))
 
 
 def test_a_study_repeats_exactly_and_its_seed_matters():
-    history = build_training_set(MILL, *simulated_history(devices=2))
+    history = training_set(MILL, *simulated_history(devices=2))
     first, again = (study_stability(history, 2, 7, silently) for _ in range(2))
     assert first == again
     assert [trial.seed for trial in first.trials] == [7, 8]
@@ -56,10 +58,10 @@ def test_a_study_repeats_exactly_and_its_seed_matters():
 
 
 def test_the_served_method_beats_a_straight_line():
-    history = build_training_set(MILL, *simulated_history(devices=2))
+    history = training_set(MILL, *simulated_history(devices=2))
     precision = {s.method: s.average_precision for s in compare_methods(history, 0, silently)}
     assert len(precision) == 4
-    assert precision["Served: limits and EBM"] > precision["Logistic regression"]
+    assert precision["The served model"] > precision["Logistic regression"]
 
 
 def test_a_challenger_must_be_better_on_what_neither_has_seen(mill_model):
@@ -67,10 +69,11 @@ def test_a_challenger_must_be_better_on_what_neither_has_seen(mill_model):
     readings["time"] += timedelta(days=100)
     readings["failure"] |= readings["torque_nm"] > 55
     events = failures_of(readings)
-    challenger, _ = train(MILL_SOURCE, readings, events)
-    assert should_promote(mill_model, challenger, readings, events, LONG_AGO, 0)[0]
-    assert not should_promote(challenger, mill_model, readings, events, LONG_AGO, 0)[0]
-    wins, why = should_promote(mill_model, challenger, readings, events, readings["time"].max(), 0)
+    history = History.of(MILL, readings, events)
+    challenger, _ = fit_heads(MILL_SOURCE, TrainingContext(MILL, history))
+    assert should_promote(mill_model, challenger, history, LONG_AGO, 0)[0]
+    assert not should_promote(challenger, mill_model, history, LONG_AGO, 0)[0]
+    wins, why = should_promote(mill_model, challenger, history, readings["time"].max(), 0)
     assert (wins, why) == (False, "only 0 failures are new to both, and it takes 5")
 
 

@@ -6,9 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from scoring.ml.features.splits import group_rows, three_way
-from scoring.ml.features.training_set import build_training_set
 from tests.fleets import DRIVE, FAN, daily, events
-from tests.plant import LONG_AGO, MILL, simulated_history
+from tests.plant import LONG_AGO, MILL, simulated_history, training_set
 
 
 def lined_up(wear, events, definition=MILL):
@@ -18,7 +17,7 @@ def lined_up(wear, events, definition=MILL):
         return LONG_AGO + timedelta(minutes=minutes)
 
     rows = [("b", at(0), 0), *(("a", at(5 * n), age) for n, age in enumerate(wear))]
-    return build_training_set(
+    return training_set(
         definition,
         pd.DataFrame(rows[::-1], columns=["device", "time", "tool_wear_min"]),
         pd.DataFrame(
@@ -45,7 +44,7 @@ def test_a_reset_or_a_renewal_starts_a_life_but_a_failure_does_not():
 
 
 def test_no_life_stands_in_two_parts_of_a_split():
-    history = build_training_set(MILL, *simulated_history())
+    history = training_set(MILL, *simulated_history())
     grouping = group_rows(history)
     split = three_way(history, seed=0)
     assert grouping.unit == "life"
@@ -58,9 +57,7 @@ def drive_labels(days, *happenings, others=()):
     frames = [daily(name, attribute1=range(days)) for name in ("a", *others)]
     ends = [events((days - 1, "failure"), device=name) for name in others]
     definition = replace(DRIVE, horizon=timedelta(days=2), history=None)
-    history = build_training_set(
-        definition, pd.concat(frames), pd.concat([events(*happenings), *ends])
-    )
+    history = training_set(definition, pd.concat(frames), pd.concat([events(*happenings), *ends]))
     return "".join(np.where(history.label, "F", np.where(history.known, "h", "?"))[:days])
 
 
@@ -85,7 +82,7 @@ def test_where_failures_are_final_a_device_that_reports_on_is_not_healthy():
 
 
 def test_a_failure_after_a_reset_of_age_is_not_blamed_on_the_life_before():
-    history = build_training_set(
+    history = training_set(
         FAN, daily(heat=[1, 2, 3, 4]).assign(days=[70, 71, 1, 2]), events((3, "failure"))
     )
     assert history.label.tolist() == history.known.tolist() == [False, False, True, True]
@@ -95,4 +92,4 @@ def test_an_age_is_never_compared_with_another_devices():
     readings = pd.concat(
         [daily("a", heat=[1]).assign(days=90), daily("b", heat=[1, 2]).assign(days=[None, 3])]
     )
-    assert build_training_set(FAN, readings, events()).life.tolist() == [0, 1, 1]
+    assert training_set(FAN, readings, events()).life.tolist() == [0, 1, 1]

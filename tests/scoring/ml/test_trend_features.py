@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from scoring.ml.features.batch import FeatureBatch
 from scoring.ml.features.events import note_renewals
-from scoring.ml.features.training_set import build_training_set
 from scoring.ml.features.trends import Trends
 from scoring.ml.features.windows import totals
 from tests.fleets import FAN, daily, day, events, fans
+from tests.plant import training_set
 
 TRENDS = Trends(FAN.history, numbers=[2], counters=[3], loads=[1], norms=None)
 NAN = np.nan
@@ -122,7 +122,7 @@ def test_a_jittered_clock_does_not_change_which_readings_a_span_holds():
 
 
 def test_a_change_of_operating_point_is_no_trend():
-    trends = build_training_set(FAN, *fans(wear=0)).trends
+    trends = training_set(FAN, *fans(wear=0)).trends
     speed = np.array([600, 600, 1500, 1500])
     inputs = inputs_of(
         trends=trends, readings=daily(speed=speed, heat=20 + speed / 15 + [0, 0, 0, 5])

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from scoring.ml.assess import assess
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.splits import three_way
-from scoring.ml.features.training_set import build_training_set
 from scoring.ml.life.by_trend_fitting import fit_trend_life
 from scoring.ml.model import Model
 from scoring.ml.risk import fitting
 from scoring.ml.risk.backtest import backtest
 from tests.fleets import DRIVE, FAN, daily, drive_training, drives, events, fan_training, fans
+from tests.plant import training_set
 
 QUIET = {f"attribute{number}": 0 for number in range(2, 10)} | {"attribute1": 1e8, "attribute5": 9}
 
@@ -24,7 +24,8 @@ def drive_verdicts(days=1, **changes):
 
 
 def test_a_new_drive_is_judged_on_its_first_day_however_long_it_has_run():
-    assert drive_verdicts(attribute6=[1e9])[0].band == "clear"
+    readings = daily(**{name: [value] for name, value in QUIET.items()} | {"attribute6": [1e9]})
+    assert assess(DRIVE, replace(drive_training()[0], anomaly=None), readings)[0].band == "clear"
 
 
 def test_a_missing_counter_leaves_clear_unproven_for_that_day_alone():
@@ -57,7 +58,7 @@ def test_removing_later_rows_changes_no_verdict_and_nor_does_storing_the_model(f
 
 
 def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monkeypatch):
-    history = build_training_set(DRIVE, *drives())
+    history = training_set(DRIVE, *drives())
     fitted = []
 
     class Witness:
@@ -67,13 +68,16 @@ def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monke
             self.seen = {*history.device[rows]}
             fitted.append(self)
 
+        limits = ()
+
         def risk(self, values):
             return np.isin(values[:, 0], list(self.seen)).astype(float)
 
     history.inputs.values[:, 0] = history.device
     monkeypatch.setattr(fitting, "fit_risk_model", Witness)
     split = three_way(history, seed=0)
-    head, risk = fitting.cross_fit_risk(history, split, seed=0, limits=[])
+    monkeypatch.setattr(fitting, "_calibrate", lambda *_: None)
+    head, _, risk = fitting.fit_risk(history, split, seed=0, limits=[])
     assert not risk.any()
     assert not {*history.device[split.test]} & set().union(*(each.seen for each in fitted))
     calibration_failures = history.failed.sum() - history.failed[split.test].sum()
@@ -84,16 +88,16 @@ def test_the_backtest_counts_failures_and_alerts_not_days():
     definition = replace(DRIVE, history=None)
     readings = pd.concat([daily(device, attribute1=range(21)) for device in "abc"])
     failures = pd.concat([events((20, "failure")), events((20, "failure"), device="b")])
-    history = build_training_set(definition, readings, failures)
+    history = training_set(definition, readings, failures)
     risk = np.zeros(63)
     risk[16:21] = risk[41] = risk[44] = 0.55  # Four days ahead, on the day, and for nothing.
     rows = np.flatnonzero(history.known)
     by_cut = {each.risk: each for each in backtest(history, rows, risk[rows], []).cut_offs}
     half = by_cut[0.5]
     assert (half.warned, half.days_of_warning, half.false_devices) == (1, 4, 1)
-    assert (half.precision, half.recall, half.f1) == (2 / 3, 1, 0.8)
+    assert (half.precision, half.recall, half.f1) == (0.5, 0.5, 0.5)
     assert half.false_alert_rate == 1_000 / (13 + 13 + 14)
-    assert half.cost(DRIVE.costs) == pytest.approx(3 * 1_620 + 2 * 0.15 * 12_700)
+    assert half.cost(DRIVE.costs) == pytest.approx(2 * 1_620 + 1.15 * 12_700)
     assert by_cut[0.6].cost(DRIVE.costs) == 2 * 12_700
 
 
@@ -129,4 +133,4 @@ def test_sensors_that_show_no_wear_give_no_life():
     readings, failures = fans(wear=0)
     unaged = replace(FAN, channels={"heat": FAN.channels["heat"]}, history=3 * FAN.cadence)
     with pytest.raises(CannotLearnError, match="say too little"):
-        fit_trend_life(build_training_set(unaged, readings, failures), seed=0)
+        fit_trend_life(training_set(unaged, readings, failures), seed=0)

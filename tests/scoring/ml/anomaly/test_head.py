@@ -151,10 +151,6 @@ def test_a_history_that_cannot_teach_says_what_each_head_lacks():
         train(FAN_SOURCE, fan(99).assign(shake=1.0, current=np.nan, ambient=0.0), NO_EVENTS)
 
 
-def test_a_type_with_a_risk_head_gets_none(mill_model):
-    assert mill_model.anomaly is None
-
-
 @pytest.mark.parametrize(
     "change",
     [

@@ -1,0 +1,36 @@
+"""One plain sentence on whether to rely on a model, from its replay."""
+
+from fleet.definitions import Costs
+from fleet.text.wording import number
+from scoring.ml.report import MIN_FAILURES_TO_COMPARE, Replay, Report
+
+
+def reliance(report: Report, costs: Costs) -> str:
+    replay = report.replay
+    if replay is None:
+        return "This model has not been replayed, so nothing shows yet how far to rely on it."
+    score = replay.stop if replay.had_risk else replay.any_alert
+    rate = false_alert_rate(replay, score.false_alerts)
+    false_alerts = f"{'no' if rate is None else number(rate)} false alerts a machine and month"
+    if not replay.failures:
+        return f"Treat it as unproven: it gave {false_alerts}, but there was no failure to warn of."
+    caught = f"{score.outcome.caught} of {replay.failures} failures"
+    record = f"it warned of {caught} in time, with {false_alerts}"
+    if report.risk and not replay.had_risk:
+        return f"Treat its risks as unproven, for want of failures. Without them, {record}."
+    if replay.failures < MIN_FAILURES_TO_COMPARE:
+        return f"Treat it as unproven: {record}, which is too few failures to judge by."
+    if score.outcome.saving(costs) <= 0:
+        return f"Do not rely on it: {record}, which costs more than it saves."
+    if not replay.beats_the_rule(costs):
+        return f"Do not rely on it alone: {record}, and a single threshold did better."
+    if 2 * score.outcome.caught < replay.failures:
+        return f"Act on its alerts, but do not count on one before each failure: {record}."
+    return f"You can rely on it: {record}."
+
+
+def false_alert_rate(replay: Replay, false_alerts: int) -> float | None:
+    """For each machine and month, to two digits. None if there were none."""
+    if not (false_alerts and replay.machine_months):
+        return None
+    return float(f"{false_alerts / replay.machine_months:.2g}")
