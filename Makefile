@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test soak lint bench install constraints
+.PHONY: demo test test-versions soak lint bench install constraints
 
 demo: $(VENV)/.product
 	$(BIN)/forgewatch serve --demo
@@ -12,6 +12,20 @@ install: $(VENV)/.dev
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# The lowest libraries that pyproject.toml allows, then each later Python. Needs uv.
+PYTHONS ?= 3.12 3.13 3.14
+test-versions:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	check() { \
+		uv venv --quiet --clear --python "$$1" "$$scratch/venv"; \
+		uv pip install --quiet --python "$$scratch/venv" --constraint "$$2" --editable '.[dev]'; \
+		"$$scratch/venv/bin/pytest" $(ARGS); \
+	}; \
+	uv pip compile --quiet --python-version 3.11 --resolution lowest-direct \
+		--output-file "$$scratch/lowest.txt" pyproject.toml; \
+	check 3.11 "$$scratch/lowest.txt"; \
+	for python in $(PYTHONS); do check "$$python" constraints.txt; done
 
 soak: install
 	$(BIN)/python -m tests.durability $(ARGS)

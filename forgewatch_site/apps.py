@@ -3,8 +3,6 @@ from importlib import import_module
 
 from axes.apps import AppConfig as AxesConfig
 from django.apps import AppConfig
-from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.backends.signals import connection_created
 
 
 class SiteConfig(AppConfig):
@@ -17,13 +15,7 @@ class SiteConfig(AppConfig):
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()
-        connection_created.connect(_tune)
 
 
 class SignInsConfig(AxesConfig):
     verbose_name = "Sign-ins"
-
-
-def _tune(connection: BaseDatabaseWrapper, **_: object) -> None:
-    if connection.vendor == "postgresql":
-        import_module("forgewatch_site.runtime.postgres_times").use_on(connection.connection)

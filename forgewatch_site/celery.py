@@ -4,12 +4,14 @@ import gc
 import os
 import warnings
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery, signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 
 from fleet.jobs.wake_workers import Task
+from forgewatch_site.runtime.expiry import ExpiringTask
 
 # Celery warns of root because of pickled messages, which it does not accept here.
 warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -24,11 +26,23 @@ def _every(seconds: float, task: str) -> dict[str, Any]:
     return {"task": task, "schedule": seconds, "options": {"expires": seconds}}
 
 
+def _verified(url: str) -> str:
+    """Unless the URL tells it to, kombu accepts any certificate."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    given = dict(parse_qsl(parts.query))
+    checks = {"ssl_cert_reqs": "required"}
+    if "none" not in given.get("ssl_cert_reqs", "").lower():
+        checks["ssl_check_hostname"] = "true"
+    return parts._replace(query=urlencode(checks | given)).geturl()
+
+
 def _broker() -> dict[str, Any]:
     if settings.REDIS_URL:
         # `retry=False` does not cover connecting, for which a sender would go on waiting.
         options = {"socket_connect_timeout": 1, "socket_timeout": 5, "max_retries": 0}
-        return {"broker_url": settings.REDIS_URL, "broker_transport_options": options}
+        return {"broker_url": _verified(settings.REDIS_URL), "broker_transport_options": options}
     return {
         "broker_url": f"sqlite:///{settings.HOME / 'broker.sqlite3'}",
         "broker_transport": "forgewatch_site.runtime.broker:Transport",
@@ -63,7 +77,7 @@ def _configuration() -> dict[str, Any]:
     }
 
 
-app = Celery("forgewatch")
+app = Celery("forgewatch", task_cls=ExpiringTask)
 app.add_defaults(_configuration)
 app.set_default()
 app.autodiscover_tasks()

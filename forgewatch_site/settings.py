@@ -8,13 +8,15 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from forgewatch_site.runtime import home
+from forgewatch_site.runtime import environment, home
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 HOME = home.create()
 DEMO = env.bool("FORGEWATCH_DEMO", default=False)
+# A link is PUBLIC_URL and what `reverse` gives, which starts with the prefix.
+PUBLIC_URL, URL_PREFIX = environment.origin_and_prefix("FORGEWATCH_URL")
 
 # A wheel carries templates, static and data inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
@@ -77,7 +79,7 @@ TEMPLATES = [
     },
 ]
 
-STATIC_URL = "/static/"
+STATIC_URL = f"{URL_PREFIX}/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True  # Nobody has to run collectstatic.
 
@@ -87,6 +89,7 @@ if env.str("DATABASE_URL", default=""):
     _database = env.db("DATABASE_URL")
     if _database.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must look like postgresql://user@host/name.")
+    _database["ENGINE"] = "forgewatch_site.runtime.postgres"
     _database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
 else:
     _database = {
@@ -103,10 +106,10 @@ DATABASES = {"default": {**_database, "CONN_MAX_AGE": 600, "CONN_HEALTH_CHECKS":
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", default="")
 
-_keep_days = env.str("FORGEWATCH_KEEP_DAYS", default="") or "0"
-if not (_keep_days.isdecimal() and int(_keep_days) <= 36_500):
-    raise ImproperlyConfigured("FORGEWATCH_KEEP_DAYS must be a number of days, such as 730.")
-KEEP_DAYS = int(_keep_days)  # With 0, for ever.
+# With 0, for ever.
+KEEP_DAYS = environment.whole_number(
+    "FORGEWATCH_KEEP_DAYS", 0, 36_500, "a number of days, such as 730"
+)
 
 # Time
 
@@ -126,13 +129,22 @@ FORMAT_MODULE_PATH = "forgewatch_site.formats"
 DEBUG = False
 SECRET_KEY = env.str("FORGEWATCH_SECRET_KEY", default="") or home.secret_key(HOME)
 # A plant reaches its server by any name or address, and no secret link is built from that name.
-ALLOWED_HOSTS = env.list("FORGEWATCH_ALLOWED_HOSTS", default=[]) or ["*"]
-ALLOWED_HOSTS += ["127.0.0.1"]  # The name under which `serve` and Docker check its health.
+_hosts = env.str("FORGEWATCH_ALLOWED_HOSTS", default="").replace(",", " ").split()
+ALLOWED_HOSTS = [*(_hosts or ["*"]), "127.0.0.1"]  # `serve` and Docker check its health there.
 
-if env.bool("FORGEWATCH_BEHIND_TLS", default=False):
+BEHIND_TLS = env.bool("FORGEWATCH_BEHIND_TLS", default=False)
+PROXIES = environment.whole_number(
+    "FORGEWATCH_PROXIES", int(BEHIND_TLS), 10, "the number of proxies in front, such as 1"
+)
+# A proxy need not pass on the name that the browser used.
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = URL_PREFIX or "/"
+
+if BEHIND_TLS:
+    CSRF_TRUSTED_ORIGINS += [f"https://{host}" for host in _hosts if host[0] not in "*."]
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_REDIRECT_EXEMPT = [r"(^|/)healthz$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     # HSTS for subdomains, and its preload list, would bind other servers of the plant.
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
@@ -171,7 +183,6 @@ AXES_RESET_ON_SUCCESS = True
 
 # Notifications
 
-PUBLIC_URL = env.str("FORGEWATCH_URL", default="").rstrip("/")
 DEFAULT_FROM_EMAIL = env.str("FORGEWATCH_EMAIL_FROM", default="") or "forgewatch@localhost"
 _email_url = env.str("FORGEWATCH_EMAIL_URL", default="") or "smtp://"
 if not _email_url.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
@@ -213,11 +224,11 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Send readings, read verdicts, acknowledge alerts and log interventions.",
     "VERSION": version("forgewatch"),
     "COMPONENT_SPLIT_REQUEST": True,
-    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SCHEMA_PATH_PREFIX": f"{URL_PREFIX}/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "/static/icon.svg",
+    "SWAGGER_UI_FAVICON_HREF": f"{STATIC_URL}icon.svg",
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
     "ENUM_NAME_OVERRIDES": {
         "ActionKind": "maintenance.models.Action.Kind",

@@ -1,4 +1,5 @@
 from csp.decorators import csp_update
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
@@ -39,7 +40,7 @@ api = [
     path("<path:call>/", no_such_call),
 ]
 
-urlpatterns = [
+everything = [
     *fleet.urls.pages,
     *scoring.urls.pages,
     *maintenance.urls.pages,
@@ -55,3 +56,6 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("healthz", healthz, name="healthz"),
 ]
+
+# The prefix is part of every route, so that a link made by a worker has it too.
+urlpatterns = [path(f"{settings.URL_PREFIX}/".removeprefix("/"), include(everything))]

@@ -10,7 +10,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
 
 from fleet.validation.limits import MAX_BODY_BYTES
-from forgewatch_site.runtime import parent_watchdog
+from forgewatch_site.runtime import parent_watchdog, proxy
 
 parent_watchdog.follow_parent()
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "forgewatch_site.settings")
@@ -20,6 +20,8 @@ gc.freeze()  # A large batch sets off many collections, which need not walk the 
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    proxy.restore_client_address(environ)
+    proxy.restore_prefix(environ)
     if "chunked" in environ.get("HTTP_TRANSFER_ENCODING", "").lower():
         # Django takes a body without a stated length to be empty.
         body = environ["wsgi.input"].read(MAX_BODY_BYTES + 1)

@@ -4,8 +4,9 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
+from urllib.parse import quote
 
 from django.apps import apps
 from django.conf import settings
@@ -64,9 +65,14 @@ def _check(source: BaseDatabaseWrapper) -> None:
         list(model._base_manager.using(ALIAS).values_list()[:1])
 
 
+def read_only_uri(path: PurePath) -> str:
+    """`as_uri` would make a host of a Windows share's server, which SQLite refuses."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=ro"
+
+
 def _snapshot(source: Path, target: Path) -> None:
     try:
-        with closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(read_only_uri(source), uri=True)) as database:
             database.execute("SELECT key FROM fleet_machinetype")  # Or it is somebody else's.
             database.execute("VACUUM INTO ?", [str(target)])
     except sqlite3.Error as error:

@@ -7,6 +7,14 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
+REAL_PLANT_SETTINGS = (
+    "DATABASE_URL",
+    "REDIS_URL",
+    "FORGEWATCH_SECRET_KEY",
+    "FORGEWATCH_BACKUP_FOLDER",
+    "FORGEWATCH_OIDC_ISSUER",
+)
+
 
 def locate() -> Path:
     chosen = os.environ.get("FORGEWATCH_HOME")
@@ -38,5 +46,5 @@ def switch_to_demo() -> None:
     """Point this process and its children away from every store of real data."""
     os.environ["FORGEWATCH_HOME"] = str(create() / "demo")
     os.environ["FORGEWATCH_DEMO"] = "1"
-    for name in ("DATABASE_URL", "REDIS_URL", "FORGEWATCH_SECRET_KEY"):
+    for name in REAL_PLANT_SETTINGS:
         os.environ.pop(name, None)

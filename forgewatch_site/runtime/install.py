@@ -1,7 +1,7 @@
 """Sets up a new database, and upgrades an old one, before a command uses it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from django.conf import settings
 from django.core.management import call_command
@@ -29,9 +29,8 @@ def _alone() -> Iterator[None]:
         with FileLock(settings.HOME / "install.lock"):
             yield
         return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])
+    with closing(connection.separate_transaction()) as holder:  # type: ignore[attr-defined]
+        with holder.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [ADVISORY_LOCK])
+        yield
+        holder.rollback()

@@ -6,8 +6,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from threading import Event
 from types import TracebackType
+from uuid import uuid4
+
+from filelock import FileLock
 
 from forgewatch_site.runtime import parent_watchdog
 
@@ -19,7 +23,8 @@ STOP_SIGNALS = [s for s in signal.Signals if s.name in {"SIGINT", "SIGTERM", "SI
 class Supervisor:
     """Runs each `python -m` command as a child, for the length of a `with` block."""
 
-    def __init__(self, commands: Mapping[str, list[str]]) -> None:
+    def __init__(self, commands: Mapping[str, list[str]], folder: Path) -> None:
+        self._lock = FileLock(folder / f"serve-{uuid4().hex}.lock")
         self._commands = commands
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._stopping = Event()
@@ -28,6 +33,7 @@ class Supervisor:
         for number in STOP_SIGNALS:
             if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, lambda *_: self._stopping.set())
+        self._lock.acquire()
         for name in self._commands:
             self._start(name)
         return self
@@ -55,11 +61,12 @@ class Supervisor:
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()
+        self._lock.release()
+        Path(self._lock.lock_file).unlink(missing_ok=True)
 
     def _start(self, name: str) -> None:
         # -P keeps a folder named `fleet` in the user's working directory from being imported.
+        watchdog = [sys.executable, "-P", "-m", parent_watchdog.__name__, self._lock.lock_file]
         self._children[name] = subprocess.Popen(
-            [sys.executable, "-P", "-m", parent_watchdog.__name__, *self._commands[name]],
-            stdin=subprocess.PIPE,
-            stdout=sys.stderr,
+            [*watchdog, *self._commands[name]], stdin=subprocess.DEVNULL, stdout=sys.stderr
         )

@@ -82,7 +82,10 @@ def _payload(kind: str, subject: str, text: str, alerts: list[Payload], count: i
 
 def _text(paragraphs: list[str], count: int) -> str:
     if left_out := count - len(paragraphs):
-        paragraphs = [*paragraphs, f"And {left_out:,} more. {settings.PUBLIC_URL}".strip()]
+        paragraphs = [
+            *paragraphs,
+            f"And {left_out:,} more. {settings.PUBLIC_URL}{settings.URL_PREFIX}".strip(),
+        ]
     return "\n\n".join(paragraphs)
 
 

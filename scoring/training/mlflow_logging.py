@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 
@@ -32,7 +33,7 @@ def log_run(version: ModelVersion) -> list[str]:
         return ["Not logged to MLflow, which needs: pip install mlflow-skinny"]
     except Exception as error:
         logger.warning("MLflow did not take %s: %s", version, error)
-        return [f"Not logged to MLflow ({type(error).__name__}); check MLFLOW_TRACKING_URI."]
+        return [f"Not logged to MLflow ({type(error).__name__}); the log has the cause."]
 
 
 def _log(version: ModelVersion, uri: str) -> str:
@@ -42,9 +43,7 @@ def _log(version: ModelVersion, uri: str) -> str:
     from mlflow.entities import Metric, Param
 
     client, model = MlflowClient(uri), registry.load(version)
-    name = f"forgewatch-{version.machine_type.key}"
-    known = client.get_experiment_by_name(name)
-    experiment = known.experiment_id if known else client.create_experiment(name)
+    experiment = _experiment(client, f"forgewatch-{version.machine_type.key}")
     run = client.create_run(experiment, run_name=str(version)).info
 
     parameters = {"type": version.machine_type.key, "version": version.number}
@@ -68,6 +67,17 @@ def _log(version: ModelVersion, uri: str) -> str:
         client.log_artifacts(run.run_id, folder)
     client.set_terminated(run.run_id)
     return run.run_id
+
+
+def _experiment(client: Any, title: str) -> str:
+    """A deleted experiment keeps its name and takes no runs, so its successor gets a number."""
+    name, number = title, 1
+    while known := client.get_experiment_by_name(name):
+        if known.lifecycle_stage == "active":
+            return known.experiment_id
+        number += 1
+        name = f"{title} ({number})"
+    return client.create_experiment(name)
 
 
 def _leaves(tree: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -38,6 +38,12 @@ def test_runs_of_every_head_reach_a_real_mlflow(monkeypatch, tmp_path, mill_type
     stored = Path(client.download_artifacts(mills.info.run_id, "model.json", str(tmp_path)))
     assert Model.from_json(stored.read_bytes()).risk.bands == model.risk.bands
 
+    client.delete_experiment(mills.info.experiment_id)
+    for _ in range(2):
+        log_run(mill_type.model_versions.get())
+    successor = client.get_experiment_by_name("forgewatch-cnc-mill (2)")
+    assert len(client.search_runs(successor.experiment_id)) == 2
+
 
 def test_an_unreachable_mlflow_fails_no_training(monkeypatch, db):
     fans = trained(FAN_SOURCE, fan(100))

@@ -4,6 +4,7 @@ from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 from django.db import connection
 
@@ -40,7 +41,7 @@ class Command(ProductCommand):
         for name in names:
             heartbeat.beat(name)  # No banner should miss a worker that is only just starting.
 
-        with Supervisor({name: commands[name] for name in names}) as supervisor:
+        with Supervisor({name: commands[name] for name in names}, settings.HOME) as supervisor:
             if "web" in names:
                 host = LOOPBACK_FOR_WILDCARD.get(host, host)
                 while not _is_ready(host, port):
@@ -61,9 +62,12 @@ class Command(ProductCommand):
         ]
 
     def _greet(self, url: str, greeting: list[str]) -> None:
+        url = settings.PUBLIC_URL if settings.BEHIND_TLS and settings.PUBLIC_URL else url
         if first_start.is_pending():
             greeting = [f"Create the administrator at {url}{first_start.path()} (works once)."]
-        self.stdout.write("\n".join([f"forgewatch is running at {url}/", *greeting]))
+        self.stdout.write(
+            "\n".join([f"forgewatch is running at {url}{settings.URL_PREFIX}/", *greeting])
+        )
         self.stdout.flush()
 
 

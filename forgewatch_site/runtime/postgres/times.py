@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from psycopg import Connection
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 
@@ -12,7 +11,3 @@ class TimeLoader(Loader):
 
     def load(self, data: Buffer) -> datetime:
         return datetime.fromisoformat(str(data, "ascii"))
-
-
-def use_on(connection: Connection) -> None:
-    connection.adapters.register_loader("timestamptz", TimeLoader)
