@@ -14,7 +14,7 @@ from fleet.assets.machine_types import load_type
 from fleet.db.locks import lock_devices
 from fleet.ingest.parsing.cells import read_name
 from fleet.jobs import runner
-from fleet.models import Device, DeviceAlias, FailureRecord, LifeEvent, MachineType
+from fleet.models import Device, DeviceAlias, FailureRecord, MachineType
 from fleet.models.visibility import if_visible
 from fleet.validation.errors import InputError
 from fleet.views.place_form import LocatedForm
@@ -120,21 +120,6 @@ class DeviceAdmin(VisibleAdmin):
             for device in objs
         ]
         return lines, {"devices": len(lines)}, set(), []
-
-
-@admin.register(LifeEvent)
-class LifeEventAdmin(VisibleAdmin):
-    list_display = ["time", "device", "kind", "mode"]
-    list_filter = ["kind"]
-    search_fields = ["device__name"]
-    autocomplete_fields = ["device"]
-
-    def has_change_permission(self, request: HttpRequest, obj: LifeEvent | None = None) -> bool:
-        """A derived event is changed by correcting what it follows from."""
-        return super().has_change_permission(request) and not (obj and obj.is_derived)
-
-    def has_delete_permission(self, request: HttpRequest, obj: LifeEvent | None = None) -> bool:
-        return self.has_change_permission(request, obj)
 
 
 @admin.register(FailureRecord)

@@ -54,8 +54,9 @@ def recount(changed: Collection[bulk.Key]) -> None:
     stored = LifeEvent.objects.filter(
         device__in=bulk.among(cadences), kind=LifeEvent.Kind.FAILURE, time__range=(start, end)
     )
-    if differences := replace_derived(stored, wanted):
-        failures_changed.send(LifeEvent, device_ids={event.device_id for event in differences})
+    came, went = replace_derived(stored, wanted)
+    if concerned := {event.device_id for event in (*came, *went)}:
+        failures_changed.send(LifeEvent, device_ids=concerned)
 
 
 def _counted(records: list[FailureRecord], cadence: timedelta) -> Iterator[LifeEvent]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from operator import attrgetter
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 
@@ -12,8 +13,13 @@ _key = attrgetter("device_id", "kind", "time")
 _details = attrgetter("mode", "is_reported")
 
 
-def replace_derived(stored: QuerySet[LifeEvent], wanted: Iterable[LifeEvent]) -> list[LifeEvent]:
-    """Make the derived ones among `stored` be `wanted`. Gives those that came, went or changed.
+class Changes(NamedTuple):
+    came: list[LifeEvent]
+    went: list[LifeEvent]
+
+
+def replace_derived(stored: QuerySet[LifeEvent], wanted: Iterable[LifeEvent]) -> Changes:
+    """Make the derived ones among `stored` be `wanted`.
 
     An event that somebody entered directly is a fact of its own, and stays as it is.
     """
@@ -29,4 +35,4 @@ def replace_derived(stored: QuerySet[LifeEvent], wanted: Iterable[LifeEvent]) ->
         LifeEvent.objects.filter(pk__in=bulk.among([event.pk for event in outdated])).delete()
     for event in new.values():
         event.is_derived = True
-    return [*outdated, *LifeEvent.objects.bulk_create(new.values())]
+    return Changes(LifeEvent.objects.bulk_create(new.values()), outdated)

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -59,6 +60,12 @@ class Device(Located):
         editable=False,
     )
     service_changed_at = models.DateTimeField(null=True, editable=False)
+    left_service_at = models.DateTimeField(
+        null=True, editable=False, help_text="When its latest time out of service began."
+    )
+    broken_down_at = models.DateTimeField(
+        null=True, editable=False, help_text="Set while a reported breakdown awaits its repair."
+    )
     frozen_values = models.JSONField(
         null=True, editable=False, help_text="The channels that are stuck, and at what."
     )
@@ -82,6 +89,10 @@ class Device(Located):
     @property
     def location(self) -> str:
         return ", ".join(filter(None, self.area))
+
+    def was_out_of_service(self, time: datetime) -> bool:
+        left, changed = self.left_service_at, self.service_changed_at
+        return bool(left and changed and left <= time < changed)
 
 
 class DeviceAlias(models.Model):

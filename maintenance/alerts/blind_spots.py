@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Min, QuerySet
+from django.db.models import Min, Q, QuerySet
 from django.utils import timezone
 
 from fleet.db import bulk
@@ -39,6 +39,10 @@ class BlindSpot(NamedTuple):
     def reason(self) -> str:
         return REASONS[self.cause].format(since=clock(self.since), sensors=self.sensors)
 
+    def is_told_by(self, cause: str, reason: str) -> bool:
+        """Other sensors are news; a later `since` is not."""
+        return cause == self.cause and (not self.sensors or reason == self.reason)
+
 
 def track_blind_spots() -> None:
     if not (changed := _changes(_find())):
@@ -66,8 +70,11 @@ def track_blind_spots() -> None:
 def _changes(found: dict[int, BlindSpot]) -> set[int]:
     """The devices whose alerts are out of date. One that a person closed is not raised again."""
     ongoing = Alert.objects.filter(kind=Alert.Kind.DATA, cleared_at=None)
-    known = dict(ongoing.values_list("device", "evidence__cause"))
-    fresh = {pk: spot for pk, spot in found.items() if known.get(pk) != spot.cause}
+    rows = ongoing.values_list("device", "evidence__cause", "evidence__reason")
+    known = {pk: (cause, reason) for pk, cause, reason in rows}
+    fresh = {
+        pk: spot for pk, spot in found.items() if not (pk in known and spot.is_told_by(*known[pk]))
+    }
     is_outage = any(spot.cause == "silent" and spot.is_overdue for spot in fresh.values())
     due = {pk for pk, spot in fresh.items() if spot.is_overdue or is_outage}
     return due | (known.keys() - found.keys())
@@ -101,15 +108,25 @@ def _find() -> dict[int, BlindSpot]:
 
 
 def _silent(watched: QuerySet[Device]) -> dict[int, BlindSpot]:
+    """Only a reading of the present ends a silence. A gateway may well repeat an old one."""
     now, spots = timezone.now(), {}
+    ongoing = Alert.objects.filter(kind=Alert.Kind.DATA, cleared_at=None, evidence__cause="silent")
     for machine_type in MachineType.objects.all():
         timeout = machine_type.definition.late_after
-        quiet = watched.filter(
-            machine_type=machine_type, gateway_seen_at__lt=now - NEARLY * timeout
-        ).exclude(service_changed_at__gt=now - timeout)
+        overdue = now - timeout
+        devices = watched.filter(machine_type=machine_type).exclude(service_changed_at__gt=overdue)
+        stale = devices.filter(
+            Q(pk__in=ongoing.values("device"))
+            | Q(state__scored_at__lt=overdue, pending_scores=None),
+            newest_reading_time__lt=overdue,
+        )
+        for pk, newest in stale.values_list("pk", "newest_reading_time"):
+            if newest:
+                spots[pk] = BlindSpot("silent", newest)
+        quiet = devices.filter(gateway_seen_at__lt=now - NEARLY * timeout)
         for pk, heard in quiet.values_list("pk", "gateway_seen_at"):
-            if heard:
-                spots[pk] = BlindSpot("silent", heard, heard < now - timeout)
+            if heard and (heard < overdue or pk not in spots):
+                spots[pk] = BlindSpot("silent", heard, heard < overdue)
     return spots
 
 

@@ -1,11 +1,13 @@
 """The states of an alert, and the only ways between them. docs/triage.md has the same table."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from fleet.db import bulk
 from fleet.models import Actor
 from fleet.validation.errors import ConflictError
 from maintenance.models import Alert, AlertEvent
+from maintenance.notifications.events import publish_alert_events
 
 State, Event = Alert.State, AlertEvent.Kind
 LIVE = (State.OPEN, State.ACKNOWLEDGED, State.SHELVED)
@@ -23,21 +25,16 @@ TRANSITIONS = {
     Event.WORSENED: Transition(LIVE, State.OPEN),
     Event.RESOLVED: Transition(LIVE, State.RESOLVED),
     Event.REOPENED: Transition((State.RESOLVED,), State.OPEN),
+    Event.REASSIGNED: Transition((State.ACKNOWLEDGED,), State.OPEN),
     Event.ASSIGNED: Transition(LIVE, None),
     Event.ESCALATED: Transition((State.OPEN,), None),
     Event.RETURNED: Transition(LIVE, None),
+    Event.DOUBTED: Transition(LIVE, None),
     Event.CLEARED: Transition(tuple(State), None),
     Event.COMMENTED: Transition(tuple(State), None),
 }
 WITH_EVIDENCE = {Event.WORSENED, Event.RETURNED}
 CHANGEABLE = [f.name for f in Alert._meta.fields if f.name not in {"id", "device", "kind"}]
-
-
-def move(
-    alert: Alert, kind: AlertEvent.Kind, actor: Actor | None = None, note: str = ""
-) -> AlertEvent:
-    """Save a locked alert in its next state, with a line in its history."""
-    return record([step(alert, kind, actor, note)])[0]
 
 
 def step(
@@ -55,19 +52,25 @@ def step(
 
 
 def record(events: list[AlertEvent]) -> list[AlertEvent]:
-    """Store events and their alerts, in two queries however many they are."""
+    """Store events and their alerts, in a few queries however many they are."""
     bulk.save([event.alert for event in events], CHANGEABLE)
-    return AlertEvent.objects.bulk_create(events)
+    return _store(events)
 
 
 def begin(alerts: list[Alert]) -> list[AlertEvent]:
     """Store new alerts, each with the first line of its history."""
-    return AlertEvent.objects.bulk_create(
+    return _store(
         AlertEvent(
             alert=alert, kind=Event.RAISED, note=alert.evidence["reason"], evidence=alert.evidence
         )
         for alert in Alert.objects.bulk_create(alerts)
     )
+
+
+def _store(events: Iterable[AlertEvent]) -> list[AlertEvent]:
+    stored = AlertEvent.objects.bulk_create(events)
+    publish_alert_events(stored)
+    return stored
 
 
 def _why_not(alert: Alert) -> str:

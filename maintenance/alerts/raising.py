@@ -7,6 +7,8 @@ from operator import attrgetter
 from typing import Any
 
 from django.db.models import Max
+from django.utils import timezone
+from msgspec import convert
 from msgspec.structs import asdict
 
 from fleet.db import bulk
@@ -14,26 +16,52 @@ from fleet.db.locks import lock_devices
 from fleet.models import Device
 from fleet.validation.limits import MAX_CLOCK_LEAD
 from maintenance.alerts.lifecycle import Event, begin, record, step
+from maintenance.alerts.mending import settle_late_alerts
 from maintenance.models import Action, Alert, AlertEvent
 from maintenance.notifications.routing import announce
+from scoring.ml.assess import Verdict
 from scoring.ml.core.findings import Band
+from scoring.pipeline.registry import served_model
+from scoring.pipeline.status import with_status
 from scoring.pipeline.worker import Scored
 
 ALERTING_BANDS = {Band.REVIEW, Band.STOP}
-CHANGED_BY_A_REPEAT = ["first_seen", "last_seen", "evidence_time", "evidence", "expected_loss"]
+CHANGED_BY_A_REPEAT = [
+    "first_seen",
+    "last_seen",
+    "last_arrived_at",
+    "evidence_time",
+    "evidence",
+    "expected_loss",
+]
 
 
 def raise_alerts(scored: list[Scored]) -> None:
     """Takes assessments sorted by device and time, in the transaction that stores them."""
-    bad = [item for item in scored if item.is_news and item.verdict.band in ALERTING_BANDS]
-    if not bad:
-        return
-    devices = lock_devices(item.device_id for item in bad)
+    if bad := [item for item in scored if item.is_news and item.verdict.band in ALERTING_BANDS]:
+        devices = lock_devices(item.device_id for item in bad)
+        _raise(devices, [i for i in bad if not devices[i.device_id].was_out_of_service(i.time)])
+
+
+def raise_for_return(device: Device) -> None:
+    """A locked device that comes back into service brings its present verdict with it."""
+    present: Any = with_status(Device.objects.filter(pk=device.pk)).get()
+    if present.status in ALERTING_BANDS and device.gateway_seen_at:
+        state = present.state
+        figures = {name: getattr(state, name) for name in Verdict.__struct_fields__}
+        verdict = convert(figures, Verdict)
+        values = device.readings.filter(time=state.time).values_list("values", flat=True).first()
+        served = served_model(device.machine_type)
+        item = Scored(device.pk, state.time, values or {}, verdict, served, is_news=True)
+        _raise({device.pk: device}, [item])
+
+
+def _raise(devices: dict[int, Device], bad: list[Scored]) -> None:
     health = Alert.objects.live().filter(device__in=bulk.among(devices), kind=Alert.Kind.HEALTH)
     live = {alert.device_id: alert for alert in health.locked()}
-    settled = _settled_until(set(devices))
+    settled, now = _settled_until(set(devices)), timezone.now()
 
-    new, repeated, turns, news = [], [], [], []
+    new, earlier, repeated, turns, news = [], [], [], [], []
     for device_id, group in groupby(bad, attrgetter("device_id")):
         device, until = devices[device_id], settled.get(device_id)
         items = [item for item in group if until is None or item.time > until]
@@ -41,13 +69,14 @@ def raise_alerts(scored: list[Scored]) -> None:
             continue
         if alert := live.get(device_id):
             alert.device = device
-            if turn := _update(alert, items):
-                turns.append(turn)
-                news += [turn] if _is_worth_telling(turn, items) else []
+            earlier += [alert] if items[0].time < alert.first_seen else []
+            if events := _update(alert, items, now):
+                turns += events
+                news += events[-1:] if _is_worth_telling(alert, items) else []
             else:
                 repeated.append(alert)
         else:
-            alert = Alert(device=device, kind=Alert.Kind.HEALTH)
+            alert = Alert(device=device, kind=Alert.Kind.HEALTH, last_arrived_at=now)
             alert.first_seen, alert.last_seen = items[0].time, items[-1].time
             _take_evidence(alert, _worst(items))
             new.append(alert)
@@ -55,6 +84,7 @@ def raise_alerts(scored: list[Scored]) -> None:
     record(turns)
     news += [*_untold(repeated), *begin(new)]
     announce([event for event in news if _is_from_gateway(event.alert)])
+    settle_late_alerts([*new, *earlier])
 
 
 def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
@@ -71,27 +101,43 @@ def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
     return dict(sorted(times))
 
 
-def _update(alert: Alert, items: list[Scored]) -> AlertEvent | None:
-    """Gives the event for its history. A mere repeat has none."""
+def _update(alert: Alert, items: list[Scored], arrived_at: datetime) -> list[AlertEvent]:
+    """Gives the events for its history. A mere repeat has none."""
     worst, band_before = _worst(items), alert.band
     was, now = Band(alert.band).severity, worst.verdict.band.severity
     alert.first_seen = min(alert.first_seen, items[0].time)
-    alert.last_seen = max(alert.last_seen, items[-1].time)
+    if items[-1].time > alert.last_seen:
+        alert.last_seen, alert.last_arrived_at = items[-1].time, arrived_at
+    has_returned = alert.cleared_at is not None and alert.last_seen >= alert.cleared_at
+    ends_shelf = (
+        alert.state == Alert.State.SHELVED
+        and alert.band == worst.verdict.band == Band.STOP
+        and (has_returned or _had_eased(alert, worst.time))
+    )
     if (now, worst.time) >= (was, alert.evidence_time):
         _take_evidence(alert, worst)
-    has_returned = alert.cleared_at is not None and alert.last_seen >= alert.cleared_at
     if has_returned:
         alert.cleared_at = None
 
     if now > was:
         note = f"From {band_before} to {alert.band}: {worst.verdict.reason}"
-        return step(alert, Event.WORSENED, note=note)
-    return step(alert, Event.RETURNED, note=worst.verdict.reason) if has_returned else None
+        return [step(alert, Event.WORSENED, note=note)]
+    events = [step(alert, Event.UNSHELVED, note="It is at stop again.")] if ends_shelf else []
+    if has_returned or ends_shelf:
+        events.append(step(alert, Event.RETURNED, note=worst.verdict.reason))
+    return events
 
 
-def _is_worth_telling(turn: AlertEvent, items: list[Scored]) -> bool:
-    """A return is not, if it is milder than the alert was or the alert is shelved."""
-    return _worst(items).verdict.band == turn.alert.band and turn.alert.state != Alert.State.SHELVED
+def _had_eased(alert: Alert, time: datetime) -> bool:
+    """Whether it was below stop for long enough that a stop at `time` is a new one."""
+    eased_by = alert.evidence_time + alert.device.machine_type.definition.late_after
+    milder = alert.device.assessments.filter(band__in=[Band.CLEAR, Band.REVIEW])
+    return time > eased_by and milder.filter(time__range=(eased_by, time)).exists()
+
+
+def _is_worth_telling(alert: Alert, items: list[Scored]) -> bool:
+    """A return is not, if it is milder than the alert was or the alert stays shelved."""
+    return _worst(items).verdict.band == alert.band and alert.state != Alert.State.SHELVED
 
 
 def _untold(alerts: list[Alert]) -> Iterable[AlertEvent]:

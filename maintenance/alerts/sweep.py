@@ -1,10 +1,12 @@
 import logging
+from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, OuterRef, Subquery
 from django.utils import timezone
 
-from fleet.models import MachineType
+from fleet.db import bulk
+from fleet.models import Device, MachineType, Reading
 from maintenance.alerts import triage
 from maintenance.alerts.blind_spots import track_blind_spots
 from maintenance.alerts.escalation import escalate
@@ -13,12 +15,13 @@ from maintenance.alerts.lifecycle import Event, record, step
 from maintenance.models import Alert
 from maintenance.notifications.routing import announce
 from scoring.ml.core.findings import Band
+from scoring.pipeline.status import with_status
 
 logger = logging.getLogger(__name__)
 
 
 def sweep(*, has_settled: bool = True) -> None:
-    checks = [end_shelves, escalate, note_recoveries, check_for_frozen_values]
+    checks = [end_shelves, escalate, check_for_frozen_values, doubt_recoveries, note_recoveries]
     if has_settled:
         checks += [track_blind_spots, close_seen_blind_spots]
     for check in checks:
@@ -48,14 +51,39 @@ def note_recoveries() -> None:
             device__state__band=Band.CLEAR,
             device__state__time__gte=F("last_seen") + machine_type.definition.late_after,
         )
-        if recovered.exists():
+        if not (candidates := list(recovered.values_list("device", flat=True))):
+            continue
+        devices: Any = with_status(Device.objects.filter(pk__in=bulk.among(candidates)))
+        if clear := list(devices.filter(status=Band.CLEAR).values_list("pk", flat=True)):
             with transaction.atomic():
+                recovered = recovered.filter(device__in=bulk.among(clear))
                 alerts = list(recovered.select_related("device__state").locked())
                 for alert in alerts:
                     alert.cleared_at = alert.device.state.time
                 record(
                     [step(a, Event.CLEARED, note="Its readings are clear again.") for a in alerts]
                 )
+
+
+def doubt_recoveries() -> None:
+    """A freeze takes a while to show, and what it seemed to clear meanwhile never did."""
+    cleared = Alert.objects.live().filter(
+        kind=Alert.Kind.HEALTH, cleared_at__isnull=False, device__frozen_values__isnull=False
+    )
+    clearing = Reading.objects.filter(device=OuterRef("device"), time=OuterRef("cleared_at"))
+    rows = cleared.values_list("pk", "device__frozen_values", Subquery(clearing.values("values")))
+    doubted = [
+        pk
+        for pk, frozen, values in rows
+        if any((values or {}).get(name) == stuck for name, stuck in frozen.items())
+    ]
+    if doubted:
+        with transaction.atomic():
+            alerts = list(cleared.filter(pk__in=bulk.among(doubted)).locked())
+            for alert in alerts:
+                alert.cleared_at = None
+            note = "The readings that cleared it came from a frozen sensor."
+            record([step(alert, Event.DOUBTED, note=note) for alert in alerts])
 
 
 def close_seen_blind_spots() -> None:

@@ -1,6 +1,8 @@
 """What people do with alerts."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,11 +11,14 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from fleet.db import bulk
-from fleet.models import Actor, User
+from fleet.db.locks import lock_devices
+from fleet.models import Actor, Device, User
+from fleet.models.roles import Ability
 from fleet.text.local_time import clock
 from fleet.validation.errors import ConflictError, InputError, quoted
 from maintenance.alerts.lifecycle import Event, record, step
-from maintenance.models import Action, Alert, AlertEvent
+from maintenance.alerts.mending import first_mend, work_on
+from maintenance.models import Alert, AlertEvent
 from maintenance.models.alerts import AlertQuerySet
 from scoring.models import severity
 
@@ -48,11 +53,20 @@ def acknowledge(actor: Actor, note: str = "") -> Step:
 
 
 def assign(actor: Actor, owner: str = "") -> Step:
+    """Whoever acknowledged it no longer has it, so it waits to be acknowledged again."""
     person = User.objects.filter(username=owner, is_active=True).first()
-    if owner and not person:
-        raise InputError(f"Nobody who may sign in is called {quoted(owner)}.")
-    fields = {"owner": person.actor if person else None}
-    return _setting(fields, Event.ASSIGNED, actor, f"To {owner or 'nobody'}.")
+    if owner and not (person and Ability.TRIAGE in person.abilities):
+        raise InputError(f"Nobody who may acknowledge alerts is called {quoted(owner)}.")
+    fields, note = {"owner": person.actor if person else None}, f"To {owner or 'nobody'}."
+    afresh = {"acknowledged_by": None, "acknowledged_at": None, "announced_at": timezone.now()}
+
+    def change(alert: Alert) -> AlertEvent:
+        is_kept = person and person.actor.pk == alert.acknowledged_by_id
+        if alert.state == Alert.State.ACKNOWLEDGED and not is_kept:
+            return _setting(fields | afresh, Event.REASSIGNED, actor, note)(alert)
+        return _setting(fields, Event.ASSIGNED, actor, note)(alert)
+
+    return change
 
 
 def comment(actor: Actor, note: str = "") -> Step:
@@ -76,10 +90,34 @@ def unshelve(actor: Actor) -> Step:
     return _setting({"announced_at": timezone.now()}, Event.UNSHELVED, actor)
 
 
-def resolve(actor: Actor | None, note: str = "", action: Action | None = None) -> Step:
+def resolve(actor: Actor | None, note: str = "") -> Step:
     """Close an alert. If its cause is still there, the next bad reading raises another."""
-    ending = {"resolved_at": timezone.now(), "resolved_by_action": action}
-    return _setting(ending, Event.RESOLVED, actor, note)
+    now = timezone.now()
+    return _setting({"resolved_at": now, "closed_at": now}, Event.RESOLVED, actor, note)
+
+
+@dataclass
+class Reopening:
+    """Undoes a close. This step alone needs the device's lock, since it makes an alert live."""
+
+    actor: Actor
+
+    def __call__(self, alert: Alert) -> AlertEvent:
+        if not alert.is_live:
+            self._check(alert)
+        afresh = {"resolved_at": None, "closed_at": None, "announced_at": timezone.now()}
+        return _setting(afresh, Event.REOPENED, self.actor)(alert)
+
+    def _check(self, alert: Alert) -> None:
+        device, unclosed = alert.device, copy(alert)
+        unclosed.closed_at = None
+        fixes = [action for action in work_on([device.pk])[device.pk] if action.is_fix]
+        if alert.kind == Alert.Kind.HEALTH and first_mend(unclosed, fixes):
+            raise ConflictError("Work has mended it. Correct that work if it did not.")
+        if device.alerts.filter(kind=alert.kind, pk__gt=alert.pk).exists():
+            raise ConflictError("A newer alert has taken its place.")
+        if device.service != Device.Service.IN_SERVICE:
+            raise ConflictError("Its machine is not in service.")
 
 
 # Each step, with what it takes besides the actor.
@@ -90,6 +128,7 @@ STEPS: dict[str, tuple[Callable[..., Step], tuple[str, ...]]] = {
     "shelve": (shelve, ("reason", "until")),
     "unshelve": (unshelve, ()),
     "resolve": (resolve, ("note",)),
+    "reopen": (Reopening, ()),
 }
 
 
@@ -114,6 +153,8 @@ def take_on_all(
             pk__in=bulk.among(ids[start : start + ALERTS_PER_TRANSACTION])
         )
         with transaction.atomic():
+            if isinstance(change, Reopening):
+                lock_devices(alerts.values_list("device", flat=True))
             events = []
             for alert in alerts.locked():
                 try:

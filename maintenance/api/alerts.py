@@ -159,6 +159,12 @@ class AlertViewSet(viewsets.ReadOnlyModelViewSet[Alert]):
         """Close an alert that needs no work."""
         return self._take_step(NoteSerializer)
 
+    @may_conflict(None, AlertSerializer)
+    @action(detail=True, methods=["post"])
+    def reopen(self, request: Request, pk: str) -> Response:
+        """Undo a close."""
+        return self._take_step(NoteSerializer)
+
     def _take_step(self, body: type[serializers.Serializer[Any]]) -> Response:
         alert_id, details = self.get_object().pk, validated(body, self.request.data)
         triage.take(triage.named(self.action, actor_of(self.request), details), alert_id)

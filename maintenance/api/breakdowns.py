@@ -47,7 +47,9 @@ class BreakdownSerializer(serializers.ModelSerializer[Breakdown]):
             raise InputError(
                 "A breakdown cannot move to another device. Delete it and report it again."
             )
-        return breakdowns.correct(instance, **changes, **validated_data)
+        return breakdowns.correct(
+            instance, actor=actor_of(self.context["request"]), **changes, **validated_data
+        )
 
 
 class BreakdownViewSet(viewsets.ModelViewSet[Breakdown]):

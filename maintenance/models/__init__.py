@@ -1,7 +1,7 @@
 from maintenance.models.actions import Action, Breakdown
 from maintenance.models.alerts import Alert, AlertEvent, FreezeCheck
 from maintenance.models.notifications import Delivery, EventType, Notice, Pace, Receiver
-from maintenance.models.planning import Handover, PlannedStop, Usage, WorkOrder
+from maintenance.models.planning import Handover, PlannedStop, Usage, WeeklyUsage, WorkOrder
 
 __all__ = [
     "Action",
@@ -17,5 +17,6 @@ __all__ = [
     "PlannedStop",
     "Receiver",
     "Usage",
+    "WeeklyUsage",
     "WorkOrder",
 ]

@@ -38,6 +38,10 @@ class Alert(models.Model):
 
     first_seen = models.DateTimeField(help_text="When the first bad reading was measured.")
     last_seen = models.DateTimeField(help_text="When the latest bad reading was measured.")
+    last_arrived_at = models.DateTimeField(
+        null=True,
+        help_text="When that reading was judged. Earlier, if the gateway's clock is fast.",
+    )
     evidence_time = models.DateTimeField(help_text="Of the latest reading in the worst band.")
     evidence = models.JSONField(help_text="A copy of that reading, its verdict and its model.")
     expected_loss = models.FloatField(
@@ -54,6 +58,7 @@ class Alert(models.Model):
     acknowledged_by = actor_field()
     acknowledged_at = models.DateTimeField(null=True)
     resolved_at = models.DateTimeField(null=True, db_index=True)
+    closed_at = models.DateTimeField(null=True, help_text="When it was ended without work.")
     resolved_by_action = models.ForeignKey(Action, models.SET_NULL, "resolved_alerts", null=True)
 
     objects = AlertQuerySet.as_manager()
@@ -97,9 +102,11 @@ class AlertEvent(models.Model):
         WORSENED = "worsened"
         CLEARED = "cleared"
         RETURNED = "returned"
+        DOUBTED = "doubted"
         ESCALATED = "escalated"
         ACKNOWLEDGED = "acknowledged"
         ASSIGNED = "assigned"
+        REASSIGNED = "reassigned"
         COMMENTED = "commented"
         SHELVED = "shelved"
         UNSHELVED = "unshelved"

@@ -56,6 +56,15 @@ class WorkOrder(models.Model):
     planned_by = actor_field()
     planned_at = models.DateTimeField(auto_now_add=True)
     closed_by = actor_field()
+    closed_as = models.CharField(
+        max_length=20, blank=True, editable=False, help_text="The kind of work first logged for it."
+    )
+    has_lapsed = models.BooleanField(
+        default=False, editable=False, help_text="Cancelled by events, and not by a person."
+    )
+    breakdown_note = models.TextField(
+        blank=True, editable=False, help_text="For a breakdown's repair: the note that it gave."
+    )
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
@@ -96,6 +105,22 @@ class Usage(models.Model):
 
     def __str__(self) -> str:
         return f"Usage of {self.device}"
+
+
+class WeeklyUsage(models.Model):
+    """How a device's use spreads over the week, nights and weekends included."""
+
+    device = models.OneToOneField(
+        Device, models.CASCADE, primary_key=True, related_name="weekly_usage"
+    )
+    hourly = models.BinaryField(
+        null=True, help_text="The life used in each hour from Monday on, as little-endian float32."
+    )
+    per_day = models.FloatField(null=True, help_text="Their mean. Both are null while it is idle.")
+    stale_at = models.DateTimeField(help_text="A reading of this time calls for a new measure.")
+
+    def __str__(self) -> str:
+        return f"Week of {self.device}"
 
 
 class Handover(Located):

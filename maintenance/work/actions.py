@@ -1,7 +1,7 @@
-"""Logs and corrects maintenance, with what follows from it."""
+"""Logs, corrects and withdraws maintenance."""
 
+from collections.abc import Sequence
 from datetime import datetime
-from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
@@ -11,13 +11,11 @@ from fleet.db import bulk
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device
 from fleet.validation.errors import ConflictError
-from maintenance.alerts import triage
-from maintenance.alerts.lifecycle import Event, move, record
-from maintenance.models import Action, Alert, WorkOrder
-from maintenance.notifications.routing import announce
-from maintenance.work import life_events
+from maintenance.models import Action
+from maintenance.work.deriving import derive
 
 DETAILS = ["kind", "time", "finding", "failure_mode", "downtime_hours", "cost", "note"]
+WITHDRAWN = "This work has been withdrawn."
 
 
 def log_action(
@@ -30,6 +28,7 @@ def log_action(
 ) -> Action:
     action = Action(device=device, kind=kind, time=time or timezone.now(), note=note, **details)
     log_actions([action], actor)
+    action.refresh_from_db(fields=["alert"])
     return action
 
 
@@ -40,84 +39,35 @@ def log_actions(actions: list[Action], actor: Actor | None) -> None:
     for action in actions:
         action.logged_by = actor
     Action.objects.bulk_create(actions)
-    life_events.record(*actions)
-    health = Alert.objects.filter(device__in=bulk.among(devices), kind=Alert.Kind.HEALTH)
-    alerted = set(health.values_list("device", flat=True).distinct())
-    for action in sorted(actions, key=attrgetter("time")):
-        if action.device_id in alerted:
-            if not action.alert and (alert := _alert_at(action.device, action.time)):
-                action.alert = alert
-                action.save(update_fields=["alert"])
-            _resolve_mended(action, actor)
+    derive(devices, actor)
 
 
 @transaction.atomic
 def correct_action(action: Action, actor: Actor | None, **details: Any) -> Action:
     """Its life events move with it, and an alert that it no longer mends opens again."""
-    action = _lock(action)
-    life_events.withdraw(action)
-    time_before = action.time
-    for name, value in details.items():
-        setattr(action, name, value)
-    action.time = action.time or time_before
-    if action.time != time_before and not hasattr(action, "work_order"):
-        action.alert = _alert_at(action.device, action.time)
-    action.corrected_by, action.corrected_at = actor, timezone.now()
-    action.save()
-    life_events.record(action)
-    life_events.review_findings(action.device)
-    for alert in action.resolved_alerts.locked():
-        if not action.is_fix or alert.last_seen > action.time:
-            _reopen(alert, action, actor, "The work that resolved it was corrected.")
-    _resolve_mended(action, actor)
-    return action
+    lock_devices([action.device_id])
+    if not (fresh := Action.objects.filter(pk=action.pk).first()):
+        raise ConflictError(WITHDRAWN)
+    for name, value in (details | {"time": details.get("time") or fresh.time}).items():
+        setattr(fresh, name, value)
+    fresh.corrected_by, fresh.corrected_at = actor, timezone.now()
+    fresh.save()
+    derive([fresh.device_id], actor)
+    fresh.refresh_from_db(fields=["alert"])
+    return fresh
+
+
+def withdraw_action(action: Action, actor: Actor | None) -> None:
+    """Undo an action that was logged by mistake."""
+    if not withdraw_actions([action.pk], actor):
+        raise ConflictError(WITHDRAWN)
 
 
 @transaction.atomic
-def withdraw_action(action: Action, actor: Actor | None) -> None:
-    """Undo an action that was logged by mistake."""
-    action = _lock(action)
-    life_events.withdraw(action)
-    for alert in action.resolved_alerts.locked():
-        _reopen(alert, action, actor, "The work that resolved it was withdrawn.")
-    orders = WorkOrder.objects.filter(action=action)
-    orders.update(state=WorkOrder.State.PLANNED, closed_by=None)
-    action.delete()
-    life_events.review_findings(action.device)
-
-
-def _lock(action: Action) -> Action:
-    lock_devices([action.device_id])
-    if fresh := Action.objects.filter(pk=action.pk).first():
-        return fresh
-    raise ConflictError("This work has been withdrawn.")
-
-
-def _alert_at(device: Device, time: datetime) -> Alert | None:
-    standing = device.alerts.filter(kind=Alert.Kind.HEALTH, first_seen__lte=time)
-    standing = standing.exclude(resolved_at__lt=time).exclude(resolved_by_action__time__lt=time)
-    return standing.order_by("first_seen").last()
-
-
-def _resolve_mended(action: Action, actor: Actor | None) -> None:
-    if action.is_fix:
-        health = Alert.objects.live().filter(device=action.device_id, kind=Alert.Kind.HEALTH)
-        summary = ": ".join(filter(None, [action.get_kind_display(), action.note]))
-        mended = health.filter(last_seen__lte=action.time).locked()
-        record(list(map(triage.resolve(actor, summary, action), mended)))
-
-
-def _reopen(alert: Alert, action: Action, actor: Actor | None, why: str) -> None:
-    """Only if nothing has overtaken it: a newer alert, other work, or the end of its service."""
-    device = action.device
-    fixes = device.actions.exclude(kind=Action.Kind.INSPECTION).exclude(pk=action.pk)
-    alert.resolved_by_action = fixes.filter(time__gte=alert.last_seen).order_by("time").first()
-    if (
-        alert.resolved_by_action
-        or device.alerts.filter(kind=alert.kind, pk__gt=alert.pk).exists()
-        or device.service != Device.Service.IN_SERVICE
-    ):
-        move(alert, Event.COMMENTED, actor, why)
-    else:
-        alert.resolved_at = None
-        announce([move(alert, Event.REOPENED, actor, why)])
+def withdraw_actions(action_ids: Sequence[int], actor: Actor | None) -> int:
+    """Gives how many there were."""
+    actions = Action.objects.filter(pk__in=bulk.among(action_ids))
+    devices = lock_devices(actions.values_list("device", flat=True))
+    count = actions.delete()[1].get(Action._meta.label, 0)
+    derive(devices, actor)
+    return count

@@ -14,8 +14,8 @@ from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device, FailureRecord
 from fleet.text.local_time import clock, midnight
 from fleet.validation.errors import ConflictError
-from maintenance.models import Action, Breakdown, WorkOrder
-from maintenance.work import life_events, work_orders
+from maintenance.models import Breakdown
+from maintenance.work.deriving import derive
 
 Source = FailureRecord.Source
 DETAILS = ["note", "downtime_hours", "cost", "external_id"]
@@ -44,13 +44,7 @@ def report(
     )
     _save(record)
     breakdown = Breakdown.objects.create(record=record, reported_by=actor, **details)
-    _follow_up([(device.pk, record.time)])
-    if not device.actions.filter(time__gte=record.time).exclude(kind=Action.Kind.INSPECTION):
-        note = ": ".join(filter(None, ["Breakdown", mode]))
-        due = timezone.localdate()
-        work_orders.plan(
-            device, actor, kind=Action.Kind.REPAIR, due=due, note=note, breakdown=breakdown
-        )
+    _follow_up([(device.pk, record.time)], actor)
     return breakdown
 
 
@@ -81,13 +75,17 @@ def store_imported(
     new = list(filter(None, outcomes))
     records = FailureRecord.objects.bulk_create(breakdown.record for breakdown in new)
     Breakdown.objects.bulk_create(new)
-    _follow_up([(record.device_id, record.time) for record in records])
+    _follow_up([(record.device_id, record.time) for record in records], actor)
     return outcomes
 
 
 @transaction.atomic
 def correct(
-    breakdown: Breakdown, time: datetime | None = None, mode: str | None = None, **details: Any
+    breakdown: Breakdown,
+    time: datetime | None = None,
+    mode: str | None = None,
+    actor: Actor | None = None,
+    **details: Any,
 ) -> Breakdown:
     lock_devices([breakdown.record.device_id])
     if not (fresh := Breakdown.objects.filter(pk=breakdown.pk).first()):
@@ -100,7 +98,7 @@ def correct(
     for name, value in details.items():
         setattr(fresh, name, value)
     fresh.save()
-    _follow_up([(record.device_id, time_before), (record.device_id, record.time)])
+    _follow_up([(record.device_id, time_before), (record.device_id, record.time)], actor)
     return fresh
 
 
@@ -115,10 +113,8 @@ def withdraw_all(breakdown_ids: Sequence[int], actor: Actor | None) -> int:
     records = FailureRecord.objects.filter(breakdown__in=ids)
     lock_devices(records.values_list("device", flat=True))
     keys = list(records.values_list("device", "time"))
-    for order in WorkOrder.objects.filter(breakdown__in=ids, state=WorkOrder.State.PLANNED):
-        work_orders.cancel(order, actor)
     records.delete()
-    _follow_up(keys)
+    _follow_up(keys, actor)
     return len(keys)
 
 
@@ -141,7 +137,6 @@ def _save(record: FailureRecord) -> None:
     record.save()
 
 
-def _follow_up(changed: list[bulk.Key]) -> None:
+def _follow_up(changed: list[bulk.Key], actor: Actor | None) -> None:
     failures.recount(changed)
-    for device in Device.objects.filter(pk__in=bulk.among({pk for pk, _ in changed})):
-        life_events.review_findings(device)
+    derive({pk for pk, _ in changed}, actor)

@@ -162,9 +162,8 @@ class ActionsImporter(Importer[Entry]):
 
 def revert(journal: Journal, actor: Actor | None) -> Undone:
     logged = Action.objects.filter(pk__in=journal.action_ids)
-    untouched = list(logged.filter(corrected_at=None))
-    for action in untouched:
-        actions.withdraw_action(action, actor)
+    untouched = list(logged.filter(corrected_at=None).values_list("pk", flat=True))
+    actions.withdraw_actions(untouched, actor)
     withdrawn = breakdowns.withdraw_all(journal.breakdown_ids, actor)
     return Undone(len(untouched) + withdrawn, logged.count())
 

@@ -4,13 +4,15 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.utils import timezone
 
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device
 from fleet.validation.errors import ConflictError, InputError
 from maintenance.alerts import triage
 from maintenance.models import Action, Alert, WorkOrder
-from maintenance.work.actions import log_action
+from maintenance.notifications.events import publish_order
+from maintenance.work.deriving import derive
 
 PLAN = ["kind", "due", "assignee", "note"]
 
@@ -29,7 +31,10 @@ def backlog(actor: Actor) -> QuerySet[WorkOrder]:
 def plan(device: Device, actor: Actor, alert: Alert | None = None, **details: Any) -> WorkOrder:
     if alert and alert.device_id != device.pk:
         raise InputError(f"That alert is about {alert.device}, not {device}.")
+    if lock_devices([device.pk])[device.pk].service == Device.Service.RETIRED:
+        raise ConflictError(f"{device} is retired, so no work can be planned for it.")
     order = device.work_orders.create(alert=alert, planned_by=actor, **details)
+    publish_order(order, "created")
     if alert:
         due = f", due {order.due}" if order.due else ""
         triage.take(triage.comment(actor, f"{order.get_kind_display()} planned{due}."), alert.pk)
@@ -42,18 +47,24 @@ def replan(order: WorkOrder, **details: Any) -> WorkOrder:
     for name, value in details.items():
         setattr(order, name, value)
     order.save()
+    publish_order(order, "changed")
+    if order.action_id:  # Work that fell short of the old plan may fulfil the new one.
+        derive([order.device_id], None)
+        order.refresh_from_db()
     return order
 
 
 @transaction.atomic
 def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
     order = _lock_planned(order)
-    alert = order.alert if order.alert and order.alert.kind == Alert.Kind.HEALTH else None
-    details = {"kind": order.kind, "note": order.note, **details}
-    order.action = log_action(order.device, actor=actor, alert=alert, **details)
-    order.state, order.closed_by = WorkOrder.State.DONE, actor
+    details = {"kind": order.kind, "note": order.note, "external_id": order.external_id, **details}
+    details["time"] = details.get("time") or timezone.now()
+    action = Action.objects.create(device=order.device, logged_by=actor, **details)
+    order.action, order.closed_as = action, action.kind
     order.save()
-    return order.action
+    derive([order.device_id], actor)
+    action.refresh_from_db(fields=["alert"])
+    return action
 
 
 @transaction.atomic
@@ -61,6 +72,8 @@ def cancel(order: WorkOrder, actor: Actor | None) -> WorkOrder:
     order = _lock_planned(order)
     order.state, order.closed_by = WorkOrder.State.CANCELLED, actor
     order.save()
+    publish_order(order, "closed")
+    derive([order.device_id], actor)
     return order
 
 
@@ -68,5 +81,7 @@ def _lock_planned(order: WorkOrder) -> WorkOrder:
     lock_devices([order.device_id])
     order = WorkOrder.objects.get(pk=order.pk)
     if order.state != WorkOrder.State.PLANNED:
-        raise ConflictError(f"{order.closed_by} has already marked this work as {order.state}.")
+        raise ConflictError(
+            f"{order.closed_by or 'forgewatch'} has already marked this work as {order.state}."
+        )
     return order

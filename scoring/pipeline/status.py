@@ -1,13 +1,26 @@
-"""What a device shows now. An old verdict does not pass for a present "clear"."""
+"""The one answer to "how is this machine now?". An old verdict is no present "clear"."""
 
 from datetime import timedelta
+from functools import reduce
+from operator import or_
 
-from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
+from django.db.models import (
+    Case,
+    DateTimeField,
+    Exists,
+    ExpressionWrapper,
+    F,
+    OuterRef,
+    Q,
+    Value,
+    When,
+)
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from fleet.models import Actor, Device, LifeEvent, MachineType
 from fleet.models.machines import DeviceQuerySet
+from fleet.validation.limits import MAX_CLOCK_LEAD
 from scoring.ml.core.findings import Band
 from scoring.models import severity
 
@@ -16,6 +29,9 @@ SCORING_GRACE = timedelta(seconds=30)  # Keeps a fast feed from flickering while
 DOUBTS = {
     "no readings": "It has sent no readings yet.",
     "unscored": "Its newest reading has not been scored yet.",
+    "broken down": "It has broken down, and its repair is still to do.",
+    "failed": "It has failed, and no later reading has come.",
+    "just back": "It has sent no reading since it came back into service.",
     "serviced": "It has been serviced since its last reading.",
     "frozen": "A sensor's value is frozen, so its last verdict may not hold.",
     "not in service": "It is not in service, so it raises no alerts.",
@@ -24,13 +40,25 @@ DOUBTS = {
 
 
 def devices_with_status(actor: Actor) -> DeviceQuerySet:
+    return with_status(Device.objects.visible_to(actor))
+
+
+def with_status(devices: DeviceQuerySet) -> DeviceQuerySet:
     """Devices with `status`, a band; `doubt`, a key of DOUBTS or empty; and the figures to show.
 
     They can be ordered by `urgency`: by band, then by risk.
     """
     doubts = _doubts()
-    is_void = doubts["not in service"] | doubts["serviced"] | Q(state__band=Band.UNKNOWN)
-    is_doubted = doubts["no readings"] | doubts["unscored"] | doubts["silent"] | doubts["frozen"]
+    is_void = (
+        doubts["not in service"]
+        | doubts["serviced"]
+        # A verdict that was not yet known at its return says nothing of the machine since.
+        | doubts["just back"] & Q(gateway_seen_at__gt=F("service_changed_at"))
+        | Q(state__band=Band.UNKNOWN)
+    )
+    is_doubted = reduce(
+        or_, (doubts[key] for key in doubts if key not in {"not in service", "serviced"})
+    )
 
     def if_known(value: object, otherwise: object = None) -> Case:
         return Case(
@@ -42,8 +70,7 @@ def devices_with_status(actor: Actor) -> DeviceQuerySet:
 
     rank = 2 * severity("state__band") + Coalesce(F("state__risk") + 0.5, 0.0)
     return (
-        Device.objects.visible_to(actor)
-        .select_related("machine_type", "state", "site", "line")
+        devices.select_related("machine_type", "state", "site", "line")
         .annotate(
             doubt=Case(*(When(q, then=Value(key)) for key, q in doubts.items()), default=Value("")),
             status=if_known(F("state__band"), Value(Band.UNKNOWN.value)),
@@ -62,15 +89,23 @@ def _doubts() -> dict[str, Q]:
         silent_since = now - machine_type.definition.late_after
         silent |= Q(machine_type=machine_type.pk, newest_reading_time__lt=silent_since)
     behind = Q(state__time__lt=F("newest_reading_time"), state__scored_at__lt=now - SCORING_GRACE)
-    services = LifeEvent.objects.filter(
-        device=OuterRef("pk"),
-        kind__in=[LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL],
-        time__gte=OuterRef("newest_reading_time"),
+    # A fast clock dates a reading after events that really followed it.
+    newest, heard = OuterRef("newest_reading_time"), OuterRef("gateway_seen_at")
+    earliest = ExpressionWrapper(newest - MAX_CLOCK_LEAD, DateTimeField())
+    since_newest = LifeEvent.objects.filter(
+        Q(time__gte=newest) | Q(time__gte=heard), device=OuterRef("pk"), time__gte=earliest
     )
+    services = since_newest.filter(kind__in=[LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL])
     return {
         "not in service": ~Q(service=Device.Service.IN_SERVICE),
+        "broken down": Q(broken_down_at__isnull=False),
         "no readings": Q(newest_reading_time=None),
         "serviced": Q(Exists(services)),
+        "failed": Q(Exists(since_newest.filter(kind=LifeEvent.Kind.FAILURE))),
+        "just back": Q(
+            newest_reading_time__gte=F("left_service_at"),
+            newest_reading_time__lt=F("service_changed_at"),
+        ),
         "unscored": Q(state__time=None) | behind,
         "silent": silent,
         "frozen": Q(frozen_values__isnull=False),

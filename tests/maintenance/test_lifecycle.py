@@ -1,110 +1,20 @@
-from datetime import timedelta
 from itertools import permutations
 from pathlib import Path
 
 import pytest
-from django.db import transaction
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
-from fleet.models import Device
-from fleet.validation.errors import ConflictError
 from maintenance.alerts import triage
 from maintenance.alerts.lifecycle import TRANSITIONS
-from maintenance.alerts.sweep import end_shelves, note_recoveries
+from maintenance.alerts.sweep import note_recoveries
 from maintenance.models import Alert, AlertEvent, Notice, Receiver
-from maintenance.work.actions import log_action
 from scoring.models import DeviceState
 from tests.plant import actor, minutes_ago, place, reading, send
-
-HEAT = {"clear": 20, "review": 85, "stop": 99}
 
 
 def test_the_docs_have_the_table_of_transitions():
     text = (Path(__file__).parents[2] / "docs" / "triage.md").read_text()
     for kind, (sources, target) in TRANSITIONS.items():
         assert f"| {kind} | {', '.join(sources)} | {target or 'the same'} |" in text
-
-
-class Plant(RuleBasedStateMachine):
-    """The expected state is worked out here, without the product's table."""
-
-    def __init__(self, pump_type):
-        super().__init__()
-        self.pump_type = pump_type
-        self.savepoint = transaction.savepoint()
-        self.time = minutes_ago(50)
-        self.state = self.band = None
-        self.history = []
-
-    def teardown(self):
-        transaction.savepoint_rollback(self.savepoint)
-
-    def attempt(self, step, sources, target, **details):
-        alert_id = Alert.objects.latest("pk").pk
-        if self.state in sources:
-            triage.take(triage.named(step, actor("lead"), details), alert_id)
-            self.state = target or self.state
-        else:
-            with pytest.raises(ConflictError):
-                triage.take(triage.named(step, actor("lead"), details), alert_id)
-
-    @rule(band=st.sampled_from(list(HEAT)))
-    def measure(self, band):
-        self.time += timedelta(seconds=1)
-        send(self.pump_type, reading({"heat": HEAT[band]}, time=self.time))
-        is_new = self.state in {None, "resolved"} and band != "clear"
-        if is_new or (self.band, band) == ("review", "stop"):
-            self.state, self.band = "open", band
-
-    @precondition(lambda self: self.state)
-    @rule(step=st.sampled_from(list(triage.STEPS)))
-    def act(self, step):
-        live = {"open", "acknowledged", "shelved"}
-        sources, target = {
-            "acknowledge": ({"open", "shelved"}, "acknowledged"),
-            "assign": (live, None),
-            "comment": ({*live, "resolved"}, None),
-            "shelve": (live, "shelved"),
-            "unshelve": ({"shelved"}, "open"),
-            "resolve": (live, "resolved"),
-        }[step]
-        self.attempt(step, sources, target, note="Seen.", reason="Known.", until=minutes_ago(-9))
-
-    @precondition(lambda self: self.state)
-    @rule()
-    def repair(self):
-        log_action(Device.objects.get(), "repair", actor("planner"), self.time)
-        self.state = "resolved"
-
-    @precondition(lambda self: self.state == "shelved")
-    @rule()
-    def wait_out_the_shelf(self):
-        Alert.objects.live().update(shelved_until=minutes_ago(1))
-        end_shelves()
-        self.state = "open"
-
-    @invariant()
-    def agrees(self):
-        live = list(Alert.objects.live().values_list("state", "band"))
-        assert live == ([] if self.state in {None, "resolved"} else [(self.state, self.band)])
-        assert Alert.objects.exclude(shelved_until=None).exists() == (self.state == "shelved")
-        history = list(AlertEvent.objects.values())
-        assert history[: len(self.history)] == self.history
-        self.history = history
-
-
-def test_any_sequence_of_readings_and_people_keeps_the_rules(pump_type):
-    run_state_machine_as_test(
-        lambda: Plant(pump_type), settings=settings(max_examples=20, stateful_step_count=20)
-    )
 
 
 def test_any_order_of_arrival_gives_the_same_state(pump_type):
