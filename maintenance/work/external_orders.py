@@ -50,7 +50,7 @@ def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
     """Logs the work once. If it is logged already, the details correct it."""
     order = _locked(order)
     if order.state != WorkOrder.State.DONE or not order.action:
-        return work_orders.close(order, actor, external_id=order.external_id, **details)
+        return work_orders.close(order, actor, **details)
     if changes := _differences(order.action, details):
         return actions.correct_action(order.action, actor, **changes)
     return order.action

@@ -7,17 +7,14 @@ from base64 import b64encode
 from contextlib import ExitStack, suppress
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from ipaddress import ip_address
 from select import select
 from threading import Thread
 
 import pytest
 import requests
+import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from standardwebhooks import Webhook
 
 from maintenance.models import Alert, Delivery, Receiver
@@ -41,19 +38,10 @@ def error_of_test(kind, address):
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """A server's context, with a certificate that clients trust through SSL_CERT_FILE."""
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    name = x509.Name.from_rfc4514_string("CN=test")
-    hosts = [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName(BEHIND_PROXY)]
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, minutes_ago(9), minutes_ago(-99))
-        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (file := tmp_path / "server.pem").write_bytes(certificate.public_bytes(pem) + secret)
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", BEHIND_PROXY).configure_cert(context)
+    authority.cert_pem.write_to_path(file := tmp_path / "authority.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(file))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(file)
     return context
 
 
