@@ -3,6 +3,7 @@ from importlib import import_module
 
 from axes.apps import AppConfig as AxesConfig
 from django.apps import AppConfig
+from django.db.models.signals import pre_migrate
 
 
 class SiteConfig(AppConfig):
@@ -15,7 +16,13 @@ class SiteConfig(AppConfig):
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()
+        pre_migrate.connect(_back_up, self)
 
 
 class SignInsConfig(AxesConfig):
     verbose_name = "Sign-ins"
+
+
+def _back_up(plan: list[object], **_: object) -> None:
+    if plan:
+        import_module("forgewatch_site.operations.automatic_backups").before_upgrade()

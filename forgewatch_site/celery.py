@@ -55,6 +55,7 @@ def _configuration() -> dict[str, Any]:
     schedule["schedule_retraining"] = _every(600, "schedule_retraining")
     schedule["recover_models"] = _every(30, "recover_models")
     schedule["prune_readings"] = _every(3_600, "prune_readings")
+    schedule["schedule_backup"] = _every(600, "schedule_backup")
     if settings.DEMO:
         schedule["feed_demo"] = _every(DEMO_FEED_SECONDS, "feed_demo")
     return {
@@ -67,6 +68,7 @@ def _configuration() -> dict[str, Any]:
             Task.JOBS.value: {"queue": "training"},
             "learn_baselines": {"queue": "training"},
             "prune_readings": {"queue": "training"},
+            "schedule_backup": {"queue": "alerting"},
             "recover_models": {"queue": "alerting"},
             Task.WATCH.value: {"queue": "alerting"},
             Task.NOTIFICATIONS.value: {"queue": "alerting"},

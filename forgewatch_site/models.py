@@ -15,6 +15,7 @@ class Heartbeat(models.Model):
 
     queue = models.CharField(max_length=30, primary_key=True)
     time = models.DateTimeField()
+    database_time = models.DateTimeField(null=True, help_text="That moment, by the database.")
 
     def __str__(self) -> str:
         return f"{self.queue} at {self.time}"

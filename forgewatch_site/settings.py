@@ -111,6 +111,17 @@ KEEP_DAYS = environment.whole_number(
     "FORGEWATCH_KEEP_DAYS", 0, 36_500, "a number of days, such as 730"
 )
 
+BACKUP_FOLDER = Path(
+    env.str("FORGEWATCH_BACKUP_FOLDER", default="") or HOME / "backups"
+).expanduser()
+BACKUP_HOURS = environment.whole_number(
+    "FORGEWATCH_BACKUP_HOURS", 0 if DEMO else 24, 8_760, "the hours between backups, or 0 for none"
+)
+BACKUPS_KEPT = environment.whole_number(
+    "FORGEWATCH_BACKUPS_KEPT", 3, 10_000, "how many backups to keep, or 0 to take none"
+)
+DISK_RESERVE_BYTES = 10 * 2**30  # Or a tenth of the disk, if that is less.
+
 # Time
 
 USE_I18N = False

@@ -6,9 +6,10 @@ from django.conf import settings
 
 from fleet.jobs import runner
 from forgewatch_site.demo import plant
-from forgewatch_site.operations import heartbeat, model_recovery, retention
+from forgewatch_site.operations import automatic_backups, heartbeat, model_recovery, retention
 from forgewatch_site.transfer import import_job, undo_job
 
+runner.register(automatic_backups.KIND, automatic_backups.run)
 runner.register(import_job.KIND, import_job.run)
 runner.register(undo_job.KIND, undo_job.run)
 
@@ -28,6 +29,11 @@ def recover_models() -> None:
 def prune_readings() -> None:
     if settings.KEEP_DAYS:
         retention.prune(settings.KEEP_DAYS)
+
+
+@shared_task(name="schedule_backup")
+def schedule_backup() -> None:
+    automatic_backups.request_if_due()
 
 
 @signals.task_prerun.connect

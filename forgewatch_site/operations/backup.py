@@ -9,11 +9,13 @@ from tempfile import TemporaryDirectory
 from urllib.parse import quote
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.conf import settings
 from django.db import DatabaseError, connection, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 from fleet.models import Device, Token, User
 from fleet.validation.errors import InputError
@@ -21,6 +23,7 @@ from forgewatch_site.operations.copying import copy_tables
 from forgewatch_site.runtime import home
 
 ALIAS = "backup"
+SCRATCH_PREFIX = ".forgewatch-"
 Report = Callable[[str], None]
 
 
@@ -34,9 +37,11 @@ def back_up(path: Path, report: Report) -> None:
         if connection.vendor == "sqlite":
             _snapshot(Path(connection.settings_dict["NAME"]), draft)
         else:
-            with _opened(draft) as target, transaction.atomic(), connection.cursor() as cursor:
-                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-                copy_tables(connection, target, report)
+            with _opened(draft) as target:
+                schema = _mirror_schema(target)
+                with transaction.atomic(), connection.cursor() as cursor:
+                    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                    copy_tables(connection, target, schema, report)
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(path)  # A backup that was cut short never has the name of a whole one.
@@ -53,10 +58,29 @@ def restore(path: Path, report: Report, *, replace: bool = False) -> None:
         with ExitStack() as stack:
             try:
                 source = stack.enter_context(_opened(copy))
+                _upgrade(source)
                 _check(source)
             except DatabaseError as error:
                 raise InputError(f"{path} is damaged: {error}") from None
-            copy_tables(source, connection, report)
+            copy_tables(source, connection, apps, report)
+
+
+def _mirror_schema(target: BaseDatabaseWrapper) -> Apps:
+    """Give an empty file the database's schema, which before an upgrade is an earlier version's."""
+    applied = MigrationRecorder(connection).applied_migrations()
+    executor = MigrationExecutor(target)
+    steps = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    plan = [(step, False) for step, _ in steps if (step.app_label, step.name) in applied]
+    return executor.migrate(None, plan).apps
+
+
+def _upgrade(backup: BaseDatabaseWrapper) -> None:
+    executor = MigrationExecutor(backup)
+    loader = executor.loader
+    ours = {key for key in loader.applied_migrations if key[0] in loader.migrated_apps}
+    if ours - loader.disk_migrations.keys():
+        raise InputError("A later version of forgewatch wrote this backup. Upgrade first.")
+    executor.migrate(loader.graph.leaf_nodes())
 
 
 def _check(source: BaseDatabaseWrapper) -> None:
@@ -81,22 +105,15 @@ def _snapshot(source: Path, target: Path) -> None:
 
 @contextmanager
 def _scratch_file(folder: Path) -> Iterator[Path]:
-    with TemporaryDirectory(prefix=".forgewatch-", dir=folder) as scratch:
+    with TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=folder) as scratch:
         yield home.private_file(Path(scratch) / "copy.sqlite3")
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[BaseDatabaseWrapper]:
-    """A connection to a SQLite file, which is first given this version's schema."""
     options = {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": {}}
     database = connections[ALIAS] = DatabaseWrapper(connection.settings_dict | options, ALIAS)
     try:
-        executor = MigrationExecutor(database)
-        loader = executor.loader
-        ours = {key for key in loader.applied_migrations if key[0] in loader.migrated_apps}
-        if ours - loader.disk_migrations.keys():
-            raise InputError("A later version of forgewatch wrote this backup. Upgrade first.")
-        executor.migrate(loader.graph.leaf_nodes())
         yield database
     finally:
         database.close()

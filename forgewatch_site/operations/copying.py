@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from django.apps import apps
+from django.apps.registry import Apps
 from django.core.management.color import no_style
 from django.db import OperationalError, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -18,9 +18,12 @@ ATTEMPTS_TO_EMPTY = 10
 
 
 def copy_tables(
-    source: BaseDatabaseWrapper, target: BaseDatabaseWrapper, report: Callable[[str], None]
+    source: BaseDatabaseWrapper,
+    target: BaseDatabaseWrapper,
+    apps: Apps,
+    report: Callable[[str], None],
 ) -> None:
-    """Replace all that `target` holds, in one transaction. Both must have the present schema."""
+    """Replace all that `target` holds, in one transaction. Both must have the schema of `apps`."""
     models = [m for m in apps.get_models(include_auto_created=True) if not m._meta.proxy]
     with transaction.atomic(target.alias):
         _empty(target, [model._meta.db_table for model in models])

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db.models import Min
+from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 from django.utils.timesince import timesince
 
-from fleet.models import PendingScore
+from fleet.models import Job, PendingScore
 from forgewatch_site.models import Damage
+from forgewatch_site.operations import automatic_backups, disks
 from forgewatch_site.operations.heartbeat import absent_workers
 
 TOLERABLE_LAG = timedelta(minutes=1)
@@ -24,6 +26,8 @@ class Health:
     lag: timedelta  # How long the oldest unscored reading from a gateway has waited.
     absent_workers: list[str]
     damaged_types: list[str]
+    has_backup_failed: bool
+    full_disks: dict[str, int]
 
     @classmethod
     def now(cls) -> "Health":
@@ -31,10 +35,13 @@ class Health:
             "at"
         ]
         damage = Damage.objects.filter(version__is_active=True)
+        backup = automatic_backups.latest_attempt()
         return cls(
             timezone.now() - oldest if oldest else timedelta(0),
             absent_workers(),
             sorted(damage.values_list("version__machine_type__key", flat=True)),
+            backup is not None and backup.state == Job.State.FAILED,
+            disks.nearly_full(),
         )
 
     @property
@@ -43,6 +50,12 @@ class Health:
         if self.lag > TOLERABLE_LAG and "scoring" not in self.absent_workers:
             wait = timesince(timezone.now() - self.lag, depth=1)
             found.append(f"Scoring is {wait} behind, so verdicts and alerts may be out of date.")
+        if self.has_backup_failed:
+            found.append("The last backup failed.")
+        found += [
+            f"The disk for the {holding} is nearly full: {filesizeformat(free)} is left."
+            for holding, free in self.full_disks.items()
+        ]
         return found + [
             f"The model of {key} cannot be loaded. Only fixed limits apply until it is retrained."
             for key in self.damaged_types

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django.db import Error
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from fleet.models import Job
@@ -25,7 +26,9 @@ def beat(queue: str) -> None:
     now = timezone.now()
     if queue in TIMEOUTS and (queue not in _written or now - _written[queue] >= PERIOD):
         with suppress(Error):  # The tasks themselves report a database that is down.
-            Heartbeat.objects.update_or_create({"time": now}, queue=queue)
+            Heartbeat.objects.update_or_create(
+                {"time": timezone.now, "database_time": Now()}, queue=queue
+            )
             _written[queue] = now
 
 

@@ -29,6 +29,8 @@ class PlantCollector(Collector):
         waiting = PendingScore.objects.aggregate(size=Sum("size", default=0))["size"]
         yield _gauge("unscored_readings", "Readings that wait to be scored.", waiting)
         yield _gauge("damaged_models", "Active models that cannot load.", len(health.damaged_types))
+        yield _gauge("backup_failed", "Whether the last one did.", health.has_backup_failed)
+        yield _gauge("full_disks", "Disks that are nearly full.", len(health.full_disks))
         at_work = {queue: queue not in health.absent_workers for queue in TIMEOUTS}
         yield _gauges("worker_up", "Whether a worker takes tasks.", "queue", at_work)
 

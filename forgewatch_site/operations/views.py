@@ -37,7 +37,7 @@ class HealthSerializer(serializers.Serializer[Health]):
 class HealthView(APIView):
     @extend_schema(responses={200: HealthSerializer, 503: HealthSerializer})
     def get(self, request: Request) -> Response:
-        """200 while every worker runs, scoring keeps up and every active model loads."""
+        """200, or 503 with what the banner on every page says."""
         health = HealthSerializer(Health.now()).data
         return Response(health, HTTPStatus.SERVICE_UNAVAILABLE if health["troubles"] else None)
 

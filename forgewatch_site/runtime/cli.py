@@ -12,8 +12,8 @@ from django.db import OperationalError
 from fleet.validation.errors import InputError
 from forgewatch_site.runtime import home
 
-# These inspect or change the schema themselves, so it must be left as they find it.
-SCHEMA_COMMANDS = {"check", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+# These inspect or change the schema themselves, or report that they cannot.
+SCHEMA_COMMANDS = {"check", "doctor", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 
 
 def main() -> None:
