@@ -9,7 +9,7 @@ from fleet.models import Device, Reading
 from fleet.validation.errors import InputError
 from forgewatch_site.operations import retention
 from forgewatch_site.tasks import prune_readings
-from scoring.models import Assessment, HealthyPeriod
+from scoring.models import Assessment, HealthyPeriod, PrunedReadings
 from scoring.pipeline import rollups
 from tests.plant import reading, send
 
@@ -45,7 +45,7 @@ def test_evidence_run_ups_healthy_periods_and_the_newest_stay(history, monkeypat
     monkeypatch.setattr(retention, "ROWS_PER_TRANSACTION", 7)
     assert retention.prune(10, dry_run=True) == 71
     assert len(ages()) == 80
-    assert retention.prune(10) == 71
+    assert retention.prune(10) == 71 == PrunedReadings.objects.get().count
     assert ages() == ages(Assessment) == {20, 21, 60, 61, 80, 81, 90, 91, 92}
 
 

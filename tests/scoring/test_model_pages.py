@@ -160,3 +160,17 @@ def test_the_documented_python_scores_an_exported_model(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     assert capsys.readouterr().out.startswith("stop")
+
+
+def test_a_rollback_takes_the_costs_back_too(signed_in, trained_mill_type):
+    first = active(trained_mill_type)
+    signed_in().post(f"{TYPE}/costs/save/", TERMS | {"intervention": 5_000, "ceiling": 20})
+    signed_in().post(f"/models/{first.pk}/activate/")
+    definition = MachineType.objects.get(key="cnc-mill").definition
+    assert (definition.costs, definition.policy) == (MILL.costs, MILL.policy)
+
+
+def test_an_intervention_that_cannot_pay_is_put_in_words(signed_in, trained_mill_type):
+    page = signed_in().get(f"{TYPE}/costs/", TERMS | {"intervention": 20_000}).text
+    assert "costs more than it can save" in page
+    assert "185" not in page

@@ -13,13 +13,11 @@ class HeldOutModels(BaseEstimator):  # type: ignore[misc]
 
     def __init__(self, models: Sequence[Callable[[Floats], Floats]]) -> None:
         self.models = models
+        self.fitted_ = True  # What MAPIE looks for.
 
     @staticmethod
     def input_of(values: Floats, model_numbers: Ints) -> Floats:
         return np.column_stack([values, model_numbers])
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return True
 
     def fit(self, x: Floats, y: Floats) -> "HeldOutModels":
         raise NotImplementedError("They come fitted.")

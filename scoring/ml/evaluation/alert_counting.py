@@ -42,7 +42,8 @@ def judge_alerts(
     alerts = flagged.groupby(["device", "start"], as_index=False).agg(end=("time", "max"))
 
     # The last flag that left time to act must be within reach, and not from before other work.
-    deadlines = failures.assign(at=failures["time"] - definition.least_warning).sort_values("at")
+    latest = (failures["time"] - definition.least_warning).astype(flagged["time"].dtype)
+    deadlines = failures.assign(at=latest).sort_values("at")
     flags = flagged.rename(columns={"time": "flag"}).sort_values("flag")
     last = pd.merge_asof(deadlines, flags, left_on="at", right_on="flag", by="device")
     last = last.set_axis(deadlines.index).reindex(failures.index)

@@ -1,13 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from msgspec.structs import replace
+from lifelines import CoxTimeVaryingFitter
+from lifelines.exceptions import ConvergenceError
+from msgspec.structs import astuple, replace
 
 from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.splits import Split
 from scoring.ml.life.by_age_fitting import fit_age_life
+from scoring.ml.life.survival_statistics import report_life
 from scoring.ml.training import train
 from tests.plant import LONG_AGO, failures_of, training_set
 
@@ -79,3 +83,50 @@ def test_a_life_head_needs_no_risk_head_and_alone_clears_nothing():
     young, old = assess(PRESS, model, pd.DataFrame({"hours": [40, 99], "load": 1}))
     assert (young.band, young.life_budget) == ("unknown", pytest.approx(59, abs=1))
     assert (old.band, old.life_budget) == ("review", 0)
+
+
+def renewed_history(renewal, scale, lives, ratio=1.0):
+    """Weibull lives of shape 4, cut off at `renewal`. A load of 1 multiplies the hazard."""
+    random = np.random.default_rng(1)
+    rows = []
+    for life in range(lives):
+        end = scale * (random.exponential() / ratio ** (life % 2)) ** (1 / 4)
+        ages = np.append(np.arange(0, min(end, renewal), 5), min(end, renewal))
+        rows += [(life, LONG_AGO + pd.Timedelta(hours=a), a, life % 2, a == end) for a in ages]
+    readings = pd.DataFrame(rows, columns=["device", "time", "hours", "load", "failure"])
+    return training_set(PRESS, readings, failures_of(readings))
+
+
+def fitted(data):
+    rows = np.arange(len(data.label))
+    fit = fit_age_life(data, rows, limits=[])
+    return fit.head, report_life(fit, data, Split(rows, rows, rows))
+
+
+def test_early_renewal_leaves_life_open_and_chances_true():
+    head, _ = fitted(renewed_history(renewal=55, scale=100, lives=1_500))  # The median is 91.
+    assert np.isnan(judge(head, 45, 0)[0])
+    batch = FeatureBatch(PRESS, None, pd.DataFrame({"hours": 45.0, "load": [0, 1]}))
+    chances = head.chance_within(batch, np.array([11, 48]))
+    truth = 1 - np.exp(0.45**4 - np.array([0.56, 0.93]) ** 4)
+    assert chances[0] == pytest.approx(truth[0], abs=0.03)
+    assert 0.2 < chances[1] < 0.8
+
+
+def test_the_report_gives_the_true_survival_and_hazard_ratio_despite_censoring():
+    _, report = fitted(renewed_history(renewal=110, scale=100, lives=1_500, ratio=1.41))
+    curve, (load,) = report.curves["All"], report.ratios
+    truth = (np.exp(-1) + np.exp(-1.41)) / 2
+    assert np.interp(100, *astuple(curve)) == pytest.approx(truth, abs=0.03)
+    assert load.per == "0.5 more"
+    assert load.low < 1.41**0.5 < load.high < 1.3
+
+
+def test_a_fit_that_does_not_converge_says_so(monkeypatch):
+    def diverge(*_, **__):
+        raise ConvergenceError("delta contains nan")
+
+    monkeypatch.setattr(CoxTimeVaryingFitter, "fit", diverge)
+    head, report = fitted(renewed_history(renewal=110, scale=100, lives=100))
+    assert (report.has_converged, report.ratios) == (False, [])
+    assert judge(head, 0, 0)[0] == pytest.approx(91, abs=10)

@@ -134,3 +134,9 @@ def test_sensors_that_show_no_wear_give_no_life():
     unaged = replace(FAN, channels={"heat": FAN.channels["heat"]}, history=3 * FAN.cadence)
     with pytest.raises(CannotLearnError, match="say too little"):
         fit_trend_life(training_set(unaged, readings, failures), seed=0)
+
+
+def test_few_failures_promise_no_more_than_they_can():
+    _, report = fit_trend_life(training_set(FAN, *fans(count=12)), seed=0)
+    assert report.ceiling == pytest.approx(1 / 13)
+    assert fan_training()[1].life.ceiling == FAN.policy.wear_out_ceiling

@@ -1,0 +1,153 @@
+"""Training on records as plants keep them, and the claims that it then makes."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from fleet.definitions import parse_definition
+from scoring.ml.assess import assess
+from scoring.ml.evaluation.alert_counting import judge_alerts
+from scoring.ml.evaluation.savings import with_cost_settings
+from scoring.ml.features import training_set as sets
+from scoring.ml.features.history import History
+from scoring.ml.risk.sample import Sample
+from scoring.ml.risk.scaling import fit_scaling
+from scoring.ml.training import train
+from tests import wearing_pumps
+from tests.fleets import DRIVE, daily, day, events
+from tests.plant import HEALTHY, MILL_SOURCE, OVERSTRAINED, training_set
+
+SOURCE = wearing_pumps.type_source()
+PUMP = parse_definition(SOURCE)
+
+
+@pytest.fixture(scope="module")
+def record():
+    return wearing_pumps.plant()
+
+
+@pytest.fixture(scope="module")
+def trained(record):
+    return train(SOURCE, *record)
+
+
+def base_rate(data):
+    return np.average(data.label, weights=data.weight)
+
+
+def test_a_sample_keeps_every_failure_and_the_true_share_of_them(record, monkeypatch):
+    whole = training_set(PUMP, *record)
+    monkeypatch.setattr(sets, "MAX_ROWS", 2_000)
+    sample = training_set(PUMP, *record)
+    assert len(sample.label) <= 2_000 < len(whole.label) / 5
+    assert sample.failed.sum() == whole.failed.sum() == 32
+    assert base_rate(sample) == pytest.approx(base_rate(whole), rel=0.1)
+
+
+def test_a_history_in_parts_teaches_what_a_whole_one_does(record):
+    readings, failures = record
+    parts = History([part for _, part in readings.groupby("device")], failures)
+    whole, parted = training_set(PUMP, *record), sets.build_training_set(PUMP, parts)
+    assert np.array_equal(whole.inputs.values, parted.inputs.values, equal_nan=True)
+    assert np.array_equal(whole.label, parted.label)
+    assert len({*whole.episode}) == len({*parted.episode})
+
+
+def test_pruned_readings_still_count_as_healthy(record):
+    readings, failures = record
+    whole = training_set(PUMP, *record)
+    is_pruned = (whole.readings["hours"] < 100) & whole.known & ~whole.label
+    left = History.of(PUMP, readings[~is_pruned.to_numpy()], failures)
+    assert base_rate(sets.build_training_set(PUMP, left)) > 1.3 * base_rate(whole)
+    counted = sets.build_training_set(PUMP, replace(left, pruned=is_pruned.sum()))
+    assert base_rate(counted) == pytest.approx(base_rate(whole), rel=0.02)
+
+
+@pytest.mark.parametrize("logged_renewal", [False, True])
+def test_a_failure_stamped_like_its_replacement_belongs_to_the_old_part(record, logged_renewal):
+    readings, failures = record
+    renewals = failures.assign(kind="renewal")[: len(failures) * logged_renewal]
+    data = training_set(PUMP, readings, pd.concat([failures, renewals], ignore_index=True))
+    assert data.failed.sum() == 32
+    assert data.readings["hours"][data.label].min() > 24
+
+
+def test_the_replay_is_borne_out_on_pumps_that_nobody_has_seen(trained):
+    model, report = trained
+    readings, failures = wearing_pumps.plant(pumps=4, seed=1)
+    bands = pd.Series([verdict.band for verdict in assess(PUMP, model, readings)])
+    assert not (bands[readings["hours"] < 24] == "stop").any()
+    stops = readings.loc[bands == "stop", ["device", "time"]]
+    ends = readings.groupby("device")["time"].max()
+    later, _, _ = judge_alerts("", PUMP, stops, failures[["device", "time"]], failures, ends)
+    assert later.outcome.caught >= 15
+    assert report.replay.stop.outcome.caught >= 0.9 * report.replay.failures >= 8
+    assert later.warning_hours == pytest.approx(report.replay.stop.warning_hours, abs=6)
+    assert report.replay.rule.name.startswith("The best single threshold: shake over")
+
+
+def test_a_fault_that_the_risk_head_never_saw_is_not_cleared(trained):
+    readings, _ = wearing_pumps.plant(pumps=1, days=9, failures=0, seed=2)
+    # Still within all that training saw, but 20 sigma high for the low load.
+    is_faulty = (readings["load"] < 55) & (readings["hours"] > 100)
+    verdicts = assess(
+        PUMP, trained[0], readings.assign(current=readings["current"] + 4 * is_faulty)
+    )
+    bands = pd.Series([verdict.band for verdict in verdicts])
+    assert not (bands[is_faulty] == "clear").any()
+    assert (bands[readings["hours"] <= 100] == "clear").mean() > 0.9
+
+
+@pytest.mark.parametrize(("lead", "flagged_from", "caught"), [(1, 20, 0), (1, 19, 1), (3, 19, 0)])
+def test_only_a_warning_that_leaves_time_to_act_counts(lead, flagged_from, caught):
+    definition = parse_definition(
+        f'key="d"\ncadence="1d"\nhorizon="7d"\nlead="{lead}d"\n[channels.heat]'
+    )
+    readings, failure = daily(heat=range(21)), events((20, "failure"))
+    data, is_flagged = training_set(definition, readings, failure), readings["heat"] >= flagged_from
+    rows = np.flatnonzero(data.known)
+    assert Sample.of_rows(data, rows, is_flagged.to_numpy(float)[rows]).failures_from(1) == caught
+    keys, ends = ["device", "time"], pd.Series({"a": day(20)})
+    score, *_ = judge_alerts(
+        "", definition, readings.loc[is_flagged, keys], failure[keys], failure, ends
+    )
+    assert (score.outcome.caught, score.false_alerts) == (caught, 0)
+
+
+def test_the_replay_counts_alerts_as_the_queue_would():
+    flagged = daily(days=[1, 2, 3, 30, 55, 56, 57, 58], heat=[0] * 8)[["device", "time"]]
+    log = events((60, "failure"), (80, "failure"))
+    score, alerts, _ = judge_alerts(
+        "", DRIVE, flagged, log[["device", "time"]], log, pd.Series({"a": day(90)})
+    )
+    assert alerts["is_false"].tolist() == [True, True, False]
+    assert (score.outcome.caught, score.outcome.missed) == (1, 1)
+    assert timedelta(hours=score.warning_hours) == timedelta(days=5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_overconfident_score_is_scaled_to_risks_that_come_true(seed):
+    random = np.random.default_rng(seed)
+    truth = random.normal(-5, 3, 40_000)
+    label, stated = random.random(len(truth)) < 0.6 * expit(truth), 2 * truth + 2
+    scaling = fit_scaling(stated[::2], label[::2], np.ones(20_000), int(label[::2].sum()))
+    risk = scaling(stated[1::2])
+    assert risk[risk > 0.5].mean() == pytest.approx(label[1::2][risk > 0.5].mean(), abs=0.1)
+
+
+def test_no_risk_is_more_certain_than_its_failures_allow():
+    label = np.arange(200) < 12
+    scaling = fit_scaling(np.where(label, 20.0, -20), label, np.ones(200), 12)
+    assert 0.9 < scaling(np.array([50.0]))[0] < 0.97
+
+
+def test_a_learned_limit_stops_even_where_no_intervention_pays(mill_model):
+    dear = f"{MILL_SOURCE}\n[costs]\nfailure = 1_000\nintervention = 2_000"
+    model = with_cost_settings(mill_model, dear)
+    assert model.definition.costs.break_even_risk > 1
+    verdicts = assess(model.definition, model, pd.DataFrame([OVERSTRAINED, HEALTHY]))
+    assert [verdict.band for verdict in verdicts] == ["stop", "clear"]

@@ -1,0 +1,22 @@
+import pytest
+
+from fleet.assets.machine_types import load_type
+from fleet.models import Device, LifeEvent
+from scoring.models import Assessment
+from tests.plant import minutes_ago, reading, send
+
+SOURCE = 'key="press"\ncadence="1min"\n[channels.jams]\nkind="counter"\nalarm={above=10}'
+
+
+@pytest.mark.parametrize("after_repair", [(50, 55, 61), (0, 5, 11)], ids=["runs on", "is reset"])
+def test_a_limit_on_a_counter_counts_from_the_last_repair(db, after_repair):
+    press, _ = load_type(SOURCE)
+    send(press, reading({"jams": 50}, time=minutes_ago(30)))
+    LifeEvent.objects.create(device=Device.objects.get(), time=minutes_ago(20), kind="repair")
+    for ago, jams in zip((9, 8, 7), after_repair, strict=True):
+        send(press, reading({"jams": jams}, time=minutes_ago(ago)))
+    bands, reasons = zip(
+        *Assessment.objects.order_by("time").values_list("band", "reason"), strict=True
+    )
+    assert bands == ("stop", "clear", "clear", "stop")
+    assert reasons[-1].startswith("Jams 11 ")
