@@ -17,6 +17,7 @@ from scoring.ml.core.arrays import Floats
 NORMAL = "normal"
 START = datetime(2025, 1, 1, tzinfo=UTC)
 PUMP_TRAINING_ROWS = 400
+BEARINGS_HEALTHY_UNTIL = datetime(2003, 11, 9, tzinfo=UTC)
 BEARING_WINDOW = 1_024
 BEARING_TYPE = """
 key = "bearing-rig"
@@ -66,9 +67,34 @@ def pump() -> Labelled:
     is_test = runs.index >= PUMP_TRAINING_ROWS
     faults = runs.pop("anomaly")[is_test].map({0: NORMAL, 1: "valve"}).reset_index(drop=True)
     runs = runs.drop(columns="changepoint").rename(columns=lambda name: name.replace(" ", "_"))
-    channels = "".join(f"{name} = {{}}\n" for name in runs.columns.drop(["device", "time"]))
-    source = f'key = "pump-rig"\ncadence = "1s"\n[channels]\n{channels}'
-    return Labelled("SKAB pump", source, runs[~is_test], runs[is_test], faults)
+    return Labelled("SKAB pump", _plain_type(runs, "1s"), runs[~is_test], runs[is_test], faults)
+
+
+def process_plant() -> Labelled:
+    """The Tennessee Eastman plant. Each later run has one fault throughout, but run 0 has none."""
+    healthy, test = (
+        pd.read_parquet(dataset("process-plant") / f"{part}.parquet")
+        for part in ("healthy", "test")
+    )
+    faults = test.pop("fault").astype(str).replace("0", NORMAL)
+    return Labelled("Process plant", _plain_type(healthy, "3min"), healthy, test, faults)
+
+
+def bearing_run() -> Labelled:
+    """Four bearings from their run-in to failure. It has no labels, so its faults are the days."""
+    run = pd.read_csv(dataset("bearing-run") / "ims-test-1.csv", index_col=0)
+    times = pd.to_datetime(run.pop("Datetime"), format="%Y.%m.%d.%H.%M.%S", utc=True)
+    run = run.rename(columns=lambda name: name.lower().replace(" ", "_").replace("-", "_"))
+    run = run.assign(device="rig", time=times)
+    healthy, test = run[times < BEARINGS_HEALTHY_UNTIL], run[times >= BEARINGS_HEALTHY_UNTIL]
+    days = test["time"].dt.strftime("%d %b").reset_index(drop=True)
+    return Labelled("Bearing run", _plain_type(run, "10min"), healthy, test, days)
+
+
+def _plain_type(readings: pd.DataFrame, cadence: str) -> str:
+    """Every column is a sensor, of which nothing more is said."""
+    channels = "".join(f"{name} = {{}}\n" for name in readings.columns.drop(["device", "time"]))
+    return f'key = "rig"\ncadence = "{cadence}"\n[channels]\n{channels}'
 
 
 def bearings() -> Labelled:
@@ -79,8 +105,8 @@ def bearings() -> Labelled:
     records = {NORMAL: kept} | {fault: _drive_end(file) for fault, file in files.items()}
     windows = {fault: _windows(record, BEARING_WINDOW) for fault, record in records.items()}
     faults = pd.Series([fault for fault, found in windows.items() for _ in found])
-    healthy = _bearing_frame(_windows(learned, BEARING_WINDOW // 4), START)
-    test = _bearing_frame(np.vstack([*windows.values()]), START + timedelta(days=1))
+    healthy = _bearing_frame(_windows(learned, BEARING_WINDOW // 4), START, "1s")
+    test = _bearing_frame(np.vstack([*windows.values()]), START + timedelta(days=1), "4s")
     return Labelled("CWRU bearings", BEARING_TYPE, healthy, test, faults)
 
 
@@ -93,8 +119,8 @@ def _windows(record: Floats, step: int) -> Floats:
     return sliding_window_view(record, BEARING_WINDOW)[::step]
 
 
-def _bearing_frame(windows: Floats, start: datetime) -> pd.DataFrame:
-    times = pd.date_range(start, periods=len(windows), freq="s")
+def _bearing_frame(windows: Floats, start: datetime, step: str) -> pd.DataFrame:
+    times = pd.date_range(start, periods=len(windows), freq=step)
     return pd.DataFrame({"device": "rig", "time": times, "rpm": 1_797, "drive_end": list(windows)})
 
 

@@ -29,7 +29,7 @@ supply = { unit = "V" }
 
 
 def fan(count, *, seed=0, at=0, device="fan-1", speeds=(900, 1_500), gain=1):
-    """Healthy readings from minute `at`. The air warms steadily, and the supply never changes."""
+    """Healthy readings from minute `at`. The air warms for a day; the supply is constant."""
     random = np.random.default_rng(seed)
     minutes = at + np.arange(count)
     speed = random.uniform(*speeds, count)
@@ -40,7 +40,7 @@ def fan(count, *, seed=0, at=0, device="fan-1", speeds=(900, 1_500), gain=1):
             "speed": speed,
             "shake": gain * 2 * (speed / 1_000) ** 2 * random.normal(1, 0.02, count),
             "current": speed / 100 + random.normal(0, 0.1, count),
-            "ambient": 15 + minutes / 200 + random.normal(0, 0.05, count),
+            "ambient": 15 + np.minimum(minutes, 1_500) / 500 + random.normal(0, 0.05, count),
             "supply": 400.0,
         }
     )

@@ -5,13 +5,16 @@ from itertools import compress, groupby
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from django.db.models import F, Q
 from django.utils import timezone
 
 from fleet.definitions import Definition
 from fleet.models import Device, MachineType
 from maintenance.models import FreezeCheck
-from scoring.ml.features.stopped import is_stopped, stopped_below
+from scoring.ml.features.inputs import make_inputs
+from scoring.ml.features.stopped import learn_stop_rule
+from scoring.pipeline.registry import served_model
 
 SHORTEST_FREEZE = 12  # readings
 TIMES_THE_LONGEST_PAUSE = 3
@@ -56,15 +59,18 @@ def _examine(device: Device, definition: Definition) -> dict[str, float]:
         if all(values.get(name, value) == value for _, values in recent)
     }
     if suspects := _unmoving(definition, recent) - frozen.keys():
-        past = _while_running(definition, list(newest_first[:READINGS_TO_RECALL]))
+        past, is_disputed = _while_running(
+            device.machine_type, list(newest_first[:READINGS_TO_RECALL])
+        )
+        suspects = {name for name in suspects if is_disputed or name != definition.speed_channel}
         if past[:SHORTEST_FREEZE] == recent:
             frozen |= {name: recent[0][1][name] for name in suspects if _used_to_move(name, past)}
     return frozen
 
 
 def _unmoving(definition: Definition, recent: Rows) -> set[str]:
-    """Counters, categories, ages and set points may rest, and so may a stopped machine."""
-    if len(recent) < SHORTEST_FREEZE or _while_running(definition, recent) != recent:
+    """Counters, categories, ages and set points may rest; a speed only if the machine does."""
+    if len(recent) < SHORTEST_FREEZE:
         return set()
     if recent[0][0] - recent[-1][0] < SHORTEST_FREEZE / 2 * definition.cadence:
         return set()  # A burst of readings says little about what happens over time.
@@ -72,8 +78,11 @@ def _unmoving(definition: Definition, recent: Rows) -> set[str]:
     return {
         name
         for name, channel in definition.channels.items()
-        if (channel.kind, channel.role) == ("number", "sensor")
-        and name in newest
+        if name in newest
+        and (
+            (channel.kind, channel.role) == ("number", "sensor")
+            or (name == definition.speed_channel and abs(newest[name]) < 1)
+        )
         # With no speed to go by, zero may only mean that the machine is off.
         and (newest[name] != 0 or definition.speed_channel)
         and all(values.get(name) == newest[name] for _, values in recent)
@@ -86,8 +95,17 @@ def _used_to_move(name: str, past: Rows) -> bool:
     return len(earlier) >= SHORTEST_FREEZE and present >= TIMES_THE_LONGEST_PAUSE * max(earlier)
 
 
-def _while_running(definition: Definition, rows: Rows) -> Rows:
-    if not (name := definition.speed_channel):
-        return rows
-    speeds = np.array([values.get(name) for _, values in rows], dtype=float)
-    return list(compress(rows, ~is_stopped(speeds, stopped_below(speeds))))
+def _while_running(machine_type: MachineType, rows: Rows) -> tuple[Rows, bool]:
+    """And whether the newest row says that the machine is stopped, while its sensors say not."""
+    model = served_model(machine_type).model
+    definition = model.definition if model and model.anomaly else machine_type.definition
+    inputs = make_inputs(definition, pd.DataFrame([values for _, values in rows]))
+    columns = dict.fromkeys(definition.channels, np.full(len(rows), np.nan))
+    columns |= {name: inputs.values[:, place] for name, place in inputs.position.items()}
+    if model and model.anomaly:
+        rule = model.anomaly.setup.stop_rule
+    else:  # These few readings may be mostly of the very stop that is in question.
+        rule = learn_stop_rule(definition, columns, trusts_stops=False)
+    is_running = ~rule.is_stopped(columns, len(rows))
+    is_disputed = is_running[0] and rule.claims(columns, len(rows))[0]
+    return list(compress(rows, is_running)), bool(is_disputed)

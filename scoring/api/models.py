@@ -19,7 +19,7 @@ from fleet.jobs import runner
 from fleet.models import MachineType
 from fleet.models.roles import Ability
 from scoring.models import ModelVersion
-from scoring.pipeline import registry
+from scoring.pipeline.export import exported
 from scoring.training import study_job, training_job
 from scoring.training.cost_settings import activate_with_its_costs
 from scoring.training.metrics import risk_metrics
@@ -73,7 +73,7 @@ class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
     @action(detail=True)
     def export(self, request: Request, pk: str) -> HttpResponse:
         """The model itself, for scoring from Python with no server."""
-        return HttpResponse(registry.load(self.get_object()).to_json(), "application/json")
+        return HttpResponse(exported(self.get_object(), actor_of(request)), "application/json")
 
 
 class SeedSerializer(serializers.Serializer[Any]):

@@ -60,8 +60,8 @@ def waveform_charts(layout: FeatureLayout, device: Device, key: bulk.Key, name: 
 
 def _healthy_windows(layout: FeatureLayout, device: Device, name: str, rpm: float) -> list[Floats]:
     """From the device's healthy period, or until it has one, from what its type was trained on."""
-    period = healthy_periods.period_of(device)
-    if not period.end:
+    period = healthy_periods.accepted_period(device)
+    if not (period and period.end):
         until = device.machine_type.model_versions.get(is_active=True).data_until
         trained = device.machine_type.devices.exclude(healthy_period__is_doubted=True)
         readings = Reading.objects.filter(device=OuterRef("pk"), time__lte=until or timezone.now())
@@ -69,7 +69,7 @@ def _healthy_windows(layout: FeatureLayout, device: Device, name: str, rpm: floa
             return []
         period = healthy_periods.period_of(example)
         period.end = period.end or until
-    readings = healthy_periods.running_in(period, layout, 0)
+    readings = healthy_periods.turning_in(period, layout)
     if (speed := healthy_periods.speed_of(layout)) is not None and rpm > 0:
         readings = readings.order_by(Abs(speed - Value(float(rpm))), "time")
     frames = list(

@@ -6,6 +6,7 @@ stored model keeps its record and its report, and its type is trained again.
 
 from typing import Any
 
+from fleet.definitions import parse_definition
 from fleet.validation.errors import InputError
 
 FORMAT = 2
@@ -33,6 +34,9 @@ def model_from_format_1(model: Json) -> Json:
     if anomaly:
         for baseline in anomaly["shared"], *anomaly["own"].values():
             baseline.update(baseline_from_format_1(baseline))
+        speed = parse_definition(model["type_source"]).speed_channel
+        below = anomaly["setup"].pop("stopped_below")
+        anomaly["setup"]["stop_rule"] = {"signs": {speed: below} if speed else {}}
         if layers := anomaly["detector"].pop("layers", None):
             anomaly["detector"]["network"] = {"layers": layers, "activation": "tanh"}
     return {

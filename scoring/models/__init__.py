@@ -1,5 +1,5 @@
 from scoring.models.assessments import BAND_CHOICES, Assessment, DeviceState, severity
-from scoring.models.baselines import DeviceBaseline, HealthyPeriod
+from scoring.models.baselines import DeviceBaseline, FormerPeriod, HealthyPeriod
 from scoring.models.pruning import PrunedReadings
 from scoring.models.rollups import Rollup
 from scoring.models.versions import ModelVersion
@@ -9,6 +9,7 @@ __all__ = [
     "Assessment",
     "DeviceBaseline",
     "DeviceState",
+    "FormerPeriod",
     "HealthyPeriod",
     "ModelVersion",
     "PrunedReadings",

@@ -16,9 +16,28 @@ class HealthyPeriod(models.Model):
     is_doubted = models.BooleanField(
         default=False, help_text="It was unlike its type, so a person has to say if it is healthy."
     )
+    doubt = models.TextField(blank=True, help_text="What it would have learned, if it is doubted.")
 
     def __str__(self) -> str:
         return f"Healthy period of {self.device}"
+
+
+class FormerPeriod(models.Model):
+    """What a device had before a person last marked a period, so that the mark can be undone."""
+
+    device = models.OneToOneField(
+        Device, models.CASCADE, primary_key=True, related_name="former_period"
+    )
+    start = models.DateTimeField(null=True)
+    end = models.DateTimeField(null=True)
+    marked_by = actor_field()
+    is_doubted = models.BooleanField(default=False)
+    doubt = models.TextField(blank=True)
+    lineage = models.CharField(max_length=32)
+    content = models.BinaryField(null=True, help_text="Its baseline for that lineage, if any.")
+
+    def __str__(self) -> str:
+        return f"Former healthy period of {self.device}"
 
 
 class DeviceBaseline(models.Model):

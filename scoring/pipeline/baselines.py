@@ -33,10 +33,13 @@ def with_baselines(head: AnomalyHead, device_ids: Iterable[int]) -> AnomalyHead:
 
 
 def store(device_id: int, lineage: str, baseline: Baseline) -> None:
-    """Keep a baseline, and close the healthy period that it came from."""
     DeviceBaseline.objects.update_or_create(
         device_id=device_id, lineage=lineage, defaults={"content": zlib.compress(encode(baseline))}
     )
+
+
+def close_period(device_id: int, baseline: Baseline) -> None:
+    """End an open healthy period where the baseline that came from it ends."""
     HealthyPeriod.objects.get_or_create(device_id=device_id)
     end = datetime.fromtimestamp(baseline.expectation.period[1], UTC) + ROUNDING
     HealthyPeriod.objects.filter(device=device_id, end=None).update(end=end)

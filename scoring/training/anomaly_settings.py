@@ -11,10 +11,10 @@ from fleet.models import Actor, MachineType
 from fleet.validation.errors import ConflictError
 from scoring.ml.anomaly.detectors import Kind
 from scoring.ml.anomaly.head import Choice
-from scoring.ml.anomaly.signals import FeatureLayout
+from scoring.ml.anomaly.signals import VOUCHED, FeatureLayout
 from scoring.ml.anomaly.thresholds import Rule
 from scoring.ml.model import Model
-from scoring.models import ModelVersion
+from scoring.models import FormerPeriod, HealthyPeriod, ModelVersion
 from scoring.pipeline import baselines, frames, registry
 from scoring.training import healthy_periods
 
@@ -38,9 +38,17 @@ def store_baselines(model: Model) -> Model:
     """The model without its devices' baselines, which change on their own and so are rows."""
     if not model.anomaly:
         return model
+    awaited = FormerPeriod.objects.filter(device__healthy_period__end=None)
+    stay_open = set(awaited.values_list("device", flat=True))
     for device, baseline in model.anomaly.own.items():
         baselines.store(int(device), model.anomaly.lineage, baseline)
-    return replace(model, anomaly=replace(model.anomaly, own={}))
+        if int(device) not in stay_open:
+            baselines.close_period(int(device), baseline)
+    for device, doubt in model.anomaly.doubted.items():
+        HealthyPeriod.objects.update_or_create(
+            device_id=int(device), defaults={"is_doubted": True, "doubt": f"Its {doubt}."}
+        )
+    return replace(model, anomaly=replace(model.anomaly, own={}, doubted={}))
 
 
 def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: Actor) -> ModelVersion:
@@ -56,17 +64,16 @@ def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: Actor
 def _healthy(machine_type: MachineType) -> Iterator[pd.DataFrame]:
     """Of a huge fleet, a sample of its devices. The others learn their baselines afterwards."""
     layout = FeatureLayout(machine_type.definition)
-    trusted = machine_type.devices.exclude(healthy_period__is_doubted=True)
-    devices = list(trusted.select_related("healthy_period"))
+    devices = list(machine_type.devices.select_related("healthy_period", "former_period"))
     Random(0).shuffle(devices)  # noqa: S311
+    periods = [period for device in devices if (period := healthy_periods.accepted_period(device))]
+    vouched = {period.device_id for period in periods if period.end or period.marked_by_id}
     keys, room = [], frames.MAX_READINGS_TO_LOAD
-    while devices and room > 0:
-        own = healthy_periods.sampled_keys(
-            healthy_periods.running_in(healthy_periods.period_of(devices.pop()), layout, 0)
-        )
+    while periods and room > 0:
+        own = healthy_periods.training_keys(periods.pop(), layout)
         keys += own
         room -= len(own)
-        if len(keys) >= healthy_periods.MAX_READINGS:
-            yield from healthy_periods.frames_of(layout, keys)
+        if len(keys) >= healthy_periods.MAX_READINGS or not (periods and room > 0):
+            for frame in healthy_periods.frames_of(layout, keys):
+                yield frame.assign(**{VOUCHED: frame["device"].isin(vouched)})
             keys = []
-    yield from healthy_periods.frames_of(layout, keys)

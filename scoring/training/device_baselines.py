@@ -2,25 +2,33 @@
 
 from datetime import datetime
 
-import numpy as np
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from fleet.jobs.pending_scores import mark_unscored
 from fleet.jobs.wake_workers import Task, wake
 from fleet.models import Actor, Device, MachineType, Reading
-from fleet.validation.errors import InputError
+from fleet.validation.errors import ConflictError, InputError
 from scoring.ml.anomaly.baseline import Baseline
-from scoring.ml.anomaly.baseline_fitting import MIN_OWN_READINGS, learn_baseline, running
+from scoring.ml.anomaly.baseline_fitting import MIN_OWN_READINGS, learn_baseline
+from scoring.ml.anomaly.exclusions import after_run_in, running, wild_operating
 from scoring.ml.anomaly.head import AnomalyHead
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
-from scoring.models.baselines import HealthyPeriod
+from scoring.models.baselines import FormerPeriod, HealthyPeriod
 from scoring.pipeline import baselines
 from scoring.pipeline.registry import served_model
 from scoring.training import healthy_periods
+from scoring.training.baseline_check import doubt_about
 
 LEARNING_READINGS = 1_000  # What a period with no end waits for.
-DOUBTFUL_SHARE = 0.1  # Of its readings, anomalous for the type.
+PERIOD_FIELDS = ["start", "end", "marked_by_id", "is_doubted", "doubt"]
+TOO_LITTLE = (
+    f"A baseline needs {MIN_OWN_READINGS} readings of the machine running, with sensors that vary."
+)
+
+
+class DoubtedPeriodError(InputError):
+    """It may hold a fault, so it is learned only once a person has seen what it would teach."""
 
 
 def active_head(machine_type: MachineType) -> tuple[FeatureLayout, AnomalyHead]:
@@ -35,25 +43,44 @@ def active_head(machine_type: MachineType) -> tuple[FeatureLayout, AnomalyHead]:
 
 
 def mark_healthy(
-    device: Device, start: datetime | None, end: datetime | None, actor: Actor
+    device: Device,
+    start: datetime | None,
+    end: datetime | None,
+    actor: Actor,
+    *,
+    is_confirmed: bool = False,
 ) -> None:
-    """Take a person's word for a period. One with no end lasts until it has enough readings."""
+    """One with no end lasts until it has enough readings; the old baseline serves till then."""
     layout, head = active_head(device.machine_type)
-    period = HealthyPeriod(device=device, start=start, end=end, marked_by=actor)
-    readings = _readings_if_enough(period, layout, head)
-    baseline = None if readings is None else _learn(layout, head, _signals(layout, head, readings))
-    if end and not baseline:
-        raise InputError(
-            f"A baseline needs {MIN_OWN_READINGS} readings of the machine running, with sensors "
-            "that vary. Choose a longer period."
-        )
+    period = HealthyPeriod(device_id=device.pk, start=start, end=end, marked_by=actor)
+    baseline = None
+    if (readings := _readings_if_enough(period, layout, head)) is not None:
+        signals = _signals(layout, head, readings)
+        baseline = _learn(layout, head, signals)
+        if baseline and not is_confirmed and (doubt := doubt_about(device, layout, head, signals)):
+            raise DoubtedPeriodError(doubt)
+    if not baseline and (end or readings is not None):
+        raise InputError(f"{TOO_LITTLE} Choose a longer period.")
     with transaction.atomic():
-        _lock(device)
+        _keep_as_former(_locked(device), head.lineage)
         period.save()
-        device.baselines.all().delete()
         if baseline:
-            baselines.store(device.pk, head.lineage, baseline)
-        _judge_again(device)
+            _put_to_use(device, head.lineage, baseline)
+
+
+def undo_mark(device: Device) -> None:
+    """Go back to the period and the baseline that it had before the last mark."""
+    with transaction.atomic():
+        if not (former := getattr(_locked(device), "former_period", None)):
+            raise ConflictError("There is no mark to undo. Somebody may have undone it already.")
+        was_awaited = HealthyPeriod.objects.filter(device=device, end=None).exists()
+        HealthyPeriod(device_id=device.pk, **_fields_of(former)).save()
+        if not was_awaited:
+            device.baselines.all().delete()
+            if former.content:
+                device.baselines.create(lineage=former.lineage, content=former.content)
+            _judge_again(device)
+        former.delete()
 
 
 def learn_due_baselines() -> None:
@@ -61,7 +88,8 @@ def learn_due_baselines() -> None:
         model = served_model(machine_type).model
         if model and model.anomaly:
             layout, head = FeatureLayout(model.definition), model.anomaly
-            waiting = machine_type.devices.exclude(baselines__lineage=head.lineage)
+            is_awaited = Q(former_period__isnull=False, healthy_period__end=None)
+            waiting = machine_type.devices.filter(~Q(baselines__lineage=head.lineage) | is_awaited)
             waiting = waiting.exclude(healthy_period__is_doubted=True)
             for device in waiting.select_related("healthy_period"):
                 _learn_if_due(device, layout, head)
@@ -72,29 +100,45 @@ def _learn_if_due(device: Device, layout: FeatureLayout, head: AnomalyHead) -> N
     if (readings := _readings_if_enough(period, layout, head)) is None:
         return
     signals = _signals(layout, head, readings)
-    is_trusted = period.marked_by or period.end or _is_like_its_type(layout, head, signals)
-    baseline = _learn(layout, head, signals) if is_trusted else None
+    baseline = _learn(layout, head, signals)
+    # Nobody has seen an open period's readings: a repair may have failed, or a machine come faulty.
+    doubt = "" if period.end or not baseline else doubt_about(device, layout, head, signals)
     with transaction.atomic():
-        _lock(device)
-        now = HealthyPeriod.objects.get_or_create(device=device)[0]
-        if (now.start, now.end, now.marked_by_id) != (
-            period.start,
-            period.end,
-            period.marked_by_id,
-        ):
+        _locked(device)
+        if _fields_of(HealthyPeriod.objects.get_or_create(device=device)[0]) != _fields_of(period):
             return  # Somebody has marked another period meanwhile.
-        if baseline:
-            baselines.store(device.pk, head.lineage, baseline)
-            _judge_again(device)
+        if baseline and not doubt:
+            _put_to_use(device, head.lineage, baseline)
         else:
-            HealthyPeriod.objects.filter(device=device).update(is_doubted=True)
+            doubted = HealthyPeriod.objects.filter(device=device)
+            doubted.update(is_doubted=True, doubt=doubt or TOO_LITTLE)
+
+
+def _keep_as_former(device: Device, lineage: str) -> None:
+    """A mark that never took effect is not worth going back to."""
+    if not healthy_periods.is_awaited(device):
+        content = device.baselines.filter(lineage=lineage).values_list("content", flat=True).first()
+        period = _fields_of(healthy_periods.period_of(device))
+        FormerPeriod(device_id=device.pk, lineage=lineage, content=content, **period).save()
+
+
+def _put_to_use(device: Device, lineage: str, baseline: Baseline) -> None:
+    if HealthyPeriod.objects.filter(device=device, marked_by__isnull=False).exists():
+        device.baselines.all().delete()  # Those of other models may be of an earlier period.
+    baselines.store(device.pk, lineage, baseline)
+    baselines.close_period(device.pk, baseline)
+    _judge_again(device)
+
+
+def _fields_of(period: HealthyPeriod | FormerPeriod) -> dict[str, object]:
+    return {name: getattr(period, name) for name in PERIOD_FIELDS}
 
 
 def _readings_if_enough(
     period: HealthyPeriod, layout: FeatureLayout, head: AnomalyHead
 ) -> QuerySet[Reading] | None:
     """The readings to learn from, once there are enough."""
-    readings = healthy_periods.running_in(period, layout, head.setup.stopped_below)
+    readings = healthy_periods.running_in(period, layout, head.setup.stop_rule)
     if not period.end:
         readings = readings[:LEARNING_READINGS]
     enough = MIN_OWN_READINGS if period.end else LEARNING_READINGS
@@ -103,24 +147,21 @@ def _readings_if_enough(
 
 def _signals(layout: FeatureLayout, head: AnomalyHead, readings: QuerySet[Reading]) -> Signals:
     frames = healthy_periods.frames_of(layout, healthy_periods.sampled_keys(readings))
-    return running(layout, head.setup, Signals.join([head.read(layout, f) for f in frames]))
-
-
-def _is_like_its_type(layout: FeatureLayout, head: AnomalyHead, signals: Signals) -> bool:
-    """A device that was faulty from the start must not teach itself that the fault is normal."""
-    flagged = head.examine(layout, signals).score(head.threshold) > 1
-    return bool(np.sum(flagged) <= max(DOUBTFUL_SHARE, 2 * head.threshold.rate) * len(signals))
+    signals = running(
+        layout, head.setup.stop_rule, Signals.join([head.read(layout, f) for f in frames])
+    )
+    return after_run_in(layout, signals[~wild_operating(layout, signals).any(axis=1)])[0]
 
 
 def _learn(layout: FeatureLayout, head: AnomalyHead, signals: Signals) -> Baseline | None:
     if len(signals) < MIN_OWN_READINGS:
         return None
     baseline = learn_baseline(layout, signals, head.setup.window).baseline
-    return baseline if baseline.expectation.is_judged.any() else None
+    return baseline if baseline.can_judge else None
 
 
-def _lock(device: Device) -> None:
-    Device.objects.locked().get(pk=device.pk)
+def _locked(device: Device) -> Device:
+    return Device.objects.locked().get(pk=device.pk)
 
 
 def _judge_again(device: Device) -> None:

@@ -16,6 +16,7 @@ from fleet.validation.errors import InputError
 from fleet.views.responses import render_live
 from scoring.charts import anomaly
 from scoring.ml.anomaly.detectors import Kind
+from scoring.ml.anomaly.false_alerts import false_alerts_a_month, in_words
 from scoring.ml.anomaly.thresholds import RATES, Rule
 from scoring.ml.evaluation.audit import RULES, audit
 from scoring.training.anomaly_settings import change_rule
@@ -23,6 +24,7 @@ from scoring.training.audit_readings import examine, recent_keys
 from scoring.training.device_baselines import active_head
 
 READINGS = 3_000
+MAX_DOUBTED = 50
 
 
 class RuleForm(forms.Form):
@@ -41,11 +43,10 @@ class DetectorForm(forms.Form):
 @requires(Ability.VIEW)
 def audit_page(request: PageRequest, key: str) -> HttpResponse:
     machine_type = get_object_or_404(MachineType, key=key)
+    devices = machine_type.devices.visible_to(request.user.actor)
     try:
         layout, head = active_head(machine_type)
-        found = examine(
-            layout, head, recent_keys(machine_type.devices.visible_to(request.user.actor), READINGS)
-        )
+        found = examine(layout, head, recent_keys(devices, READINGS))
     except InputError:
         return render(
             request,
@@ -56,7 +57,11 @@ def audit_page(request: PageRequest, key: str) -> HttpResponse:
     asked = RuleForm(request.GET)
     shown = asked.cleaned_data if asked.is_valid() else active
     groups = audit(head, found, shown["rate"])
+    alerts = false_alerts_a_month(head.calibration, shown["rate"], layout.definition)
+    doubted = devices.filter(healthy_period__is_doubted=True).select_related("healthy_period")
     context = {
+        "false_alerts": in_words(alerts),
+        "doubted": doubted.order_by("name")[:MAX_DOUBTED],
         "machine_type": machine_type,
         "choice": head.choice,
         "shown": shown,

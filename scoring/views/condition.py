@@ -1,6 +1,6 @@
 """A device's condition: its score, the sensors behind it, and its baseline."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -27,13 +27,22 @@ from scoring.pipeline.baselines import with_baselines
 from scoring.pipeline.status import DOUBTS, devices_with_status
 from scoring.training import healthy_periods
 from scoring.training.audit_readings import examine, newest_keys
-from scoring.training.device_baselines import LEARNING_READINGS, active_head, mark_healthy
+from scoring.training.device_baselines import (
+    LEARNING_READINGS,
+    DoubtedPeriodError,
+    active_head,
+    mark_healthy,
+    undo_mark,
+)
 
 LIVE_READINGS = 1_000
 DAYS = 30
 
 
 class PeriodForm(forms.Form):
+    doubt = ""  # What the period would teach, if a person has to confirm it.
+    period_key = ""
+
     start = forms.DateTimeField(
         label="Healthy from",
         required=False,
@@ -70,7 +79,9 @@ def condition_page(request: PageRequest, pk: int) -> HttpResponse:
             "scoring/anomaly/no_model.html",
             {"title": device, "machine_type": device.machine_type},
         )
-    form = PeriodForm(posted(request), label_suffix="")
+    period = healthy_periods.period_of(device)
+    asked = {"start": period.start, "end": period.end} if period.is_doubted else {}
+    form = PeriodForm(posted(request), initial=asked, label_suffix="")
     if form.is_bound and _mark(request, device, form):
         return redirect("device-condition", pk)
     context = {"device": device, "form": form, "doubt": DOUBTS.get(device.doubt)}
@@ -89,18 +100,32 @@ def condition_page(request: PageRequest, pk: int) -> HttpResponse:
 def _mark(request: PageRequest, device: Device, form: PeriodForm) -> bool:
     if Ability.LOG_WORK not in request.user.abilities:
         raise PermissionDenied
-    if not form.is_valid():
-        return False
-    start, end = form.cleaned_data["start"], form.cleaned_data["end"]
-    if "afresh" in request.POST:
-        start, end = timezone.now(), None
     try:
-        mark_healthy(device, start, end, request.user.actor)
+        if "undo" in request.POST:
+            undo_mark(device)
+            messages.success(request, f"{device} has its former baseline again.")
+            return True
+        if "afresh" in request.POST:
+            start, end = timezone.now(), None
+        elif form.is_valid():
+            start, end = form.cleaned_data["start"], form.cleaned_data["end"]
+        else:
+            return False
+        # A confirmation holds only for the period that was asked about.
+        is_confirmed = request.POST.get("confirm") == _period_key(start, end)
+        mark_healthy(device, start, end, request.user.actor, is_confirmed=is_confirmed)
+    except DoubtedPeriodError as error:
+        form.doubt, form.period_key = str(error), _period_key(start, end)
+        return False
     except InputError as error:
         form.add_error(None, str(error))
         return False
     messages.success(request, f"The healthy period of {device} is marked.")
     return True
+
+
+def _period_key(start: datetime | None, end: datetime | None) -> str:
+    return "/".join(time.isoformat() if time else "" for time in (start, end))
 
 
 def _now(device: Device, layout: FeatureLayout, head: AnomalyHead) -> dict[str, Any]:
@@ -129,12 +154,16 @@ def _baseline(device: Device, layout: FeatureLayout, head: AnomalyHead) -> dict[
         with_baselines(head, [device.pk]).own.get(str(device.pk)),
         healthy_periods.period_of(device),
     )
-    readings = healthy_periods.running_in(period, layout, head.setup.stopped_below)
+    readings = healthy_periods.running_in(period, layout, head.setup.stop_rule)
     not_judged, drifting = (own or head.shared).caveats(layout)
+    is_learning = not own or healthy_periods.is_awaited(device)
     return {
         "own": own,
+        "own_period": own and [datetime.fromtimestamp(s, UTC) for s in own.expectation.period],
+        "is_learning": is_learning,
+        "can_undo": hasattr(device, "former_period"),
         "period": period,
-        "learned": 0 if own else readings[:LEARNING_READINGS].count(),
+        "learned": readings[:LEARNING_READINGS].count() if is_learning else 0,
         "needed": LEARNING_READINGS,
         "not_judged": not_judged,
         "drifting": drifting,

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from fleet.assets.machine_types import find_type
 from fleet.management.base import ProductCommand
 from fleet.validation.errors import InputError
-from scoring.pipeline.registry import served_model
+from scoring.pipeline.export import exported
 
 
 class Command(ProductCommand):
@@ -15,7 +15,7 @@ class Command(ProductCommand):
         parser.add_argument("--type", required=True, metavar="KEY", help="the machine type")
 
     def handle(self, *args: str, **options: Any) -> None:
-        model = served_model(find_type(options["type"])).model
-        if model is None:
+        version = find_type(options["type"]).model_versions.filter(is_active=True).first()
+        if version is None:
             raise InputError("This type has no model yet. Run `forgewatch train` first.")
-        self.stdout.write(model.to_json().decode())
+        self.stdout.write(exported(version).decode())

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from scoring.ml.anomaly.signals import FeatureLayout, Rows, Signals, by_pattern
+from scoring.ml.anomaly.autoregression import Autoregression, predecessors
+from scoring.ml.anomaly.bounds import SEVERE_RISE, Bounds
+from scoring.ml.anomaly.measures import Mahalanobis, MaxZScore
+from scoring.ml.anomaly.signals import FeatureLayout, Rows, Signals
 from scoring.ml.anomaly.zones import MARGIN, ZonePosition, Zones
 from scoring.ml.core.arrays import Floats, Ints, Mask
 
@@ -13,6 +16,10 @@ SEVERE_SIGMAS = 10
 MAX_SIGMAS = 1e6
 UNUSUAL_DISTANCE = 1.15  # In the distance's unit.
 REPEATED_SHARE = 0.25  # The share of a strange reading's deviation that a later one must repeat.
+MAX_DRIFT = 3  # Times the drift of the healthy period. Beyond that, a slow trend is a fault.
+PAUSE_STEPS = 10
+QUIETER_SIGMAS = 3
+QUIETEST = 0.25  # Of the expected vibration. Less points to a sensor that has come off.
 
 
 class Expectation(Struct):
@@ -32,6 +39,13 @@ class Expectation(Struct):
         off = compress(signals.values, self.knee) - position.basis @ self.coefficients
         return self._over_spread(off, position, signals)
 
+    def residuals(self, position: ZonePosition, signals: Signals) -> Floats:
+        """As `sigmas`, with no allowance for drift."""
+        off = compress(signals.values, self.knee) - position.basis @ self.coefficients
+        spread = position.weights @ self.spreads
+        found = np.divide(off, spread, out=np.zeros_like(off), where=self.is_judged)
+        return found.clip(-MAX_SIGMAS, MAX_SIGMAS)
+
     def in_units(self, position: ZonePosition, signals: Signals) -> tuple[Floats, Floats]:
         """The expected values, and `sigmas` by plain difference."""
         level = position.basis @ self.coefficients
@@ -40,56 +54,13 @@ class Expectation(Struct):
         return expected, self._over_spread((signals.values - expected) / slope, position, signals)
 
     def _over_spread(self, off: Floats, position: ZonePosition, signals: Signals) -> Floats:
-        # What drifted when healthy may go on at that pace, in either direction.
+        # What drifted when healthy may go on at that pace for a while, in either direction.
         start, end = self.period
         since = np.fmax(0, np.maximum(start - signals.seconds, signals.seconds - end))
-        drift = self.drift * (1 + since[:, None] / max(end - start, 1e-6))
+        drift = self.drift * np.minimum(1 + since[:, None] / max(end - start, 1e-6), MAX_DRIFT)
         spread = np.hypot(position.weights @ self.spreads, drift)
         found = np.divide(off, spread, out=np.zeros_like(off), where=self.is_judged)
         return found.clip(-MAX_SIGMAS, MAX_SIGMAS)
-
-
-class Mahalanobis(Struct):
-    """A Mahalanobis distance that allows for the error of extrapolating."""
-
-    axes: Floats
-    extrapolation_variance: Floats  # What each axis gains, a whole range beyond the zones.
-    unit: float = 1  # What healthy readings that it was not fitted to seldom pass.
-
-    def project(self, sigmas: Floats, extrapolation: Floats) -> Floats:
-        return (
-            sigmas
-            @ self.axes
-            / (self.unit * np.sqrt(1 + extrapolation[:, None] * self.extrapolation_variance))
-        )
-
-    def distance(self, sigmas: Floats, extrapolation: Floats) -> Floats:
-        return np.linalg.norm(self.project(sigmas, extrapolation), axis=1)
-
-    def complete(self, sigmas: Floats) -> Floats:
-        """Fill each gap with what the other features imply, so that it adds no distance."""
-        missing = np.isnan(sigmas)
-        filled = np.where(missing, 0, sigmas)
-        rows = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
-        if len(rows):
-            precision = self.axes @ self.axes.T
-            for gaps, members in by_pattern(missing[rows]):
-                pull = precision[gaps] @ filled[rows[members]].T
-                implied = -np.linalg.solve(precision[gaps][:, gaps], pull)
-                filled[rows[members, None], np.flatnonzero(gaps)] = implied.T
-        return filled
-
-
-class MaxZScore(Struct):
-    """How far the worst single feature is off. Among many, a distance would dilute it."""
-
-    variances: Floats
-    extrapolation_variance: Floats
-    unit: float = 1
-
-    def distance(self, sigmas: Floats, extrapolation: Floats) -> Floats:
-        spread = np.sqrt(self.variances + extrapolation[:, None] * self.extrapolation_variance)
-        return np.abs(sigmas / spread).max(axis=1) / self.unit
 
 
 @dataclass(frozen=True)
@@ -101,15 +72,17 @@ class Deviations(Rows):
     sigmas: Floats  # On the scale on which each feature is compared, and with gaps filled.
     lasting: Floats  # Each reading's sigmas, averaged with those of recent readings like it.
     beyond: Floats  # How far the operating point is outside the calibrated range.
-    distances: Floats  # A column for each of a baseline's `measures`.
+    widening: Floats  # How many times as wide healthy deviations are, for that reason.
+    distances: Floats  # Sudden, lasting, of the worst feature, and the autoregression's two.
+    excess: Floats  # Above 1 for a constant that has moved, or a counter that rises too fast.
+    rises: Floats  # Of those counters.
 
     @classmethod
     def blank(cls, signals: Signals) -> "Deviations":
-        by_feature = (np.zeros(signals.values.shape) for _ in range(4))
-        expected, plain, sigmas, lasting = by_feature
-        return cls(
-            expected, plain, sigmas, lasting, np.zeros(len(signals)), np.zeros((len(signals), 3))
-        )
+        expected, plain, sigmas, lasting, excess, rises = np.zeros((6, *signals.values.shape))
+        count = len(signals)
+        beyond, widening, distances = np.zeros(count), np.ones(count), np.zeros((count, 5))
+        return cls(expected, plain, sigmas, lasting, beyond, widening, distances, excess, rises)
 
     @property
     def is_outside(self) -> Mask:
@@ -117,6 +90,10 @@ class Deviations(Rows):
 
     @property
     def is_severe(self) -> Mask:
+        return self.is_far_off | (self.excess >= SEVERE_RISE).any(axis=1)
+
+    @property
+    def is_far_off(self) -> Mask:
         return np.nan_to_num(np.abs(self.tempered(self.plain))).max(axis=1) >= SEVERE_SIGMAS
 
     def tempered(self, sigmas: Floats) -> Floats:
@@ -131,31 +108,97 @@ class Baseline(Struct):
     worst: MaxZScore  # For that average too.
     required: list[int]  # Features without which a reading cannot be cleared.
     readings: int
+    step: float = 1  # The usual seconds between readings.
+    autoregression: Autoregression | None = None  # If readings that follow each other are alike.
+    bounds: Bounds = field(default_factory=Bounds)
+    may_fall: list[int] = []  # Features of which less is no fault.
+    warms_up: list[int] = []  # Likewise, but only soon after a stop.
 
     @property
-    def measures(self) -> list[Mahalanobis | MaxZScore]:
-        return [self.sudden, self.lasting, self.worst]
+    def can_judge(self) -> bool:
+        return bool(self.expectation.is_judged.any() or self.bounds.counters)
 
     def caveats(self, layout: FeatureLayout) -> tuple[list[str], list[str]]:
         """The features that it does not judge, and those that it allows to drift."""
         labels = np.array([entry.feature.label for entry in layout.features])
-        expectation = self.expectation
-        return labels[~expectation.is_judged].tolist(), labels[expectation.drift > 0].tolist()
+        is_judged = self.expectation.is_judged
+        is_judged[[*self.bounds.constants, *self.bounds.counters]] = True
+        return labels[~is_judged].tolist(), labels[self.expectation.drift > 0].tolist()
 
     def compare(self, layout: FeatureLayout, signals: Signals, earlier: Ints) -> Deviations:
         expectation = self.expectation
         position = expectation.zones.locate(layout, signals.operating)
+        extrapolation = position.extrapolation
         expected, plain = expectation.in_units(position, signals)
         sigmas = self.sudden.complete(expectation.sigmas(position, signals))
-        projected = self.sudden.project(sigmas, position.extrapolation)
+        projected = self.sudden.project(sigmas, extrapolation)
         lasting = average_alike(sigmas, projected, earlier)
-        distances = [np.linalg.norm(projected, axis=1)]
-        distances += [
-            measure.distance(lasting, position.extrapolation) for measure in self.measures[1:]
+        sudden, predicted = np.linalg.norm(projected, axis=1), np.zeros((len(signals), 2))
+        if self.autoregression:
+            predicted = self.autoregression.distances(
+                expectation.residuals(position, signals),
+                sudden,
+                extrapolation,
+                self.predecessors(signals, earlier),
+                (len(earlier) + 1) * 3 // 4,
+            )
+        falls = self._harmless_falls(signals.values, expected, sigmas, lasting)
+        if self.warms_up:
+            is_cold = np.minimum(sigmas, lasting)[:, self.warms_up] < -1
+            is_cold &= sigmas[:, self.warms_up] < QUIETER_SIGMAS
+            falls[:, self.warms_up] = is_cold & self._has_just_started(signals, earlier)[:, None]
+        if len(rows := np.flatnonzero(falls.any(axis=1))):
+            for deviations in sigmas, lasting:
+                kept = np.where(falls[rows], np.nan, deviations[rows])
+                deviations[rows] = self.sudden.complete(kept)
+            sudden[rows] = self.sudden.distance(sigmas[rows], extrapolation[rows])
+            lasting[falls] = plain[falls] = predicted[rows] = 0
+        averages = self.lasting.complete(np.where(falls, np.nan, lasting))
+        distances = [
+            sudden,
+            self.lasting.distance(averages, extrapolation),
+            self.worst.distance(lasting, extrapolation),
+            predicted,
         ]
+        expected[:, [*self.bounds.constants]] = [*self.bounds.constants.values()]
         return Deviations(
-            expected, plain, sigmas, lasting, position.beyond, np.column_stack(distances)
+            expected,
+            plain,
+            sigmas,
+            lasting,
+            position.beyond,
+            np.sqrt(1 + extrapolation * self.worst.extrapolation_variance.mean()),
+            np.column_stack(distances),
+            *self.bounds.excess(signals, earlier, self.step),
         )
+
+    def predecessors(self, signals: Signals, earlier: Ints) -> Ints:
+        is_usable = ~np.isnan(signals.values[:, self.expectation.is_judged]).all(axis=1)
+        return predecessors(signals.seconds, is_usable, earlier[0], self.step)
+
+    def _has_just_started(self, signals: Signals, earlier: Ints) -> Mask:
+        """Stopped readings come without values, and many machines send none at all."""
+        before = earlier[0]
+        was_off = np.isnan(signals.values[before]).all(axis=1)
+        was_off |= signals.seconds - signals.seconds[before] > PAUSE_STEPS * self.step
+        was_off &= before >= 0
+        return was_off | (was_off[earlier[:-1]] & (earlier[:-1] >= 0)).any(axis=0)
+
+    def _harmless_falls(
+        self, values: Floats, expected: Floats, sigmas: Floats, lasting: Floats
+    ) -> Mask:
+        """The vibrations that are lower, in readings of a machine that has become quieter."""
+        found, columns = np.zeros(values.shape, dtype=bool), self.may_fall
+        if columns:
+            now, lately = sigmas[:, columns], lasting[:, columns]
+            evidence = np.minimum(now, lately / np.sqrt(self.worst.variances[columns]))
+            is_quieter = (evidence.min(axis=1) < -QUIETER_SIGMAS) & ((now + lately).sum(axis=1) < 0)
+            # A single faint line of a spectrum comes near zero by chance.
+            is_faint = values[:, columns] < QUIETEST * expected[:, columns]
+            is_dead = is_faint & (now < -2 * QUIETER_SIGMAS)
+            is_lower = (lately < 0) & (now < QUIETER_SIGMAS) | (now < -QUIETER_SIGMAS)
+            found[:, columns] = is_quieter[:, None] & is_lower & ~is_dead
+        return found
 
 
 def average_alike(sigmas: Floats, projected: Floats, earlier: Ints) -> Floats:

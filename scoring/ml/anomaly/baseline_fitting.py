@@ -3,30 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
-from scoring.ml.anomaly.baseline import (
-    Baseline,
-    Deviations,
-    Expectation,
-    Mahalanobis,
-    MaxZScore,
-    average_alike,
-    compress,
-)
-from scoring.ml.anomaly.head import Setup
+from scoring.ml.anomaly.autoregression_fitting import calibrate, fit_autoregression, has_memory
+from scoring.ml.anomaly.baseline import Baseline, Deviations, Expectation, average_alike, compress
+from scoring.ml.anomaly.bounds import learn_bounds
+from scoring.ml.anomaly.covariance import fit_covariance, fit_mahalanobis, shrunk, unit_of
+from scoring.ml.anomaly.measures import MaxZScore
 from scoring.ml.anomaly.screening import Traits, is_learnable, screen
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.anomaly.zones import ZonePosition, Zones
-from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.core.arrays import Floats
 
 MIN_OWN_READINGS = 300  # For a device to have a baseline of its own.
 FOLDS = 5
 OUTLYING_DISTANCE = 3  # In the distance's unit.
 LEVEL_VARIANCE = 0.25  # The variance of a level, in squared sigmas, learned from just one window.
-UNIT_QUANTILE = 0.95
+WANDER = 2  # Times the variance that a level showed between stretches, which it may yet add.
 ZONE_PRIOR = 20  # Readings' worth of belief that a zone is like the rest.
-SHRINKAGE = 0.02  # Features that repeat each other must not make their rounding errors count.
+LEAST_SHRINKAGE = 0.02  # Of the averages' covariance, towards that of single readings.
+
 
 # How wrong an expectation may be, a whole range beyond the zones. These were set by learning one
 # range of healthy speeds and scoring another.
@@ -43,37 +38,18 @@ class Learned(NamedTuple):
     held_out: Deviations  # Of those rows, each from a baseline fitted without its stretch.
 
 
-def running(layout: FeatureLayout, setup: Setup, signals: Signals) -> Signals:
-    """The readings that a baseline can learn from, in order of device and time."""
-    is_known = ~np.isnan(signals.operating).any(axis=1) & ~np.isnan(signals.values).all(axis=1)
-    signals = signals[is_known & ~setup.is_stopped(layout, signals)]
-    return signals[np.lexsort((signals.seconds, signals.device))]
+def rough_baseline(layout: FeatureLayout, healthy: Signals, window: int) -> Baseline:
+    """Quick, and not calibrated."""
+    return _fit(layout, *_screened(layout, healthy), window)
 
 
-def before_fault(layout: FeatureLayout, run: Signals, window: int) -> Signals:
-    """One device's history, without its end if a severe fault was growing there.
-
-    Nobody has called a first import healthy, and it may well end in the trouble that prompted it.
-    """
-    early = run[np.arange(len(run) // 2)]
-    if len(early) < MIN_OWN_READINGS // 2:
-        return run
-    traits, usual = screen(early, Zones.of(layout, early.operating).locate(layout, early.operating))
-    found = _fit(layout, early[usual], traits, window).compare(layout, run, run.earlier(window - 1))
-    is_severe = found.is_severe & ~found.is_outside
-    if not is_severe[-window:].all():
-        return run
-    is_normal = found.distances[:, 1] <= 1
-    return run[np.arange(max(len(early), np.flatnonzero(is_normal).max(initial=0) + 1))]
-
-
-def learn_baseline(layout: FeatureLayout, healthy: Signals, window: int) -> Learned:
-    """`healthy` is as `running` gives it."""
-    traits, usual = screen(
-        healthy, Zones.of(layout, healthy.operating).locate(layout, healthy.operating)
-    )
-    healthy = healthy[usual]
+def learn_baseline(layout: FeatureLayout, running: Signals, window: int) -> Learned:
+    """`running` is in order of device and time."""
+    healthy, traits = _screened(layout, running)
     baseline = _fit(layout, healthy, traits, window)
+    baseline.bounds = learn_bounds(layout, running, window, baseline.step)
+    baseline.may_fall = np.flatnonzero(layout.is_vibration & traits.is_judged).tolist()
+    baseline.warms_up = np.flatnonzero(layout.is_heat & traits.is_judged).tolist()
 
     # Neighbours in time are alike, so only whole stretches show how fresh readings will score.
     everything, earlier = np.arange(len(healthy)), healthy.earlier(window - 1)
@@ -81,21 +57,43 @@ def learn_baseline(layout: FeatureLayout, healthy: Signals, window: int) -> Lear
     for rows in np.array_split(everything, FOLDS):
         rest = healthy[np.delete(everything, rows)]
         seen = traits._replace(is_judged=traits.is_judged & is_learnable(rest.values))
-        found = _fit(layout, rest, seen, window).compare(layout, healthy, earlier)[rows]
+        fold = _fit(layout, rest, seen, window, predicts=bool(baseline.autoregression))
+        fold.may_fall, fold.warms_up = baseline.may_fall, baseline.warms_up
+        start = max(0, rows[0] - window)
+        part = healthy[np.arange(start, rows[-1] + 1)]
+        found = fold.compare(layout, part, part.earlier(window - 1))[rows - start]
         # A mode of running that only this stretch holds would set a threshold that nothing passes.
         is_fair = ~found.is_outside | (found.distances[:, :2].max(axis=1) < OUTLYING_DISTANCE)
         held_out.put(rows[is_fair], found[is_fair])
-    units = np.array([_unit(distances) for distances in held_out.distances.T])
-    for measure, unit in zip(baseline.measures, units.tolist(), strict=True):
+    distances = held_out.distances.T[:3]
+    for measure, column in zip(
+        (baseline.sudden, baseline.lasting, baseline.worst), distances, strict=True
+    ):
+        unit = unit_of(column)
         measure.unit *= unit
-    held_out.distances[:] /= units
+        column /= unit
+    if baseline.autoregression:
+        held_out.distances[:, 3:] = calibrate(baseline.autoregression, held_out.distances[:, 3:])
     # A short period has not shown how still the levels stay, and no fold of it can tell.
     for measure in baseline.lasting, baseline.worst:
         measure.unit *= float(np.sqrt(1 + LEVEL_VARIANCE * window**2 / len(healthy)))
     return Learned(baseline, healthy, held_out)
 
 
-def _fit(layout: FeatureLayout, healthy: Signals, traits: Traits, window: int) -> Baseline:
+def _screened(layout: FeatureLayout, running: Signals) -> tuple[Signals, Traits]:
+    position = Zones.of(layout, running.operating).locate(layout, running.operating)
+    traits, usual = screen(layout, running, position)
+    return running[usual], traits
+
+
+def _fit(
+    layout: FeatureLayout,
+    healthy: Signals,
+    traits: Traits,
+    window: int,
+    predicts: bool | None = None,
+) -> Baseline:
+    """Unless `predicts` says, it has an autoregression if the readings have a memory."""
     zones = Zones.of(layout, healthy.operating)
     position = zones.locate(layout, healthy.operating)
     levels = compress(healthy.values, traits.knee)
@@ -105,21 +103,30 @@ def _fit(layout: FeatureLayout, healthy: Signals, traits: Traits, window: int) -
     period = float(healthy.seconds.min()), float(healthy.seconds.max())
     expectation = Expectation(zones, traits.knee, coefficients, spreads, traits.drift, period)
 
-    sigmas = expectation.sigmas(position, healthy)
+    sigmas, earlier = expectation.sigmas(position, healthy), healthy.earlier(window - 1)
     steady = traits.is_judged & (traits.drift == 0)
-    noise = _covariance(sigmas, steady, len(sigmas), np.eye(len(steady)))
+    noise = fit_covariance(sigmas, steady)
     unevenness = np.ptp(local, axis=0) / overall * steady
     error = _extrapolation_error(expectation, noise, unevenness)
-    sudden = _mahalanobis(noise, error, sigmas)
+    sudden = fit_mahalanobis(noise, error, sigmas)
     sigmas = sudden.complete(sigmas)
-    projected = sudden.project(sigmas, position.extrapolation)
-    averages = average_alike(sigmas, projected, healthy.earlier(window - 1))
-    averaged = _covariance(averages, steady, len(sigmas) / window, noise)
-    lasting, worst = (
-        _mahalanobis(averaged, error, averages),
-        MaxZScore(np.diag(averaged), np.diag(error)),
-    )
-    return Baseline(expectation, sudden, lasting, worst, traits.required, len(healthy))
+    averages = average_alike(sigmas, sudden.project(sigmas, position.extrapolation), earlier)
+    shrinkage = max(LEAST_SHRINKAGE, steady.sum() / (steady.sum() + len(sigmas) / window))
+    averaged = shrunk(averages, steady, shrinkage, noise)
+    averaged += np.diag(WANDER * _wander(sigmas) * steady)
+    lasting = fit_mahalanobis(averaged, error, averages)
+    worst = MaxZScore(np.diag(averaged), np.diag(error))
+
+    steps = (healthy.seconds - healthy.seconds[earlier[0]])[earlier[0] >= 0]
+    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+    baseline = Baseline(expectation, sudden, lasting, worst, traits.required, len(healthy), step)
+    residuals = expectation.residuals(position, healthy)
+    previous = baseline.predecessors(healthy, earlier)
+    if has_memory(residuals, traits.is_judged, previous) if predicts is None else predicts:
+        baseline.autoregression = fit_autoregression(
+            residuals, traits.is_judged, traits.drift / overall, previous, error
+        )
+    return baseline
 
 
 def _spreads(position: ZonePosition, residuals: Floats, traits: Traits) -> tuple[Floats, Floats]:
@@ -132,17 +139,10 @@ def _spreads(position: ZonePosition, residuals: Floats, traits: Traits) -> tuple
     return np.sqrt(local), np.sqrt(overall)
 
 
-def _covariance(sigmas: Floats, steady: Mask, independent_rows: float, prior: Floats) -> Floats:
-    """Drawn towards the prior's correlations, the more so the fewer rows there are."""
-    filled = np.nan_to_num(sigmas) * steady
-    present = np.maximum((~np.isnan(sigmas)).sum(axis=0), 1)
-    seen = filled.T @ filled / np.sqrt(np.outer(present, present))
-    variances = np.where(steady, np.maximum(np.diag(seen), 1e-3), 1)
-    scale = np.sqrt(variances / np.diag(prior))
-    shrinkage = max(SHRINKAGE, steady.sum() / (steady.sum() + independent_rows))
-    covariance = (1 - shrinkage) * seen + shrinkage * prior * np.outer(scale, scale)
-    np.fill_diagonal(covariance, variances)
-    return covariance
+def _wander(sigmas: Floats) -> Floats:
+    """The variance of each feature's level between long stretches, beyond what noise explains."""
+    means = [part.mean(axis=0) for part in np.array_split(sigmas, FOLDS)]
+    return np.maximum(0, np.var(means, axis=0, ddof=1) - 2 * FOLDS / len(sigmas))
 
 
 def _extrapolation_error(expectation: Expectation, noise: Floats, unevenness: Floats) -> Floats:
@@ -158,14 +158,3 @@ def _extrapolation_error(expectation: Expectation, noise: Floats, unevenness: Fl
     growth = SPREAD_ERROR * unevenness
     shares = SHARED_ERROR**2 + OWN_ERROR**2 * np.eye(len(noise)) + np.outer(growth, growth)
     return trends.T @ trends + noise * shares
-
-
-def _mahalanobis(covariance: Floats, error: Floats, sigmas: Floats) -> Mahalanobis:
-    extrapolation_variance, axes = eigh(error, covariance)
-    measure = Mahalanobis(axes, extrapolation_variance.clip(0))
-    measure.unit = _unit(measure.distance(measure.complete(sigmas), np.zeros(len(sigmas))))
-    return measure
-
-
-def _unit(distances: Floats) -> float:
-    return max(float(np.quantile(distances, UNIT_QUANTILE)), 1e-3)

@@ -9,6 +9,7 @@ from fleet.text.wording import listed
 from scoring.ml.anomaly.baseline import Deviations
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.features.stopped import StopRule
 
 MAX_SENSORS = 3
 SENSOR_SHARE = 0.5  # Of the strongest one's evidence; weaker ones would only pad the sentence.
@@ -56,9 +57,21 @@ class Causes:
         return "bearing" if impacts >= enough else None
 
     def describe(self, row: int) -> str:
+        excess = self.deviations.excess[row]
+        passed = [n for n in np.argsort(-excess)[:MAX_SENSORS].tolist() if excess[n] > 1]
+        clauses = [self._out_of_bounds(row, column) for column in passed]
+        if clauses and np.abs(self.evidence[row]).max() < 2 * TELLING_SIGMAS:
+            return listed(clauses)
         fault = self.fault(row)
-        text = listed([self._deviation(row, column) for column in self.top_features(row, fault)])
+        clauses += [self._deviation(row, column) for column in self.top_features(row, fault)]
+        text = listed(clauses)
+        if self._is_erratic(row):
+            return f"its sensors do not move together as they do when healthy: {text}"
         return f"likely {FAULT_WORDS.get(fault, fault)}: {text}" if fault else text
+
+    def not_at_rest(self, row: int, rule: StopRule, restless: Floats) -> str:
+        column = self.layout.place_of_sensor[[*rule.ceilings][restless.argmax()]]
+        return f"it seems stopped, but {self._value(row, column)} is too much for a machine at rest"
 
     def operating_point(self, row: int) -> str:
         values = zip(self.layout.operating, self.signals.operating[row], strict=True)
@@ -69,9 +82,27 @@ class Causes:
         faults = np.array([entry.fault or "" for entry in self.layout.features])
         return {str(name): np.flatnonzero(faults == name) for name in np.unique(faults) if name}
 
+    def _is_erratic(self, row: int) -> bool:
+        """No one sensor stands out, so naming the furthest would mislead."""
+        found = self.deviations
+        furthest = np.nan_to_num(np.abs([found.plain[row], 2 * found.lasting[row]])).max()
+        return bool(furthest < 3 and found.distances[row].argmax() not in {1, 2})
+
+    def _value(self, row: int, column: int) -> str:
+        feature = self.layout.features[column].feature
+        return f"{feature.label} {feature.show(self.signals.values[row, column])}"
+
+    def _out_of_bounds(self, row: int, column: int) -> str:
+        feature, found = self.layout.features[column].feature, self.deviations
+        if feature.keeps_growing:
+            rise = feature.show(found.rises[row, column])
+            return f"{feature.label} rose by {rise}, faster than when healthy"
+        usual = feature.show(found.expected[row, column])
+        return f"{self._value(row, column)} has left the {usual} that it always read when healthy"
+
     def _deviation(self, row: int, column: int) -> str:
         feature, found = self.layout.features[column].feature, self.deviations
-        value = f"{feature.label} {feature.show(self.signals.values[row, column])}"
+        value = self._value(row, column)
         now, lately = found.plain[row, column], found.lasting[row, column]
         verb, sigmas = ("is", now) if abs(now) >= min(3, abs(lately)) else ("has averaged", lately)
         size = f"{abs(sigmas):.1f}" if abs(sigmas) < 10 else f"{abs(sigmas):,.0f}"

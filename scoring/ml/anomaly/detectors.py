@@ -10,6 +10,7 @@ from scoring.ml.core.arrays import Floats, Ints
 from scoring.ml.core.perceptron import Layer, Perceptron
 
 LSTM_WINDOWS = 10
+LSTM_ENDED = 1.5  # Times as strange as this reading.
 LSTM_BATCH = 2_000
 INPUT_SCALE = 3  # Sigmas to the unit of a network's input, so that healthy ones do not saturate it.
 
@@ -76,7 +77,12 @@ class Lstm(Struct, tag=Kind.LSTM.value):
     output: Layer
 
     def score(self, deviations: Deviations, earlier: Ints) -> Floats:
-        inputs, errors = inputs_of(deviations), np.empty(len(deviations))
+        # Over ten readings even a slight error of extrapolation shows, so all is allowed for.
+        inputs = deviations.sigmas / (INPUT_SCALE * deviations.widening[:, None])
+        errors, strangeness = np.empty(len(deviations)), deviations.distances[:, 0]
+        # A fault that is over must not taint the readings after it.
+        has_ended = strangeness[earlier] > np.maximum(1, LSTM_ENDED * strangeness)
+        earlier = np.where(has_ended, -1, earlier)
         for start in range(0, len(inputs), LSTM_BATCH):
             rows = np.arange(start, min(start + LSTM_BATCH, len(inputs)))
             windows = sequences(inputs, earlier, rows)

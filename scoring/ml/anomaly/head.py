@@ -17,11 +17,13 @@ from scoring.ml.anomaly.thresholds import DEFAULT_RATE, Calibration, Rule, Thres
 from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.core.findings import Band, Finding, Judgement
 from scoring.ml.core.past import Past
-from scoring.ml.features import stopped
 from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.stopped import StopRule
 
 PERSISTENCE = 3  # Severe readings in a row that make a stop.
 MAX_NAMED = 4
+SEVERE_AT_REST = 10  # Times what a sensor of a stopped machine may read.
+TOO_FAR = 5  # In calibrated ranges. So far outside, tolerances are too wide to clear a reading.
 
 
 class Choice(Struct, frozen=True):
@@ -36,13 +38,8 @@ class Setup(Struct):
     """What all of a type's baselines share."""
 
     lengths: dict[str, int]  # The samples of each waveform that are measured.
-    stopped_below: float  # A speed.
+    stop_rule: StopRule
     window: int  # The readings that are averaged to show a faint fault.
-
-    def is_stopped(self, layout: FeatureLayout, signals: Signals) -> Mask:
-        if layout.speed is None:
-            return np.zeros(len(signals), dtype=bool)
-        return stopped.is_stopped(signals.operating[:, layout.speed], self.stopped_below)
 
 
 class Examination(NamedTuple):
@@ -51,12 +48,15 @@ class Examination(NamedTuple):
     causes: Causes
     raw: Floats  # The detector's score; NaN where there is nothing to judge.
     weights: Floats  # Where each reading is among the zones of the type's baseline.
-    is_stopped: Mask
+    says_stopped: Mask
+    restless: Floats  # For those, by the stop rule's ceiling: above 1 if that sensor disagrees.
     lacking: Mask  # By feature, then by operating channel.
 
     def score(self, threshold: Threshold) -> Floats:
         """As a multiple of the threshold at its operating point: above 1 is anomalous."""
-        return np.where(self.is_stopped, 0, self.raw / threshold.at(self.weights)).round(4)
+        score = np.where(self.says_stopped, 0, self.raw / threshold.at(self.weights))
+        excess = np.hstack([self.restless, self.causes.deviations.excess]).max(axis=1)
+        return np.where(excess > 1, np.fmax(score, excess), score).round(4)
 
 
 class AnomalyHead(Struct, kw_only=True):
@@ -64,6 +64,7 @@ class AnomalyHead(Struct, kw_only=True):
     setup: Setup
     shared: Baseline  # The type's.
     own: dict[str, Baseline] = {}  # By device.
+    doubted: dict[str, str] = {}  # Devices that got none, and how each differs from its peers.
     detector: Detector
     calibration: Calibration
     threshold: Threshold
@@ -83,10 +84,11 @@ class AnomalyHead(Struct, kw_only=True):
         )
 
     def examine(self, layout: FeatureLayout, signals: Signals) -> Examination:
-        is_stopped = self.setup.is_stopped(layout, signals)
+        rule, columns = self.setup.stop_rule, layout.columns(signals)
+        says_stopped = rule.claims(columns, len(signals))
         lacks_operating = np.isnan(signals.operating)
         # With no operating point there is nothing to expect, so the values count as missing.
-        skipped = is_stopped | lacks_operating.any(axis=1)
+        skipped = says_stopped | lacks_operating.any(axis=1)
         judged = replace(signals, values=np.where(skipped[:, None], np.nan, signals.values))
         deviations, lacking = Deviations.blank(signals), np.zeros(signals.values.shape, dtype=bool)
         for baseline, rows in self._assign(signals):
@@ -101,7 +103,8 @@ class AnomalyHead(Struct, kw_only=True):
             Causes(layout, signals, deviations, self.setup.window),
             raw,
             self.shared.expectation.zones.locate(layout, signals.operating).weights,
-            is_stopped,
+            says_stopped,
+            rule.excess(columns, says_stopped),
             np.hstack([lacking & np.isnan(signals.values), lacks_operating]),
         )
 
@@ -112,8 +115,9 @@ class AnomalyHead(Struct, kw_only=True):
         score = found.score(self.threshold)
         anomalous = score > 1
         # What is present can be enough to flag a reading, but not to clear it.
-        score[found.lacking.any(axis=1) & ~anomalous & ~found.is_stopped] = np.nan
-        severe = anomalous & deviations.is_severe
+        is_too_far = deviations.beyond > TOO_FAR
+        score[(found.lacking.any(axis=1) | is_too_far) & ~anomalous & ~found.says_stopped] = np.nan
+        severe = anomalous & (deviations.is_severe | (found.restless >= SEVERE_AT_REST).any(axis=1))
         earlier = causes.signals.earlier(PERSISTENCE - 1)
         stop = severe & (severe[earlier] & (earlier >= 0)).all(axis=0)
         is_outside = deviations.is_outside
@@ -124,20 +128,25 @@ class AnomalyHead(Struct, kw_only=True):
             return f"{text}, judged outside the calibrated range at {causes.operating_point(row)}"
 
         def strange(row: int) -> str:
+            if found.says_stopped[row]:
+                return causes.not_at_rest(row, self.setup.stop_rule, found.restless[row])
             return with_caveat(row, causes.describe(row))
 
         def normal(row: int) -> str:
-            if found.is_stopped[row]:
+            if found.says_stopped[row]:
                 return "the machine is stopped"
             return with_caveat(row, "it runs as it does when healthy")
+
+        def unproven(row: int) -> str:
+            if is_too_far[row] and not found.lacking[row].any():
+                return f"{causes.operating_point(row)} is too far outside the calibrated range"
+            return _missing(layout, found.lacking[row])
 
         findings = [
             Finding(Band.STOP, stop, strange),
             Finding(Band.REVIEW, anomalous & ~stop, strange),
             Finding(Band.CLEAR, score <= 1, normal),
-            Finding(
-                Band.UNKNOWN, np.isnan(score), lambda row: _missing(layout, found.lacking[row])
-            ),
+            Finding(Band.UNKNOWN, np.isnan(score), unproven),
         ]
         wanted = batch.wanted
         return Judgement({"anomaly_score": score[wanted]}, [f.among(wanted) for f in findings])

@@ -11,5 +11,8 @@ class AnomalyReport(Struct):
     own_baselines: int
     features: int
     median_score: float  # Of healthy readings, on the detector's own scale.
-    not_judged: list[str]  # Constant or empty.
+    not_judged: list[str]  # Too seldom there.
     drifting: list[str]
+    wild: list[str] = []  # The operating values that were left out.
+    run_in: int = 0  # The readings that were left out as such.
+    doubted: int = 0  # The devices that were left out as unlike their peers.

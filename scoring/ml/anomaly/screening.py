@@ -7,18 +7,20 @@ import numpy as np
 import pandas as pd
 
 from scoring.ml.anomaly.baseline import compress
-from scoring.ml.anomaly.signals import Signals
+from scoring.ml.anomaly.bounds import MIN_VALUES
+from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.anomaly.zones import ZonePosition
 from scoring.ml.core.arrays import Floats, Ints, Mask
 
-MIN_VALUES = 30
 OUTLIER_SIGMAS = 7
 MAX_OUTLIER_SHARE = 0.1  # More than this is how the machine runs, not a few odd readings.
 STRETCHES = 20
 KNEE_SIGMAS = 3
-# A feature drifts if so much of its variance lies between stretches; less, if it goes one way.
+# A feature drifts if so much of its variance lies between stretches; less, if it goes one way
+# or is a temperature, which the weather moves.
 WANDER_SHARE = 0.6
 TREND_SHARE = 0.15
+DRIFT_SIGMA = 0.5  # The spread that it is allowed, as a share of how far it went.
 
 
 class Traits(NamedTuple):
@@ -37,10 +39,10 @@ def is_learnable(values: Floats) -> Mask:
     return varies & (np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES)
 
 
-def screen(healthy: Signals, position: ZonePosition) -> tuple[Traits, Mask]:
+def screen(layout: FeatureLayout, healthy: Signals, position: ZonePosition) -> tuple[Traits, Mask]:
     """The features' traits, and the rows that are fit to learn from."""
     values = pd.DataFrame(healthy.values)
-    is_judged = is_learnable(healthy.values)
+    is_judged = is_learnable(healthy.values) & ~layout.is_counter
     # What keeps its sign is a size, such as an amplitude, whose noise and trends go by ratio.
     is_size = is_judged & ((values.min() >= 0) | (values.max() <= 0)).to_numpy()
     scatter = pd.DataFrame(healthy.values - position.basis @ position.regress(healthy.values))
@@ -62,12 +64,17 @@ def screen(healthy: Signals, position: ZonePosition) -> tuple[Traits, Mask]:
             OUTLIER_SIGMAS, np.quantile(outlyingness, 1 - MAX_OUTLIER_SHARE)
         )
 
-    required = np.flatnonzero(is_judged & (values.notna().mean() > 0.9).to_numpy()).tolist()
-    drift = _drift(levels[usual], position[usual], healthy[usual].by_device().values()) * is_judged
+    required = np.flatnonzero(values.notna().mean() > 0.9).tolist()
+    drift = (
+        _drift(levels[usual], position[usual], healthy[usual].by_device().values(), layout.is_heat)
+        * is_judged
+    )
     return Traits(knee, floor, is_judged, drift, required), usual
 
 
-def _drift(levels: Floats, position: ZonePosition, devices: Iterable[Ints]) -> Floats:
+def _drift(
+    levels: Floats, position: ZonePosition, devices: Iterable[Ints], is_heat: Mask
+) -> Floats:
     """How far each feature wandered, if it did so too slowly to show where it would stay."""
     found = [np.zeros(levels.shape[1])]
     for rows in (rows for rows in devices if len(rows) >= 3 * STRETCHES):
@@ -78,6 +85,6 @@ def _drift(levels: Floats, position: ZonePosition, devices: Iterable[Ints]) -> F
         means = run.groupby(np.arange(len(run)) * STRETCHES // len(run)).mean()
         slow_share = means.var() / run.var()
         is_trend = means.assign(time=means.index).corr()["time"].drop("time") ** 2 > 0.5
-        drifts = slow_share > np.where(is_trend, TREND_SHARE, WANDER_SHARE)
+        drifts = slow_share > np.where(is_trend | is_heat, TREND_SHARE, WANDER_SHARE)
         found.append((means.max() - means.min()).where(drifts, 0).to_numpy())
-    return np.median(found[1:] or found, axis=0)
+    return DRIFT_SIGMA * np.median(found[1:] or found, axis=0)

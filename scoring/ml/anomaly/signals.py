@@ -18,10 +18,12 @@ from scoring.ml.anomaly import waveforms
 from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.features.batch import FeatureBatch
 from scoring.ml.features.inputs import Feature, features_of
+from scoring.ml.features.quantities import Quantity, quantity_of
 
 SHORTEST_SHARE = 0.8  # Of a baseline's waveforms. A shorter one is too noisy to compare with them.
 MEASURES_KEPT = 20_000
 RUN = 100  # Readings are sampled in runs, which keep what neighbours have in common.
+VOUCHED = "is_vouched"  # A column of healthy readings: their period has been accepted before.
 EPOCH = pd.Timestamp(0, tz="UTC")
 
 
@@ -29,6 +31,7 @@ class AnomalyFeature(NamedTuple):
     feature: Feature
     sensor: str  # The label of the channel that it comes from.
     fault: str | None = None
+    quantity: Quantity = Quantity.OTHER
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,53 @@ class FeatureLayout:
 
     @cached_property
     def features(self) -> list[AnomalyFeature]:
-        found = [AnomalyFeature(feature, feature.label) for feature in self.sensors]
+        found = [
+            AnomalyFeature(feature, feature.label, None, quantity_of(self.definition, feature.name))
+            for feature in self.sensors
+        ]
         for name, channel in self.waveforms.items():
             for part, label, has_unit, fault in waveforms.measures_of(channel):
                 unit = channel.unit if has_unit else ""
                 feature = Feature(f"{name}.{part}", f"{channel.label} {label}", unit, (name,))
-                found.append(AnomalyFeature(feature, channel.label, fault))
+                is_level = has_unit and part != "mean"
+                quantity = Quantity.VIBRATION if is_level else Quantity.OTHER
+                found.append(AnomalyFeature(feature, channel.label, fault, quantity))
         return found
+
+    @cached_property
+    def states(self) -> list[Feature]:
+        """The categories that are not part of the operating point."""
+        return [f for f in features_of(self.definition) if f.categories and f not in self.operating]
+
+    @cached_property
+    def is_counter(self) -> Mask:
+        return np.array([entry.feature.keeps_growing for entry in self.features])
+
+    @cached_property
+    def is_vibration(self) -> Mask:
+        return np.array([entry.quantity is Quantity.VIBRATION for entry in self.features])
+
+    @cached_property
+    def is_heat(self) -> Mask:
+        return np.array([entry.quantity is Quantity.TEMPERATURE for entry in self.features])
+
+    @cached_property
+    def place_of_sensor(self) -> dict[str, int]:
+        """By channel, among the features. A waveform goes by its standard deviation."""
+        places = {entry.feature.name: place for place, entry in enumerate(self.features)}
+        names = {
+            name: f"{name}.std" if name in self.waveforms else name
+            for name in self.definition.channels
+        }
+        return {channel: places[name] for channel, name in names.items() if name in places}
+
+    def columns(self, signals: "Signals") -> dict[str, Floats]:
+        """By channel, as a stop rule takes them."""
+        return {
+            **{f.name: signals.operating[:, place] for place, f in enumerate(self.operating)},
+            **{f.name: signals.states[:, place] for place, f in enumerate(self.states)},
+            **{name: signals.values[:, place] for name, place in self.place_of_sensor.items()},
+        }
 
 
 @dataclass(frozen=True)
@@ -103,6 +146,7 @@ class Signals(Rows):
     device: NDArray[np.str_]
     seconds: Floats  # Since 1970.
     operating: Floats
+    states: Floats
     values: Floats  # A column for each of the layout's features.
 
     def by_device(self) -> dict[str, Ints]:
@@ -123,15 +167,16 @@ class Signals(Rows):
 def read_signals(layout: FeatureLayout, batch: FeatureBatch, lengths: Mapping[str, int]) -> Signals:
     """`lengths` says how many samples of each waveform channel to measure."""
     inputs, readings = batch.all_rows, batch.readings
-    operating, sensors = (
+    operating, states, sensors = (
         inputs.values[:, [inputs.position[feature.name] for feature in features]]
-        for features in (layout.operating, layout.sensors)
+        for features in (layout.operating, layout.states, layout.sensors)
     )
     rpm = np.full(len(readings), np.nan) if layout.speed is None else operating[:, layout.speed]
     return Signals(
         device=readings["device"].to_numpy(str),
         seconds=(pd.to_datetime(readings["time"], utc=True) - EPOCH).dt.total_seconds().to_numpy(),
         operating=operating,
+        states=states,
         values=np.hstack([sensors, *_measure_waveforms(layout, readings, np.abs(rpm), lengths)]),
     )
 

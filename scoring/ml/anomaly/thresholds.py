@@ -15,6 +15,8 @@ TAIL_SHARE = 0.1
 ZONE_QUANTILE = 0.9
 ZONE_PRIOR = 100  # Readings' worth of belief that a zone scores like the rest.
 ROLLING_READINGS = 200
+MAX_ALLOWANCE = 3
+SPELL_GAP = 4  # High scores that are at most so many readings apart are one spell.
 
 
 class Rule(StrEnum):
@@ -42,19 +44,29 @@ class Calibration(Struct):
 
     scores: Floats
     weights: Floats  # Of each in each zone.
+    spell: float = 1  # How many high scores come together, since neighbours in time are alike.
 
     def threshold(self, rule: Rule, rate: float) -> Threshold:
         levels: Floats
-        everywhere = np.ones(self.weights.shape[1])
+        everywhere, aim = np.ones(self.weights.shape[1]), self._aim(rate)
         match rule:
             case Rule.STATIC:
-                levels = everywhere * np.quantile(self.scores, 1 - rate)
+                levels = everywhere * np.quantile(self.scores, 1 - aim)
             case Rule.TAIL:
-                levels = everywhere * tail_quantile(self.scores, rate)
+                levels = everywhere * tail_quantile(self.scores, aim)
             case Rule.CONDITIONAL:
                 usual = self._usual_by_zone()
-                levels = usual * tail_quantile(self.scores / (self.weights @ usual), rate)
+                levels = usual * tail_quantile(self.scores / (self.weights @ usual), aim)
         return Threshold(rule, rate, levels)
+
+    def _aim(self, rate: float) -> float:
+        """A tail fitted to few independent spells is passed more often than it says.
+
+        The logarithm of the true rate has this variance, so its mean is that much higher.
+        """
+        spells = max(TAIL_SHARE * len(self.scores) / self.spell, 1)
+        variance = (1 + np.log(TAIL_SHARE / rate) ** 2) / spells
+        return float(rate / np.exp(min(variance / 2, MAX_ALLOWANCE)))
 
     def _usual_by_zone(self) -> Floats:
         prior = ZONE_PRIOR / len(self.scores)
@@ -63,6 +75,12 @@ class Calibration(Struct):
             for zone in self.weights.T
         ]
         return np.maximum(usual, 1e-9)
+
+
+def spell_length(scores: Floats, share: float = TAIL_SHARE) -> float:
+    """How many of that highest share of scores, which are in order of time, come together."""
+    high = np.flatnonzero(scores > np.quantile(scores, 1 - share))
+    return max(1.0, len(high) / (1 + int(np.sum(np.diff(high) > SPELL_GAP))))
 
 
 def tail_quantile(scores: Floats, rate: float) -> float:

@@ -1,18 +1,167 @@
-"""The one rule for when a machine is stopped, so that its sensors say nothing of its health."""
+"""The one rule for when a machine is stopped: something says so, and its sensors agree."""
+
+from collections.abc import Mapping
 
 import numpy as np
+from msgspec import Struct
 
+from fleet.definitions import Definition
 from scoring.ml.core.arrays import Floats, Mask
+from scoring.ml.features.quantities import Quantity, quantity_of
 
-STOPPED_SHARE = 0.05  # Of its top speed. A tachometer at rest seldom reads exactly zero.
+STOPPED_SHARE = 0.05  # Of its top. A tachometer or an ammeter at rest seldom reads exactly zero.
 TOP_QUANTILE = 0.98
+MIN_ROWS = 5
+OFF_STATES = {"off", "stop", "stopped", "standby", "standstill", "down", "shutdown", "idle"}
+TOGETHER = 0.8  # The share of their time near zero that two channels have in common.
+HEAT_SOAK = 30  # Degrees. A machine gets hotter for a while once its cooling stops.
+MAX_EXCESS = 100
+FOLLOWS_SPEED = 0.5  # The least power of the speed that such a sensor goes by.
+
+# By channel. A category is its position, and a waveform its standard deviation.
+Columns = Mapping[str, Floats]
 
 
-def stopped_below(speeds: Floats) -> float:
-    """From speeds that the machine has run at. Missing ones are left out."""
-    known = np.abs(speeds[~np.isnan(speeds)])
-    return STOPPED_SHARE * float(np.quantile(known, TOP_QUANTILE)) if len(known) else 0.0
+class StopRule(Struct):
+    signs: dict[str, float] = {}  # It may be stopped if each of these is at most so far from zero,
+    states: dict[str, list[int]] = {}  # or if one of these categories has such a value.
+    ceilings: dict[str, float] = {}  # The most that each sensor of a stopped machine reads.
+
+    def claims(self, columns: Columns, count: int) -> Mask:
+        """The rows that say that the machine is stopped, whatever the other sensors read."""
+        found = np.zeros(count, dtype=bool)
+        if self.signs:
+            sizes = np.abs([columns[name] for name in self.signs])
+            below = np.array([*self.signs.values()])[:, None]
+            found = (sizes <= below).any(axis=0) & ~(sizes > below).any(axis=0)
+        for name, codes in self.states.items():
+            found |= np.isin(columns[name], codes)
+        return found
+
+    def excess(self, columns: Columns, rows: Mask) -> Floats:
+        """For each of the rows and each ceiling: above 1 if that sensor is not at rest."""
+        found = np.zeros((len(rows), len(self.ceilings)))
+        for place, (name, ceiling) in enumerate(self.ceilings.items() if rows.any() else ()):
+            found[rows, place] = np.abs(columns[name][rows]) / max(ceiling, 1e-9)
+        return np.nan_to_num(found).clip(max=MAX_EXCESS)
+
+    def is_stopped(self, columns: Columns, count: int) -> Mask:
+        claimed = self.claims(columns, count)
+        return claimed & (self.excess(columns, claimed) <= 1).all(axis=1)
 
 
-def is_stopped(speeds: Floats, below: float) -> Mask:
-    return np.abs(speeds) <= below
+def learn_stop_rule(
+    definition: Definition, columns: Columns, *, trusts_stops: bool = True
+) -> StopRule:
+    """With `trusts_stops`, what the sensors read during the stops in this history is normal."""
+    columns = {name: values for name, values in columns.items() if name in definition.channels}
+    count = len(next(iter(columns.values()), []))
+    numbers = {
+        name: values
+        for name, values in columns.items()
+        if definition.channels[name].kind in {"number", "waveform"}
+        and definition.channels[name].role != "age"
+        and not np.isnan(values).all()
+    }
+    speed = definition.speed_channel
+    signs = [speed] if speed in numbers else _signs(definition, numbers)
+    rule = StopRule(
+        {name: STOPPED_SHARE * _top(numbers[name]) for name in signs},
+        _states(definition, columns, numbers),
+    )
+    claimed = rule.claims(columns, count)
+    for name, values in numbers.items():
+        running, resting = _known(values[~claimed]), np.abs(_known(values[claimed]))
+        if definition.channels[name].role == "operating" or len(running) < MIN_ROWS:
+            continue
+        quantity = quantity_of(definition, name)
+        follows = speed in numbers and _follows(values[~claimed], numbers[speed][~claimed])
+        if (ceiling := _ceiling(quantity, running, falls=follows)) is None:
+            continue
+        if trusts_stops and len(resting) >= MIN_ROWS:
+            usual = float(np.median(resting))
+            if usual > ceiling and speed not in numbers and not rule.states:
+                # It runs on without them, as an unloaded compressor does without its flow.
+                rule.signs[name] = ceiling
+                continue
+            # Stops that a dead tachometer made up must not raise it to the level of running.
+            believed = resting[resting <= max(ceiling, 2 * usual)]
+            ceiling = max(ceiling, 1.5 * _top(believed))
+        rule.ceilings[name] = ceiling
+    return rule
+
+
+def _signs(definition: Definition, numbers: Columns) -> list[str]:
+    """Without a speed: current, power and flow, or else channels that go to zero together."""
+    quantities = {name: quantity_of(definition, name) for name in numbers if _top(numbers[name])}
+    if named := [n for n, q in quantities.items() if q in {Quantity.DRIVE, Quantity.FLOW}]:
+        # A flow that ends may be a blocked pipe, so alone it needs a vibration to bear it out.
+        is_enough = {Quantity.DRIVE, Quantity.VIBRATION} & {*quantities.values()}
+        was_seen = all(_rests(numbers[name]).any() for name in named)
+        return named if is_enough or was_seen else []
+    rests = {n: _rests(numbers[n]) for n, q in quantities.items() if q is not Quantity.TEMPERATURE}
+    rests = {name: rows for name, rows in rests.items() if rows.any()}
+    groups = (
+        [name for name, rows in rests.items() if (rows & one).sum() > TOGETHER * (rows | one).sum()]
+        for one in rests.values()
+    )
+    # Two of many may be a dosing pump's flow and stroke, in a plant that runs on.
+    largest = max(groups, key=len, default=[])
+    return largest if len(largest) >= max(2, len(quantities) / 3) else []
+
+
+def _rests(values: Floats) -> Mask:
+    """The rows near zero, if they are a mode of their own."""
+    shares = np.abs(values) / _top(values)
+    low, high = shares <= STOPPED_SHARE, shares > 4 * STOPPED_SHARE
+    between = (shares > STOPPED_SHARE) & ~high
+    return low & (min(low.sum(), high.sum()) >= max(MIN_ROWS, 3 * between.sum()))
+
+
+def _states(definition: Definition, columns: Columns, numbers: Columns) -> dict[str, list[int]]:
+    """A heater that is "off" is no stop, which shows in that no sensor falls."""
+
+    def stops(rows: Mask) -> bool:
+        if min(rows.sum(), (~rows).sum()) < MIN_ROWS:
+            return not rows.all()
+        sizes = ((_top(v[rows], 0.5), _top(v[~rows], 0.5)) for v in numbers.values())
+        return any(resting < running / 4 for resting, running in sizes)
+
+    found = {
+        name: [
+            code
+            for code, state in enumerate(definition.channels[name].values)
+            if state.casefold() in OFF_STATES and stops(values == code)
+        ]
+        for name, values in columns.items()
+    }
+    return {name: codes for name, codes in found.items() if codes}
+
+
+def _ceiling(quantity: Quantity, running: Floats, *, falls: bool) -> float | None:
+    if quantity is Quantity.TEMPERATURE:
+        return _top(running) + HEAT_SOAK
+    if quantity is not Quantity.OTHER or falls:
+        return max(0.5 * _top(running, 0.5), 0.8 * _top(running, 0.05)) or 2 * _top(running)
+    # What changes its sign is no size, and may read anything at rest.
+    return 2 * _top(running, 0.999) if running.min() >= 0 else None
+
+
+def _follows(values: Floats, speeds: Floats) -> bool:
+    """Whether a sensor goes so closely by the speed that it has to fall with it."""
+    known = (values > 0) & (np.abs(speeds) > 0)
+    if known.sum() < 6 * MIN_ROWS:
+        return False
+    # From one reading to the next, since a temperature follows too, but long after.
+    steps = np.diff(np.log([np.abs(speeds[known]), values[known]]))
+    (of_speed, shared), (_, of_sensor) = steps @ steps.T
+    return bool(shared > FOLLOWS_SPEED * of_speed > 0 and shared**2 > 0.5 * of_speed * of_sensor)
+
+
+def _top(values: Floats, quantile: float = TOP_QUANTILE) -> float:
+    known = np.abs(_known(values))
+    return float(np.quantile(known, quantile)) if len(known) else 0.0
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]

@@ -63,10 +63,29 @@ def test_a_planner_marks_a_period_or_starts_afresh(signed_in, fan_type):
     assert "0 of 1,000 readings" in client.post(url, {"afresh": ""}, follow=True).text
 
 
+def test_a_period_that_holds_a_fault_is_learned_only_once_confirmed(signed_in, fan_type):
+    send(fan_type, *records(fan(300, seed=1, at=400, gain=2)))
+    url, client = condition_of("fan-1"), signed_in("planner")
+    period = {"start": "2024-03-01T06:40", "end": "2024-03-01T12:00"}
+
+    def band_after(sent):
+        client.post(url, sent)
+        send(fan_type)
+        return Device.objects.get().state.band
+
+    asked = client.post(url, period)
+    assert "100% of these readings are anomalous by its present baseline" in asked.text
+    confirmed = period | {"confirm": asked.context["form"].period_key}
+    assert band_after(confirmed | {"end": "2024-03-01T13:00"}) == "stop"
+    assert band_after(confirmed) == "clear"
+    assert band_after({"undo": ""}) == "stop"
+
+
 def test_a_rule_is_previewed_and_then_chosen(signed_in, fan_type):
     choice, viewer = {"rule": "static", "rate": "0.05"}, signed_in("viewer")
     usual, preview = viewer.get(AUDIT), viewer.get(AUDIT, choice)
     assert "Preview, not in use" in preview.text
+    assert "false alerts for each machine and month" in preview.text
     assert preview.context["flagged"] > usual.context["flagged"]
     assert signed_in("planner").post(f"{AUDIT}rule/", choice).status_code == 403
     assert signed_in("admin").post(f"{AUDIT}rule/", choice | {"rate": "1"}).status_code == 400

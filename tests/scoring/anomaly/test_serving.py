@@ -11,12 +11,21 @@ from fleet.validation.errors import InputError
 from forgewatch_site.demo.shaft_simulator import HEALTHY, ramp
 from scoring.ml.anomaly.head import Choice
 from scoring.ml.anomaly.thresholds import Rule
-from scoring.models import Assessment
+from scoring.ml.model import Model
+from scoring.models import Assessment, ModelVersion
 from scoring.pipeline.registry import served_model
 from scoring.training.anomaly_settings import change_rule
-from scoring.training.device_baselines import LEARNING_READINGS, learn_due_baselines, mark_healthy
+from scoring.training.device_baselines import (
+    LEARNING_READINGS,
+    DoubtedPeriodError,
+    active_head,
+    learn_due_baselines,
+    mark_healthy,
+    undo_mark,
+)
+from scoring.training.healthy_periods import period_of, running_in
 from tests.plant import LONG_AGO, actor, send
-from tests.rigs import FAN_SOURCE, fan, records, shaft
+from tests.rigs import FAN_SOURCE, fan, records, shaft, verdicts
 from tests.scoring.anomaly.conftest import trained
 
 FIELDS = ["band", "anomaly_score", "anomalous", "reason"]
@@ -81,17 +90,69 @@ def test_a_new_device_learns_its_baseline_unless_it_is_unlike_its_type(fan_type)
     call_command("train", "--type", "fan", "--activate")
     assert set(Device.objects.filter(baselines=None).values_list("name", flat=True)) == {"unlike"}
 
-    mark_healthy(Device.objects.get(name="unlike"), None, minute(500), actor("planner"))
+    mark_healthy(
+        Device.objects.get(name="unlike"), None, minute(500), actor("planner"), is_confirmed=True
+    )
     assert flagged(fan_type, fan(100, seed=2, at=1_001, device="unlike", gain=2)) < 0.05
 
 
-def test_after_a_repair_the_new_normal_is_learned(fan_type):
+def test_after_a_repair_the_new_normal_is_learned_and_that_can_be_undone(fan_type):
     mark_healthy(Device.objects.get(), minute(400), None, actor("planner"))
-    assert flagged(fan_type, fan(LEARNING_READINGS, seed=1, at=400, gain=0.5)) > 0.99
+    assert flagged(fan_type, fan(LEARNING_READINGS, seed=1, at=400, gain=0.5)) < 0.05
     learn_due_baselines()
+    assert flagged(fan_type, fan(50, seed=2, at=2_000)) > 0.99
+    undo_mark(Device.objects.get())
     send(fan_type)
     assert Device.objects.get().state.band == "clear"
-    assert flagged(fan_type, fan(50, seed=2, at=2_000)) > 0.99
+    with pytest.raises(InputError, match="no mark to undo"):
+        undo_mark(Device.objects.get())
+
+
+def test_a_fault_that_outlasts_its_repair_is_not_learned_even_by_training(fan_type, signed_in):
+    mark_healthy(Device.objects.get(), minute(400), None, actor("planner"))
+    send(fan_type, *records(fan(LEARNING_READINGS, seed=1, at=400, gain=2)))
+    call_command("train", "--type", "fan", "--activate")
+    learn_due_baselines()
+    assert flagged(fan_type, fan(20, seed=2, at=1_400, gain=2)) == 1
+    assert "It would learn as normal: shake at 5." in signed_in().get("/types/fan/audit/").text
+
+
+def test_a_first_import_asks_about_a_device_that_is_unlike_its_peers(db):
+    gains = {"a": 1, "b": 1, "c": 1, "rough": 2}
+    machine_type = trained(
+        FAN_SOURCE, pd.concat(fan(300, device=n, gain=g) for n, g in gains.items())
+    )
+    rough = Device.objects.get(healthy_period__is_doubted=True)
+    assert rough.name == "rough"
+    assert "where its 3 peers have 3." in rough.healthy_period.doubt
+    with pytest.raises(DoubtedPeriodError, match=r"shake at [56]\..*its peers [23]\."):
+        mark_healthy(rough, None, minute(300), actor("planner"))
+    mark_healthy(rough, None, minute(300), actor("planner"), is_confirmed=True)
+    call_command("train", "--type", "fan", "--activate")
+    assert flagged(machine_type, fan(20, seed=2, at=300, device="rough", gain=2)) < 0.1
+
+
+def test_an_export_judges_as_the_server_does(db, api):
+    trained(FAN_SOURCE, pd.concat([fan(300, device="2"), fan(300, device="rough", gain=3)]))
+    readings = pd.concat(fan(5, seed=1, at=9_000, device=n, gain=2) for n in ("2", "rough", "new"))
+    served = api().post("/api/v1/types/fan/score/", records(readings), format="json").json()
+    call_command("export_model", "--type", "fan", stdout=(out := StringIO()))
+    by_rest = api().get(f"/api/v1/models/{ModelVersion.objects.get().pk}/export/").content
+    assert out.getvalue().strip().encode() == by_rest
+    found = verdicts(Model.from_json(by_rest), readings)
+    assert found["band"].tolist() == [row["band"] for row in served]
+    assert found["band"][[4, 9, 14]].tolist() == ["stop", "clear", "clear"]
+
+
+@pytest.mark.parametrize("rest", [{"current": 0}, {"state": "off"}])
+def test_stops_do_not_count_towards_a_baseline(db, rest):
+    source = FAN_SOURCE.replace('role = "operating", unit = "rpm"', 'role = "operating"')
+    machine_type = trained(
+        source + 'state = { kind = "category", values = ["on", "off"] }', fan(60)
+    )
+    send(machine_type, *records(fan(9, at=60).assign(**rest)))
+    layout, head = active_head(machine_type)
+    assert running_in(period_of(Device.objects.get()), layout, head.setup.stop_rule).count() == 60
 
 
 def test_too_short_a_period_is_refused_and_the_baseline_stays(fan_type):

@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forgewatch_site.demo.shaft_simulator import HEALTHY
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.training import train
-from tests.rigs import FAN_SOURCE, fan, learn, verdicts
+from tests.rigs import FAN_SOURCE, SHAFT_SOURCE, fan, learn, shaft, verdicts
 
 NO_EVENTS = pd.DataFrame(columns=["device", "time", "kind", "mode"])
 
@@ -23,9 +24,21 @@ def test_healthy_running_is_flagged_at_about_the_nominal_rate_despite_drift(fan_
     assert "stop" not in set(found["band"])
 
 
-def test_a_constant_channel_is_not_judged(fan_model):
-    same, changed = (verdicts(fan_model, later(50).assign(supply=v)) for v in (400, 401))
-    assert same.equals(changed)
+def test_a_constant_channel_that_moves_gets_review(fan_model):
+    found = verdicts(fan_model, later(6).assign(supply=[400, 401, 350, 350, 350, np.nan]))
+    assert found["band"].tolist() == ["clear"] * 2 + ["review"] * 3 + ["unknown"]
+    assert found["reason"][2] == "Supply 350 V has left the 400 V that it always read when healthy."
+    dry = learn(FAN_SOURCE, fan(300).assign(supply=0))
+    assert verdicts(dry, later(2).assign(supply=[0, 500]))["band"].tolist() == ["clear", "review"]
+
+
+@pytest.mark.parametrize("days", [10, 90, 900])
+def test_the_tolerance_for_drift_is_bounded(days):
+    healthy = fan(1_000)
+    model = learn(FAN_SOURCE, healthy.assign(ambient=healthy["ambient"] + 45))  # From 60 to 62.
+    readings = fan(20, seed=1, at=days * 24 * 60)
+    bands = [verdicts(model, readings.assign(ambient=heat))["band"][19] for heat in (63, 80, 150)]
+    assert bands == ["clear", "review", "stop"]
 
 
 def test_a_drifting_channel_still_shows_a_leap(fan_model):
@@ -57,25 +70,21 @@ def test_a_slow_fault_does_not_become_normal(fan_model):
     assert found["anomalous"][10_000:].all()
 
 
-def test_a_stopped_machine_is_no_anomaly_and_teaches_nothing():
-    healthy = fan(1_000)
-    healthy.loc[healthy.index % 5 < 2, ["speed", "shake", "current"]] = 3, 0, 0
-    model = learn(FAN_SOURCE, healthy)
-    verdict = verdicts(model, later(1).assign(speed=0, shake=0, current=np.nan)).iloc[0]
-    assert (verdict.band, verdict.anomalous, verdict.reason) == (
-        "clear",
-        0,
-        "The machine is stopped.",
-    )
-    assert model.anomaly.shared.readings == 600
-
-
 @pytest.mark.parametrize("speeds", [(600, 800), (1_700, 2_000)])
 def test_outside_the_range_it_still_detects_and_says_so(fan_model, speeds):
     readings = later(300, speeds=speeds)
     well, unwell = verdicts(fan_model, readings), verdicts(fan_model, shaken(readings, 1.5))
     assert well["anomalous"].mean() < 0.02 < 0.98 < unwell["anomalous"].mean()
     assert pd.concat([well, unwell])["reason"].str.contains("outside the calibrated range").all()
+
+
+def test_far_outside_the_range_it_clears_nothing():
+    model = learn(FAN_SOURCE, fan(300, speeds=(1_490, 1_510)))
+    verdict = verdicts(model, fan(1, at=300, speeds=(3_000, 3_000))).iloc[0]
+    assert (verdict.band, verdict.reason) == (
+        "unknown",
+        "Speed 3,000 rpm is too far outside the calibrated range.",
+    )
 
 
 def test_what_is_present_can_flag_a_reading_but_not_clear_it(fan_model):
@@ -104,8 +113,11 @@ def test_each_device_has_its_own_baseline_and_a_new_one_its_types():
             "anomalous"
         ].mean()
 
-    assert max(flagged("rough", 2), flagged("fan-1", 1), flagged("new", 1.5)) < 0.05
-    assert min(flagged("fan-1", 2), flagged("rough", 1), flagged("new", 20)) > 0.95
+    assert (
+        max(flagged("rough", 2), flagged("fan-1", 1), flagged("new", 1.5), flagged("rough", 1))
+        < 0.05
+    )
+    assert min(flagged("fan-1", 2), flagged("new", 20)) > 0.95
 
 
 def test_a_few_wild_readings_in_the_history_do_not_blunt_it():
@@ -163,3 +175,43 @@ def test_a_history_that_cannot_teach_says_what_each_head_lacks():
 def test_something_new_late_in_the_history_does_not_blind_it(change):
     model = learn(FAN_SOURCE, change(fan(1_000)))
     assert verdicts(model, shaken(later(50, speeds=(950, 1_400)), 1.3))["anomalous"].all()
+
+
+@pytest.mark.parametrize(("gain", "band"), [(0.9, "clear"), (0.5, "clear"), (0.01, "stop")])
+def test_less_vibration_is_no_fault_unless_the_sensor_has_come_off(fan_model, gain, band):
+    assert (verdicts(fan_model, later(200, gain=gain))["band"] == band).mean() > 0.97
+
+
+def test_less_vibration_hides_no_other_fault(fan_model):
+    readings = later(50, gain=0.7)
+    assert verdicts(fan_model, readings.assign(current=readings["current"] + 1))["anomalous"].all()
+
+
+def test_a_repaired_shaft_that_vibrates_less_is_clear():
+    model, readings = (
+        learn(SHAFT_SOURCE, shaft([HEALTHY] * 200)),
+        shaft([HEALTHY] * 60, seed=1, day=1),
+    )
+    for name in model.definition.channels.keys() - {"rpm"}:
+        readings[name] = [wave.mean() + 0.9 * (wave - wave.mean()) for wave in readings[name]]
+    assert (verdicts(model, readings)["band"] == "clear").mean() > 0.9
+
+
+def test_a_counter_is_judged_by_its_rises():
+    def tripping(readings, pace, start=0):
+        trips = np.random.default_rng(start).poisson(pace, len(readings))
+        return readings.assign(trips=start + trips.cumsum())
+
+    model = learn(FAN_SOURCE + 'trips = { kind = "counter" }', tripping(fan(1_000), 0.02))
+    assert verdicts(model, tripping(later(1_000), 0.02, 50_000))["anomalous"].mean() < 0.02
+    found = verdicts(model, later(9).assign(trips=[70, 70, 110, 110, 0, 0, 50, 100, 150]))
+    assert found["band"].str[0].tolist() == list("ccrcccrrs")
+    assert found["reason"][2] == "Trips rose by 40, faster than when healthy."
+    assert verdicts(model, later(20).assign(trips=range(20)))["anomalous"][10:].all()
+
+
+def test_a_type_of_only_counters_can_be_learned():
+    source = 'key = "t"\ncadence = "1min"\n[channels]\ntrips = { kind = "counter" }'
+    model = learn(source, fan(100).assign(trips=7))
+    found = verdicts(model, later(3).assign(trips=[9, 9, 10]))
+    assert found["band"].tolist() == ["clear", "clear", "review"]

@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from fleet.definitions import parse_definition
+from scoring.ml.anomaly.fitting import fit_anomaly
+from scoring.ml.anomaly.head import Choice
+from scoring.ml.model import Model
+from tests.rigs import FAN_SOURCE, fan, verdicts
+
+
+def fitted(healthy):
+    head, report = fit_anomaly(parse_definition(FAN_SOURCE), [healthy], Choice())
+    return Model(type_source=FAN_SOURCE, anomaly=head), report
+
+
+def flagged(model, **settings):
+    return verdicts(model, fan(100, seed=9, at=1_000, **settings))["anomalous"].mean()
+
+
+@pytest.mark.parametrize(("count", "named"), [(1, "1 reading"), (30, "30 readings")])
+def test_wild_operating_values_are_left_out_and_named(count, named):
+    healthy = fan(1_000)
+    healthy.loc[healthy.index[::33][:count], "speed"] = 9_999
+    model, report = fitted(healthy)
+    assert report.wild == [f"speed 9,999 rpm in {named}"]
+    assert flagged(model) < 0.05 < 0.95 < flagged(model, gain=1.15)
+
+
+@pytest.mark.parametrize("at_first", [0.8, 1.6])
+def test_a_run_in_is_left_out(at_first):
+    model, report = fitted(fan(1_000, gain=np.where(np.arange(1_000) < 200, at_first, 1)))
+    assert 200 <= report.run_in < 250
+    assert report.drifting == ["ambient"]
+    assert flagged(model) < 0.05 < 0.95 < flagged(model, gain=1.15)
+
+
+def test_an_early_fault_is_no_end_of_a_run_in():
+    model, report = fitted(fan(1_000, gain=np.where(np.arange(1_000) < 250, 1, 2)))
+    assert (report.run_in, flagged(model, gain=2)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("gains", "doubted"),
+    [([1, 1.02, 0.97, 3], {"3"}), ([1, 1.3, 0.7, 1.6], set()), ([1, 1, 1, 0.5], set())],
+    ids=["one is rough", "all differ", "one is smooth"],
+)
+def test_a_device_that_is_unlike_its_peers_does_not_learn_its_fault(gains, doubted):
+    fans = [fan(300, seed=n, device=str(n), gain=gain) for n, gain in enumerate(gains)]
+    model, _ = fitted(pd.concat(fans))
+    assert set(model.anomaly.doubted) == doubted == {*"0123"} - set(model.anomaly.own)
+    assert (flagged(model, device="3", gain=gains[3]) > 0.9) == bool(doubted)

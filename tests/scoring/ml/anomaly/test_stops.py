@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from tests.rigs import FAN_SOURCE, fan, learn, verdicts
+
+NO_SPEED = FAN_SOURCE.replace('speed = { role = "operating", unit = "rpm" }', "")
+NO_UNITS = 'key = "fan"\ncadence = "1min"\n[channels]\nshake = {}\ncurrent = {}\nambient = {}\n'
+STATE = 'state = { kind = "category", values = ["running", "off"] }'
+AT_REST = {"speed": 3, "shake": 0.02, "current": 0, "state": "off"}
+
+
+def steady(count, **settings):
+    return fan(count, speeds=(1_200, 1_200), **settings).assign(state="running")
+
+
+def with_stops(readings, **at_rest):
+    at_rest = AT_REST | at_rest
+    readings.loc[readings.index % 50 < 20, [*at_rest]] = [*at_rest.values()]
+    return readings
+
+
+@pytest.mark.parametrize(
+    ("source", "has_seen_stops"),
+    [
+        *((s, seen) for s in (FAN_SOURCE, NO_SPEED) for seen in (True, False)),
+        (NO_UNITS, True),
+        (NO_UNITS + STATE, False),
+    ],
+    ids=["speed", "speed, unseen", "current", "current, unseen", "no units", "state, unseen"],
+)
+def test_a_machine_is_stopped_only_if_its_sensors_agree(source, has_seen_stops):
+    model = learn(source, with_stops(steady(500)) if has_seen_stops else steady(300))
+    assert model.anomaly.shared.readings == 300
+    resting = steady(3, seed=1, at=500).assign(**AT_REST)
+    assert set(verdicts(model, resting)["reason"]) == {"The machine is stopped."}
+    assert verdicts(model, resting.assign(shake=72))["band"].tolist() == ["review"] * 2 + ["stop"]
+    assert verdicts(model, steady(20, seed=1, at=500, gain=1.2))["anomalous"].all()
+
+
+def test_a_dead_tachometer_is_no_stop(fan_model):
+    verdict = verdicts(fan_model, steady(1, at=1_000).assign(speed=0, shake=2.9, current=0)).iloc[0]
+    assert (verdict.band, verdict.reason) == (
+        "review",
+        "It seems stopped, but shake 2.9 mm/s is too much for a machine at rest.",
+    )
+
+
+def test_what_keeps_running_during_the_stops_of_training_may_do_so():
+    model = learn(FAN_SOURCE, with_stops(steady(500), current=12))
+    resting = steady(1, at=500).assign(**AT_REST | {"current": 12})
+    assert verdicts(model, resting)["band"][0] == "clear"
+
+
+def test_a_heater_that_is_off_is_no_stop():
+    def heated(readings):
+        return readings.assign(state=np.where(readings.index % 2, "running", "off"))
+
+    model = learn(NO_SPEED + STATE, heated(steady(300)))
+    assert verdicts(model, heated(steady(20, seed=1, at=300, gain=1.2)))["anomalous"].all()
+
+
+def test_an_unloaded_machine_still_runs():
+    def unloading(readings):
+        return readings.assign(flow=readings["current"] * (readings.index % 2))
+
+    source = NO_UNITS.replace("shake = {}", 'shake = { unit = "mm/s" }\nflow = { unit = "l/s" }')
+    model = learn(source, unloading(steady(400)))
+    assert verdicts(model, unloading(steady(99, seed=1, at=400)))["anomalous"].mean() < 0.05
+    assert verdicts(model, unloading(steady(20, seed=1, at=400, gain=1.2)))["anomalous"].all()
+
+
+def test_a_machine_may_be_cold_only_just_after_a_stop():
+    model = learn(FAN_SOURCE, steady(300, at=2_000))
+    found = verdicts(model, with_stops(steady(50, seed=1, at=2_300)).assign(ambient=10))
+    assert not found["anomalous"][:35].any()
+    assert found["anomalous"][36:].all()
