@@ -11,7 +11,9 @@ from msgspec.structs import asdict
 from sklearn.metrics import average_precision_score, f1_score, precision_score, recall_score
 
 from benchmarks import anomaly_sets as sets
+from benchmarks.anomaly_plants import plants
 from benchmarks.anomaly_sets import NORMAL, Labelled
+from benchmarks.anomaly_textbook import METHODS, textbook_scores
 from benchmarks.measuring import print_table, side_by_side
 from fleet.definitions import parse_definition
 from scoring.ml.anomaly.detectors import Kind
@@ -23,18 +25,30 @@ from scoring.ml.evaluation.audit import RULES, scores_by_rule
 from scoring.ml.model import Model
 from tests import service
 
+SUITE_SEEDS = range(100, 110)  # Settings are chosen on seeds below 100.
+PRODUCT = "forgewatch"
 BUDGETS = (10, 20, 30, 50, 106, 200)
 MEASURES = ["PR-AUC", "Precision", "Recall", "F1", "False alarms", "Spread", "Named", "By fault"]
 
 
 def main() -> None:
+    _simulated_plants()
     own, published = sets.simulated(), sets.published_shaft("a", waveforms=True)
     summaries, pump = [sets.published_shaft(letter) for letter in "abc"], sets.pump()
-    print("Default settings, through `import_readings`, `train` and `score`:\n")
-    everything = [own, published, *summaries, pump, sets.bearings()]
+    plant = sets.process_plant()
+    print("\nDefault settings, through `import_readings`, `train` and `score`:\n")
+    everything = [own, published, *summaries, pump, plant, sets.bearings()]
     print_table(["Data", *MEASURES], ([d.name, *_measure(d, _by_commands(d))] for d in everything))
     print("\nThe pump again, with a model for each run:\n")
     print_table(MEASURES, [_measure(pump, _run_by_run(pump))])
+    print("\nThe textbook methods, at the same nominal rate:\n")
+    textbook = (
+        [data.name, method, *_measure(data, _flagged(scores))[:5]]
+        for data in (*summaries, pump, plant)
+        for method, scores in textbook_scores(data)
+    )
+    print_table(["Data", "Method", *MEASURES[:5]], textbook)
+    _bearing_run()
 
     for data in own, published, summaries[0]:
         heads = {kind: _fit(data, kind) for kind in Kind}
@@ -48,6 +62,44 @@ def main() -> None:
     head = _fit(published, Kind.GLASS_BOX)
     _, took = side_by_side(measure_once.cache_clear, lambda: _assess(published, head), rounds=3)
     print(f"\nFrom waveform to verdict: {len(published.test) / took:,.0f} windows/s.")
+
+
+def _simulated_plants() -> None:
+    rows = []
+    for data in (data for seed in SUITE_SEEDS for data in plants(seed)):
+        verdicts, faulty = _assess(data, _fit(data, Kind.GLASS_BOX)), data.faults != NORMAL
+        for method, scores in [(PRODUCT, verdicts["anomaly_score"]), *textbook_scores(data)]:
+            flagged = scores > 1
+            rows.append([data.name, method, flagged[faulty].mean(), flagged[~faulty].mean()])
+    table = pd.DataFrame(rows, columns=["plant", "method", "found", "false"])
+    means = (
+        pd.concat([table, table.assign(plant="all")])
+        .groupby(["plant", "method"], sort=False)
+        .mean()
+    )
+    cells = means["found"].map("{:.0%}".format) + " at " + means["false"].map("{:.1%}".format)
+    print("Simulated plants: faulty readings found, at what share of false alarms:\n")
+    print_table(
+        ["Plant", PRODUCT, *METHODS],
+        ([name, *row] for name, row in cells.groupby("plant", sort=False)),
+    )
+
+
+def _bearing_run() -> None:
+    data = sets.bearing_run()
+    verdicts = _by_commands(data)
+    flags = {
+        "Stop": verdicts["band"] == "stop",
+        "Review or stop": verdicts["anomalous"] == 1,
+        **{method: scores > 1 for method, scores in textbook_scores(data)},
+    }
+    days = pd.DataFrame(flags).groupby(data.faults).mean().map("{:.0%}".format)
+    print("\nThe bearing run, which fails on its last day. Readings flagged:\n")
+    print_table(["Day", *flags], days.itertuples())
+
+
+def _flagged(scores: "pd.Series[float]") -> pd.DataFrame:
+    return pd.DataFrame({"anomaly_score": scores, "anomalous": scores > 1, "reason": ""})
 
 
 def _by_commands(data: Labelled) -> pd.DataFrame:

@@ -101,7 +101,7 @@ def pump(trait: str, random: Generator) -> Labelled:
         }
     )
     _add_trait(trait, readings, learned, random)
-    channels = "".join(f"{name} = {{ {PUMP_CHANNELS[name]} }}\n" for name in readings)
+    channels = "".join(f"{name} = {{ {PUMP_CHANNELS[name]} }}\n" for name in readings.columns)
     if trait == "seasons":
         channels = channels.replace("ambient = {", 'ambient = { role = "operating",')
     faulted = _with_faults(trait, channels, readings, (learned, later), PUMP_FAULTS, random)
@@ -136,7 +136,7 @@ def _add_trait(trait: str, readings: pd.DataFrame, learned: int, random: Generat
             readings["vibration"] *= 1 + 0.005 * warming
         case "spikes":
             for name in "vibration", "current", "pressure":
-                readings.loc[random.choice(learned, 8), name] *= 10
+                readings[name] *= np.where(np.isin(rows, random.choice(learned, 8)), 10, 1)
             readings.loc[learned // 2, "speed"] = 9_999
         case "gaps":
             readings["pressure"] = readings["pressure"].mask(random.random(len(rows)) < 0.05)

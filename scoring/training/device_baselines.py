@@ -150,7 +150,7 @@ def _signals(layout: FeatureLayout, head: AnomalyHead, readings: QuerySet[Readin
     signals = running(
         layout, head.setup.stop_rule, Signals.join([head.read(layout, f) for f in frames])
     )
-    return after_run_in(layout, signals[~wild_operating(layout, signals).any(axis=1)])[0]
+    return after_run_in(layout, signals[wild_operating(layout, signals).sum(axis=1) == 0])[0]
 
 
 def _learn(layout: FeatureLayout, head: AnomalyHead, signals: Signals) -> Baseline | None:

@@ -135,7 +135,7 @@ class Baseline(Struct):
         lasting = average_alike(sigmas, projected, earlier)
         sudden, predicted = np.linalg.norm(projected, axis=1), np.zeros((len(signals), 2))
         if self.autoregression:
-            predicted = self.autoregression.distances(
+            predicted[:] = self.autoregression.distances(
                 expectation.residuals(position, signals),
                 sudden,
                 extrapolation,
@@ -174,7 +174,7 @@ class Baseline(Struct):
 
     def predecessors(self, signals: Signals, earlier: Ints) -> Ints:
         is_usable = ~np.isnan(signals.values[:, self.expectation.is_judged]).all(axis=1)
-        return predecessors(signals.seconds, is_usable, earlier[0], self.step)
+        return predecessors(signals.seconds, np.asarray(is_usable), earlier[0], self.step)
 
     def _has_just_started(self, signals: Signals, earlier: Ints) -> Mask:
         """Stopped readings come without values, and many machines send none at all."""

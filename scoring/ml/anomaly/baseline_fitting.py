@@ -65,13 +65,11 @@ def learn_baseline(layout: FeatureLayout, running: Signals, window: int) -> Lear
         # A mode of running that only this stretch holds would set a threshold that nothing passes.
         is_fair = ~found.is_outside | (found.distances[:, :2].max(axis=1) < OUTLYING_DISTANCE)
         held_out.put(rows[is_fair], found[is_fair])
-    distances = held_out.distances.T[:3]
-    for measure, column in zip(
-        (baseline.sudden, baseline.lasting, baseline.worst), distances, strict=True
-    ):
-        unit = unit_of(column)
-        measure.unit *= unit
-        column /= unit
+    units = [unit_of(distances) for distances in held_out.distances.T[:3]]
+    baseline.sudden.unit *= units[0]
+    baseline.lasting.unit *= units[1]
+    baseline.worst.unit *= units[2]
+    held_out.distances[:, :3] /= units
     if baseline.autoregression:
         held_out.distances[:, 3:] = calibrate(baseline.autoregression, held_out.distances[:, 3:])
     # A short period has not shown how still the levels stay, and no fold of it can tell.

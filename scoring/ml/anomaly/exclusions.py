@@ -69,7 +69,7 @@ def after_run_in(layout: FeatureLayout, run: Signals) -> tuple[Signals, int]:
     settled = off.loc[third:]
     centre = settled.median()
     spread = np.maximum((settled - centre).abs().quantile(0.8) / 1.28, traits.floor)
-    early = ((off - centre) / spread).loc[: third - 1, traits.is_judged]
+    early = pd.DataFrame((off - centre) / spread).loc[: third - 1, traits.is_judged]
     stretches = early.groupby(early.index * RUN_IN_STRETCHES // third).median()
     if stretches.empty:
         return run, 0

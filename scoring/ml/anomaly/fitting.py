@@ -141,7 +141,7 @@ def _without_wild(layout: FeatureLayout, signals: Signals) -> tuple[Signals, lis
         if count := int(wild.sum()):
             ends = " to ".join(map(feature.show, np.unique([min(values[wild]), max(values[wild])])))
             named.append(f"{feature.label} {ends} in {count:,} reading{'s' * (count > 1)}")
-    return signals[~is_wild.any(axis=1)], named
+    return signals[is_wild.sum(axis=1) == 0], named
 
 
 def _doubts(layout: FeatureLayout, runs: list[Signals], setup: Setup) -> dict[str, str]:

@@ -33,7 +33,7 @@ class StopRule(Struct):
         if self.signs:
             sizes = np.abs([columns[name] for name in self.signs])
             below = np.array([*self.signs.values()])[:, None]
-            found = (sizes <= below).any(axis=0) & ~(sizes > below).any(axis=0)
+            found |= (sizes <= below).any(axis=0) & ~(sizes > below).any(axis=0)
         for name, codes in self.states.items():
             found |= np.isin(columns[name], codes)
         return found
