@@ -63,8 +63,11 @@ def _forecast(source: str, frame: pd.DataFrame, seed: int) -> Iterator[dict[str,
         model, _ = fit_heads(source, context)
         readings, _ = history_of(frame.loc[days.index[days["device"].isin(tested)]])
         served = np.array([v.risk for v in assess(definition, model, readings)], dtype=float)
-        values, known = model.batch_of(readings).inputs.values, np.flatnonzero(context.data.known)
-        textbook = (fit(context.data, known, seed)(values) for fit in TEXTBOOK.values())
+        batch, known = model.batch_of(readings), np.flatnonzero(context.data.known)
+        textbook = (
+            fit(context.data, known, seed)(batch.inputs.values, batch.earlier)
+            for fit in TEXTBOOK.values()
+        )
         risks.loc[readings.index] = np.column_stack([served, *textbook])
 
     label = days["lead"] <= 7

@@ -9,7 +9,7 @@ START = datetime(2024, 3, 1, tzinfo=UTC)
 RUN_UP = timedelta(hours=36)  # A bearing's vibration grows for so long before it fails.
 
 
-def type_source(cadence="1h"):
+def type_source(cadence: str = "1h") -> str:
     return f"""
 key = "process-pump"
 cadence = "{cadence}"
@@ -24,11 +24,12 @@ heat = {{ unit = "°C" }}
 """
 
 
-def pump(name, days, failures, step=timedelta(hours=1), seed=0, *, replaced_at_once=True):
+def pump(
+    name: str, days: int, failures: int, step: timedelta = timedelta(hours=1), seed: int = 0
+) -> tuple[pd.DataFrame, list[pd.Timestamp]]:
     """One pump's readings, with seasons, load cycles, spikes and gaps; and its failures' times.
 
-    A failure shares its time with the new bearing's first reading, unless `replaced_at_once` is
-    false: then it has that of the old one's last.
+    A failure shares its time with the new bearing's first reading.
     """
     random = np.random.default_rng([seed, *name.encode()])
     count, per_day = timedelta(days) // step, timedelta(1) / step
@@ -54,7 +55,7 @@ def pump(name, days, failures, step=timedelta(hours=1), seed=0, *, replaced_at_o
         }
     ).round(dict.fromkeys(["hours", "load", "current", "shake", "heat"], 3))
     is_gap = (random.random(days + 1) < 0.02)[day.astype(int)] & (wear == 0) & (age > per_day)
-    return readings[~is_gap], readings["time"][renewed - (not replaced_at_once)].tolist()
+    return readings[~is_gap], readings["time"][renewed].tolist()
 
 
 def plant(pumps=8, days=60, failures=4, **options):

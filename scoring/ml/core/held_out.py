@@ -1,6 +1,7 @@
 """Models that were each fitted without some rows, as the one estimator that MAPIE calibrates."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,9 +10,9 @@ from scoring.ml.core.arrays import Floats, Ints
 
 
 class HeldOutModels(BaseEstimator):  # type: ignore[misc]
-    """Its input is a row of features, and last the number of the model that has not seen it."""
+    """Its input is what the models take, and last the number of the one that has not seen it."""
 
-    def __init__(self, models: Sequence[Callable[[Floats], Floats]]) -> None:
+    def __init__(self, models: Sequence[Callable[[Any], Floats]]) -> None:
         self.models = models
         self.fitted_ = True  # What MAPIE looks for.
 

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from fleet.jobs.progress import Progress
 from scoring.ml.core.arrays import Floats, Ints
 from scoring.ml.evaluation.study import Standing
+from scoring.ml.features.inputs import Earlier
 from scoring.ml.features.splits import Split, folds
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.risk.boosting import fit_additive
@@ -21,7 +22,7 @@ from scoring.ml.risk.fitting import fit_risk
 from scoring.ml.risk.head import RiskModel
 from scoring.ml.risk.quality import quality_of
 
-Scorer = Callable[[Floats], Floats]
+Scorer = Callable[[Floats, Earlier], Floats]
 Method = Callable[[TrainingSet, Ints, int], Scorer]
 
 
@@ -30,7 +31,7 @@ def _fit_estimator(estimator: Any, data: TrainingSet, rows: Ints, seed: int) -> 
     values = data.inputs.values[rows]
     used = ~np.isnan(values).all(axis=0)
     estimator.fit(values[:, used], data.label[rows])
-    return lambda values: expit(estimator.decision_function(values[:, used]) + log_odds)
+    return lambda values, _: expit(estimator.decision_function(values[:, used]) + log_odds)
 
 
 def _logistic_regression(data: TrainingSet, rows: Ints, seed: int) -> Scorer:
@@ -71,7 +72,7 @@ def compare_methods(
         qualities = []
         for fold, (rest, held_out) in enumerate(parts):
             progress((number + fold / len(parts)) / len(methods), f"{name}, fold {fold + 1}")
-            risk = fit(data, rest, seed)(data.inputs.values[held_out])
+            risk = fit(data, rest, seed)(data.inputs.values[held_out], data.earlier(held_out))
             if quality := quality_of(risk, data.label[held_out], data.weight[held_out]):
                 qualities.append((quality.average_precision, quality.brier))
         precision, brier = np.array(qualities).T

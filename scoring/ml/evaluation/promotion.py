@@ -59,7 +59,6 @@ def _risks(model: Model, head: RiskHead, history: History, keys: pd.MultiIndex) 
         )
         wanted = pd.MultiIndex.from_frame(part[["device", "time"]]).isin(keys) & wanted_rows(part)
         if wanted.any():
-            risks.append(
-                head.model.risk(model.batch_of(part.assign(is_context=~wanted)).inputs.values)
-            )
+            batch = model.batch_of(part.assign(is_context=~wanted))
+            risks.append(head.model.risk(batch.inputs.values, batch.earlier))
     return np.concatenate(risks)

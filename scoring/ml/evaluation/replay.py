@@ -67,7 +67,8 @@ def replay(
         if rule:
             flags[RULE] = rule.holds(batch.inputs.values)
         if boosting:
-            flags[BOOSTING] = boosting(batch.inputs.values) >= definition.costs.break_even_risk
+            risk = boosting(batch.inputs.values, batch.earlier)
+            flags[BOOSTING] = risk >= definition.costs.break_even_risk
         for method, rows in flags.items():
             flagged[method].append(keys[rows])
         waits = frame.groupby("device")["time"].diff().iloc[batch.wanted]

@@ -1,15 +1,15 @@
 """The one feature step. Every head judges what it gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition
-from scoring.ml.core.arrays import Ints
+from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.features.inputs import Inputs, counted_since_repair, make_inputs, wanted_rows
-from scoring.ml.features.trends import Trends
+from scoring.ml.features.trends import Trends, a_horizon_before
 
 
 @dataclass(frozen=True)
@@ -49,3 +49,13 @@ class FeatureBatch:
         if not self.definition.counters:
             return inputs
         return counted_since_repair(self.definition, inputs, self.frame.iloc[self.wanted])
+
+    def earlier(self, places: Ints) -> tuple[Mask, Floats]:
+        """An `Earlier` for the wanted rows."""
+        rows, device = self.wanted[places], self.readings["device"]
+        concerned = np.flatnonzero(device.isin(device.iloc[rows]))
+        frame = self.readings.iloc[concerned]
+        before = a_horizon_before(self.definition, frame, concerned.searchsorted(rows))
+        found, place = np.unique(before[before >= 0], return_inverse=True)
+        frame = frame.assign(is_context=~np.isin(np.arange(len(frame)), found))
+        return before >= 0, replace(self, frame=frame).inputs.values[place]

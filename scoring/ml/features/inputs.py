@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -156,6 +157,10 @@ def features_of(definition: Definition) -> list[Feature]:
 def wanted_rows(readings: pd.DataFrame) -> Mask:
     """All but those that are there only as the past of others."""
     return ~np.asarray(readings.get("is_context", np.zeros(len(readings))), dtype=bool)
+
+
+# Of some rows: which have a reading a horizon earlier, and the values of those readings.
+Earlier = Callable[[Ints], tuple[Mask, Floats]]
 
 
 def make_inputs(definition: Definition, readings: pd.DataFrame) -> Inputs:

@@ -1,6 +1,7 @@
 """What the risk and life heads learn from: every failure, and a weighted sample of the rest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -12,11 +13,11 @@ from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.features.batch import FeatureBatch
 from scoring.ml.features.events import note_renewals
 from scoring.ml.features.history import History
-from scoring.ml.features.inputs import Inputs, features_of, make_inputs, wanted_rows
+from scoring.ml.features.inputs import Earlier, Inputs, features_of, make_inputs, wanted_rows
 from scoring.ml.features.labels import Labels, label_readings
 from scoring.ml.features.sampling import equally_weighted, evenly_from_the_end, with_extremes
 from scoring.ml.features.trend_selection import choose_trends
-from scoring.ml.features.trends import Trends
+from scoring.ml.features.trends import Trends, a_horizon_before
 
 SECONDS_A_DAY = 86_400
 MAX_ROWS = 400_000
@@ -53,6 +54,17 @@ class TrainingSet:
     @property
     def healthy_readings(self) -> int:
         return round(self.weight[self.known & ~self.label].sum())
+
+    @cached_property
+    def _rows_before(self) -> Ints:
+        return a_horizon_before(self.definition, self.readings, np.arange(len(self.life)))
+
+    def earlier(self, rows: Ints) -> Earlier:
+        def of(places: Ints) -> tuple[Mask, Floats]:
+            before = self._rows_before[rows[places]]
+            return before >= 0, self.inputs.values[before[before >= 0]]
+
+        return of
 
     def without_trends(self) -> "TrainingSet":
         return replace(self, inputs=self.inputs.present)

@@ -12,7 +12,7 @@ from scoring.ml.features.events import number_lives
 from scoring.ml.features.inputs import Feature, Inputs, make_inputs, wanted_rows
 from scoring.ml.features.norms import Norms
 from scoring.ml.features.trend_measures import Measured, TrendMeasures
-from scoring.ml.features.windows import TICK, Windows
+from scoring.ml.features.windows import TICK, Windows, rows_before
 
 
 class Trends(Struct):
@@ -64,6 +64,15 @@ class Trends(Struct):
         for column in self.loads:
             yield from measures.of_load(features[column], values[:, column])
         yield from measures.of_gaps()
+
+
+def a_horizon_before(definition: Definition, readings: pd.DataFrame, rows: Ints) -> Ints:
+    """For each of `rows`, the reading of its life a horizon earlier; -1 if there is none."""
+    if not definition.horizon:
+        return np.full(len(rows), -1)
+    order, place, life, ticks = _arrange(definition, readings)
+    found = rows_before(life, ticks, place[rows], definition.horizon, definition.cadence)
+    return np.where(found < 0, -1, order[found])
 
 
 def _arrange(definition: Definition, readings: pd.DataFrame) -> tuple[Ints, Ints, Ints, Ints]:

@@ -7,6 +7,7 @@ import numpy as np
 from scoring.ml.core.arrays import Floats, Ints, Mask
 
 TICK = timedelta(microseconds=1)
+NEARLY = 0.8  # Of a span.
 
 
 class Windows:
@@ -32,6 +33,12 @@ class Windows:
     def since(self, rows: Ints, unit: timedelta) -> Floats:
         """The time from each of `rows` to its wanted row."""
         return (self.ticks[self.wanted] - self.ticks[rows]) / (unit // TICK)
+
+
+def rows_before(life: Ints, ticks: Ints, wanted: Ints, span: timedelta, step: timedelta) -> Ints:
+    """For each wanted row, that of the same life which is about `span` older; -1 if none is."""
+    windows = Windows(life, ticks, wanted, span + step / 2)
+    return np.where(windows.since(windows.oldest, span) >= NEARLY, windows.oldest, -1)
 
 
 def totals(values: Floats, first: Ints, last: Ints, combine: np.ufunc = np.add) -> Floats:

@@ -3,7 +3,11 @@
 import numpy as np
 from msgspec import Struct, field
 
-from scoring.ml.core.arrays import Floats
+from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.features.inputs import Earlier
+
+LEAST_DISCOUNTED = 0.2  # No warning is talked down below this risk.
+NO_WARNING = -1_000.0  # In log-odds.
 
 
 class Term(Struct):
@@ -30,9 +34,14 @@ class Scaling(Struct):
     slope: float = 1
     shift: float = 0
     ceiling: float = 1
+    outlasted: float = 0  # How far a warning that did not come true speaks against the next.
 
     def __call__(self, log_odds: Floats) -> Floats:
         return self.ceiling * (0.5 + 0.5 * np.tanh((self.slope * log_odds + self.shift) / 2))
+
+    def discounted(self, risk: Floats, earlier_risk: Floats) -> Floats:
+        """Some machines look alarming for months. Each horizon that one outlasts shows it."""
+        return risk - self.outlasted * earlier_risk * np.maximum(risk - LEAST_DISCOUNTED, 0)
 
 
 class AdditiveModel(Struct):
@@ -53,6 +62,20 @@ class AdditiveModel(Struct):
         """Without the memory that `contributions` takes."""
         start = np.full(len(values), self.intercept)
         return sum((term.look_up(values) for term in self.terms), start)
+
+    def earlier_log_odds(self, earlier: Earlier, places: Ints) -> Floats:
+        """A horizon before each of the rows; very low where there was no reading."""
+        found = np.full(len(places), NO_WARNING)
+        if len(places):
+            has_one, values = earlier(places)
+            found[has_one] = self.log_odds(values)
+        return found
+
+    def discounted(self, risk: Floats, earlier: Earlier) -> Floats:
+        places = np.flatnonzero((risk > LEAST_DISCOUNTED) & (self.scaling.outlasted > 0))
+        before = np.zeros(len(risk))
+        before[places] = self.scaling(self.earlier_log_odds(earlier, places))
+        return self.scaling.discounted(risk, before)
 
     def risk(self, contributions: Floats) -> Floats:
         return self.scaling(self.intercept + contributions.sum(axis=1))

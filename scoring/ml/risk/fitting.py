@@ -1,5 +1,6 @@
 """Fits the risk head: limits and an additive model on one part, bands on another."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scoring.ml.features.splits import Split, folds
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.limits.fitting import learn_limits
 from scoring.ml.limits.learned import Limit, risk_from_limits
+from scoring.ml.risk.additive import NO_WARNING
 from scoring.ml.risk.bands import choose_bands
 from scoring.ml.risk.boosting import fit_additive
 from scoring.ml.risk.conformal import RiskClassifier, conformal_cuts
@@ -43,15 +45,15 @@ def fit_risk(data: TrainingSet, split: Split, seed: int, limits: list[Limit] | N
     if data.definition.has_run_ups:
         _calibrate(data, model, held_out)
 
-    values, test = data.inputs.values, split.test[data.known[split.test]]
+    test = split.test[data.known[split.test]]
     rows = np.concatenate([rows for _, rows in held_out])
-    risk = np.concatenate([each.risk(values[rows]) for each, rows in held_out])
-    test_risk = model.risk(values[test])
+    risk = np.concatenate([_risk_in(data, each, rows) for each, rows in held_out])
+    test_risk = _risk_in(data, model, test)
     calibration = Sample.of_rows(data, rows, risk)
 
     numbers = np.repeat(np.arange(len(held_out)), [len(rows) for _, rows in held_out])
     cuts = conformal_cuts(
-        RiskClassifier([each.risk for each, _ in held_out]),
+        RiskClassifier([partial(_risk_in, data, each) for each, _ in held_out]),
         _best_warnings(data, rows, risk, numbers),
     )
     head = RiskHead(
@@ -86,28 +88,38 @@ def fit_risk_model(
 
 def _calibrate(data: TrainingSet, model: RiskModel, held_out: list[tuple[RiskModel, Ints]]) -> None:
     """Give all the models the scaling that fits what the folds' models said of unseen rows."""
-    parts, log_odds = [], []
+    parts, log_odds, earlier = [], [], []
     for each, fold in held_out:
         values = data.inputs.values[fold]
         is_inside = risk_from_limits(each.limits, values) == 0
         parts.append(fold[is_inside])
         log_odds.append(each.additive.log_odds(values)[is_inside])
+        places = np.arange(is_inside.sum() if data.trends else 0)
+        earlier.append(np.full(is_inside.sum(), NO_WARNING))
+        earlier[-1][places] = each.additive.earlier_log_odds(data.earlier(parts[-1]), places)
     rows = np.concatenate(parts)
     scaling = fit_scaling(
-        np.concatenate(log_odds), data.label[rows], data.weight[rows], _failures(data, rows)
+        np.concatenate(log_odds),
+        np.concatenate(earlier),
+        data.label[rows],
+        data.weight[rows],
+        _failures(data, rows),
     )
     for each in model, *(each for each, _ in held_out):
         each.additive.scaling = scaling
 
 
 def _best_warnings(data: TrainingSet, rows: Ints, risk: Floats, numbers: Ints) -> Floats:
-    """For each failure, the input with the highest risk of those that left time to act."""
+    """For each failure, the riskiest row of those that left time to act, and its model."""
     is_timely, failing = data.is_timely[rows], np.flatnonzero(data.label[rows])
     best_first = failing[np.lexsort((-risk[failing], ~is_timely[failing]))]
     best = best_first[np.unique(data.episode[rows[best_first]], return_index=True)[1]]
-    return HeldOutModels.input_of(
-        data.inputs.values[rows[best]], np.where(is_timely, numbers, -1)[best]
-    )
+    return HeldOutModels.input_of(rows[best].astype(float), np.where(is_timely, numbers, -1)[best])
+
+
+def _risk_in(data: TrainingSet, model: RiskModel, rows: Ints) -> Floats:
+    rows = rows.ravel().astype(np.intp)  # MAPIE hands them over as a column.
+    return model.risk(data.inputs.values[rows], data.earlier(rows))
 
 
 def _failures(data: TrainingSet, rows: Ints) -> int:

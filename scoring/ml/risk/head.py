@@ -13,7 +13,7 @@ from scoring.ml.core.arrays import Floats, Mask
 from scoring.ml.core.findings import Band, Finding, Judgement
 from scoring.ml.core.past import Past
 from scoring.ml.features.batch import FeatureBatch
-from scoring.ml.features.inputs import Inputs
+from scoring.ml.features.inputs import Earlier, Inputs
 from scoring.ml.limits.learned import Limit, crosses, risk_from_limits
 from scoring.ml.risk.additive import AdditiveModel
 from scoring.ml.risk.envelope import Envelope
@@ -21,6 +21,8 @@ from scoring.ml.risk.sample import Sample
 
 MAX_DRIVERS = 3
 DRIVER_SHARE = 0.4  # Of the strongest driver's weight; weaker ones would only pad the sentence.
+NOTABLY_LESS = 0.8
+OUTLASTED = ", though it has already outlasted one such warning"
 FULL_WEIGHT = 5.0  # In log-odds. Scaling to a row's own largest would make the harmless look big.
 
 
@@ -45,9 +47,11 @@ class RiskModel(Struct):
     limits: list[Limit]
     additive: AdditiveModel
 
-    def risk(self, values: Floats) -> Floats:
+    def risk(self, values: Floats, earlier: Earlier) -> Floats:
         smooth = self.additive.scaling(self.additive.log_odds(values))
-        return np.maximum(smooth, risk_from_limits(self.limits, values))
+        return np.maximum(
+            self.additive.discounted(smooth, earlier), risk_from_limits(self.limits, values)
+        )
 
     def weights(self, values: Floats) -> Floats:
         """How much each feature raises each row's risk, from 0 to 1."""
@@ -67,17 +71,23 @@ class RiskHead(Struct):
     cuts: list[ConformalCut] = []
 
     def past(self, trained_on: Definition) -> Past:
-        return Past(trained_on.history or timedelta(0))
+        span = trained_on.history or timedelta(0)
+        if trained_on.horizon and self.model.additive.scaling.outlasted:
+            span += trained_on.horizon + trained_on.cadence
+        return Past(span)
 
     def judge(self, batch: FeatureBatch, definition: Definition) -> Judgement:
         inputs = batch.inputs
         contributions = self.model.additive.contributions(inputs.values)
         by_limits = risk_from_limits(self.model.limits, inputs.values)
-        risk = np.maximum(self.model.additive.risk(contributions), by_limits)
+        by_signs = self.model.additive.risk(contributions)
+        risk = np.maximum(self.model.additive.discounted(by_signs, batch.earlier), by_limits)
         stop = (risk >= self.bands.stop_at) | (by_limits > 0)
         # What is present can be enough to stop a machine, but not to clear it.
         risk[self.envelope.lacks_inputs(inputs) & ~stop] = np.nan
-        concerns = {Band.STOP: stop, Band.REVIEW: ~stop & (risk >= self.bands.clear_below)}
+        # Nor does having outlasted a warning clear it.
+        is_clear = ~stop & (np.maximum(risk, by_signs) < self.bands.clear_below)
+        concerns = {Band.STOP: stop, Band.REVIEW: ~stop & ~is_clear & ~np.isnan(risk)}
 
         def low(row: int) -> str:
             return f"the risk of failure is {percent(risk.item(row))}"
@@ -87,7 +97,9 @@ class RiskHead(Struct):
             if not drivers:
                 return low(row)
             if inputs.reaches:  # A change takes a clause of its own, and so then do the others.
-                return f"{low(row)}, because {listed([inputs.state(row, c) for c in drivers])}"
+                because = listed([inputs.state(row, column) for column in drivers])
+                lasted = risk[row] < NOTABLY_LESS * by_signs[row]
+                return f"{low(row)}, because {because}{OUTLASTED if lasted else ''}"
             named = [inputs.describe_with_sources(row, column) for column in drivers]
             return f"{low(row)}, driven by {listed(named)}"
 
@@ -103,7 +115,6 @@ class RiskHead(Struct):
             told[quantities] = before | past
             cause = partial(limit.explain, inputs)
             findings += [Finding(band, rows & past, cause) for band, rows in concerns.items()]
-        is_clear = ~stop & (risk < self.bands.clear_below)
         clear = Finding(Band.CLEAR, is_clear, low, alike=np.floor(risk / PERCENT_STEP))
         return Judgement({"risk": risk}, [*findings, clear, *self.envelope.check(inputs)])
 

@@ -74,7 +74,8 @@ def test_a_gentle_slope_is_left_to_the_additive_model():
 
 def test_limits_may_explain_every_failure():
     history = kiln_history(lambda r, luck: r.pressure > 7)
-    risk = fit_risk_model(history, np.arange(ROWS), 0).risk(history.inputs.values)
+    rows = np.arange(ROWS)
+    risk = fit_risk_model(history, rows, 0).risk(history.inputs.values, history.earlier(rows))
     assert risk[history.label].min() > 0.95
     assert risk[~history.label].max() < 0.001
 

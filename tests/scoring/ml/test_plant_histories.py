@@ -14,6 +14,7 @@ from scoring.ml.evaluation.alert_counting import judge_alerts
 from scoring.ml.evaluation.savings import with_cost_settings
 from scoring.ml.features import training_set as sets
 from scoring.ml.features.history import History
+from scoring.ml.risk.additive import NO_WARNING
 from scoring.ml.risk.sample import Sample
 from scoring.ml.risk.scaling import fit_scaling
 from scoring.ml.training import train
@@ -134,15 +135,19 @@ def test_an_overconfident_score_is_scaled_to_risks_that_come_true(seed):
     random = np.random.default_rng(seed)
     truth = random.normal(-5, 3, 40_000)
     label, stated = random.random(len(truth)) < 0.6 * expit(truth), 2 * truth + 2
-    scaling = fit_scaling(stated[::2], label[::2], np.ones(20_000), int(label[::2].sum()))
+    scaling = fit_scaling(
+        stated[::2], np.full(20_000, NO_WARNING), label[::2], np.ones(20_000), int(label[::2].sum())
+    )
     risk = scaling(stated[1::2])
     assert risk[risk > 0.5].mean() == pytest.approx(label[1::2][risk > 0.5].mean(), abs=0.1)
 
 
 def test_no_risk_is_more_certain_than_its_failures_allow():
     label = np.arange(200) < 12
-    scaling = fit_scaling(np.where(label, 20.0, -20), label, np.ones(200), 12)
-    assert 0.9 < scaling(np.array([50.0]))[0] < 0.97
+    scaling = fit_scaling(
+        np.where(label, 20.0, -20), np.full(200, NO_WARNING), label, np.ones(200), 12
+    )
+    assert 0.8 < scaling(np.array([50.0]))[0] < 0.95
 
 
 def test_a_learned_limit_stops_even_where_no_intervention_pays(mill_model):

@@ -70,7 +70,7 @@ def test_no_reading_is_calibrated_or_tested_by_a_model_that_saw_its_device(monke
 
         limits = ()
 
-        def risk(self, values):
+        def risk(self, values, _earlier):
             return np.isin(values[:, 0], list(self.seen)).astype(float)
 
     history.inputs.values[:, 0] = history.device
@@ -140,3 +140,17 @@ def test_few_failures_promise_no_more_than_they_can():
     _, report = fit_trend_life(training_set(FAN, *fans(count=12)), seed=0)
     assert report.ceiling == pytest.approx(1 / 13)
     assert fan_training()[1].life.ceiling == FAN.policy.wear_out_ceiling
+
+
+def test_a_warning_that_was_outlasted_weighs_less_but_never_clears():
+    model = Model.from_json(drive_training()[0].to_json())
+    model.risk.model.additive.scaling.outlasted, model.anomaly = 1, None
+    model.risk.bands.stop_at = model.risk.bands.clear_below = 0.5
+    rising = {"attribute4": 9 * np.arange(45), "attribute2": 40 * np.arange(45)}
+    readings = daily(**{name: [value] * 45 for name, value in QUIET.items()} | rising)
+    verdicts = assess(DRIVE, model, readings)
+    assert verdicts[5].risk > 0.5 > verdicts[-1].risk >= 0.2
+    assert verdicts[-1].band == "review"
+    assert "outlasted one such warning" in verdicts[-1].reason
+    recent = readings[readings["time"] >= readings["time"].max() - model.past.span]
+    assert assess(DRIVE, model, recent.assign(is_context=recent.index < 44)) == verdicts[-1:]
