@@ -15,8 +15,8 @@ from scoring.ml.training import train
 
 CAP = 125
 TEXTBOOK = {
-    "Linear regression": lambda: make_pipeline(StandardScaler(), Ridge()),
-    "Gradient boosting": lambda: HistGradientBoostingRegressor(random_state=0),
+    "Linear regression": make_pipeline(StandardScaler(), Ridge()),
+    "Gradient boosting": HistGradientBoostingRegressor(random_state=0),
 }
 
 
@@ -44,8 +44,8 @@ def _figures(name: str) -> list[str]:
     channels = list(model.definition.channels)
     left = readings.groupby("device").cumcount(ascending=False).clip(upper=CAP)
     textbook = (
-        make().fit(readings[channels], left).predict(engines.loc[is_last, channels])
-        for make in TEXTBOOK.values()
+        method.fit(readings[channels], left).predict(engines.loc[is_last, channels])
+        for method in TEXTBOOK.values()
     )
     return [
         name,
