@@ -53,6 +53,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "forgewatch_site.pages.sign_in.SignInRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "forgewatch_site.pages.repeats.OnceOnlyMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "forgewatch_site.operations.audit.middleware",
     "forgewatch_site.operations.errors.DamagedModelMiddleware",

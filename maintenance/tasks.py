@@ -7,6 +7,7 @@ from maintenance.alerts.raising import raise_alerts
 from maintenance.alerts.sweep import sweep
 from maintenance.notifications import outbox
 from maintenance.planning.usage import renew_rates
+from maintenance.planning.weeks import renew_weeks
 from scoring.pipeline.worker import drain_pending
 
 STARTED = time.monotonic()
@@ -22,6 +23,7 @@ def score_pending() -> None:
 def watch_alerts() -> None:
     sweep(has_settled=time.monotonic() - STARTED > SETTLING_SECONDS)
     renew_rates()
+    renew_weeks()
 
 
 @shared_task(name=Task.NOTIFICATIONS.value)

@@ -24,6 +24,7 @@ pages = [
     path("alerts/<int:alert_id>/plan/", work.new_order, name="plan-from-alert"),
     path("alerts/selected/<slug:step>/", alerts.step_on_selection, name="step"),
     path("handover/", handover.handover_page, name="handover"),
+    path("handover/past/", handover.past_handovers, name="past-handovers"),
     path("breakdowns/", breakdowns.breakdown_list, name="breakdowns"),
     path("breakdowns/new/", breakdowns.new_breakdown, name="new-breakdown"),
     path("breakdowns/<int:pk>/", breakdowns.correct_breakdown, name="correct-breakdown"),

@@ -4,6 +4,7 @@ from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, DeviceAlias, MachineType
 from fleet.models.places import Area, Line, Site
+from fleet.models.submissions import Submission
 from fleet.models.telemetry import FailureRecord, LifeEvent, PendingScore, Reading
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "PendingScore",
     "Reading",
     "Site",
+    "Submission",
     "Token",
     "User",
 ]

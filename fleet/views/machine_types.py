@@ -5,6 +5,7 @@ from copy import copy
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -69,16 +70,18 @@ def _editor(
     request: PageRequest, machine_type: MachineType | None, source: str | None
 ) -> HttpResponse:
     """Shows the file with its fault or its meaning, and saves it if that was asked."""
-    data = None if source is None else {"source": source.replace("\r\n", "\n")}
+    seen = request.POST.get("seen")
+    data = None if source is None else {"source": source.replace("\r\n", "\n"), "seen": seen}
     form = MachineTypeForm(data, instance=copy(machine_type), label_suffix="")
     form.fields["source"].strip = False  # type: ignore[attr-defined]  # Line numbers must hold.
     context: dict[str, object] = {"machine_type": machine_type, "form": form}
-    if form.is_valid():
-        if "save" in request.POST:
+    with transaction.atomic():
+        if form.is_valid() and "save" in request.POST:
             saved, is_new = load_type(form.cleaned_data["source"])
             next_step = "Import its history next." if is_new else "Train again to use new channels."
             messages.success(request, f"{saved} is saved. {next_step}")
             return redirect("type-models", saved.key)
+    if form.is_valid():
         definition = parse_definition(form.cleaned_data["source"])
         context |= {
             "definition": definition,

@@ -1,13 +1,14 @@
 """What the views of all apps do alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
+from django.db import transaction
 from django.db.models import Model
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
@@ -17,6 +18,7 @@ from django.utils.cache import add_never_cache_headers
 from fleet.access.pages import PageRequest
 from fleet.text.spreadsheet import write_csv
 from fleet.validation.errors import InputError
+from fleet.views.seen_form import SeenForm
 
 ROWS_PER_PAGE = 50
 
@@ -84,11 +86,12 @@ def form_page(
     **context: Any,
 ) -> HttpResponse:
     """Pass a valid form's data to `save`. If a rule refuses, the form says why and keeps all."""
-    if form.is_valid():
-        try:
-            return save(**form.cleaned_data)
-        except InputError as error:
-            form.add_error(None, str(error))
+    with transaction.atomic() if form.is_bound and isinstance(form, SeenForm) else nullcontext():
+        if form.is_valid():
+            try:
+                return save(**form.cleaned_data)
+            except InputError as error:
+                form.add_error(None, str(error))
     for field in form.fields.values():
         field.label_suffix = ""
     return render(request, template, {"form": form, **context})

@@ -8,7 +8,6 @@ from django.utils import timezone
 from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models import Device, LifeEvent
 from fleet.models.roles import Ability
-from maintenance.models import Alert
 from maintenance.reliability.timeline import timeline
 from maintenance.work import work_orders
 from scoring.charts.device import device_charts
@@ -32,7 +31,7 @@ def device_page(request: PageRequest, pk: int) -> HttpResponse:
         "device": device,
         "doubt": DOUBTS.get(device.doubt),
         "lines": explain_newest(device),
-        "live_alerts": Alert.objects.live().filter(device=device),
+        "live_alerts": device.alerts.live(),
     }
     if request.htmx:
         return render(request, "site/device/_verdict.html", context)

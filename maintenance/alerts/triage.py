@@ -29,7 +29,8 @@ ALERTS_PER_TRANSACTION = 1_000  # On SQLite, gateways and the scorer wait while 
 SHOWN_WITH_AN_ALERT = [
     "owner",
     "acknowledged_by",
-    *(f"device__{name}" for name in ("machine_type", "state", "site", "line")),
+    "device__site",
+    "device__line",
 ]
 
 # Changes a locked alert, and gives the event to record. Its details are checked when it is made.

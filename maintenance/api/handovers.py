@@ -36,6 +36,7 @@ class BriefingSerializer(serializers.Serializer[handover.Briefing]):
     as_of = serializers.DateTimeField(help_text="Send it back when you sign.")
     since = serializers.DateTimeField()
     previous = HandoverSerializer(allow_null=True)
+    notes = HandoverSerializer(many=True, help_text="The latest from each overlapping area.")
     alerts = serializers.DictField(
         child=AlertBriefSerializer(many=True),
         help_text=f"By section: {', '.join(handover.SECTIONS)}.",

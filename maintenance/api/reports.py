@@ -33,7 +33,7 @@ def scope_of(request: Request) -> Scope:
 
 class ShortfallSerializer(serializers.Serializer[outlook.Shortfall]):
     device = serializers.CharField()
-    stop = serializers.DateField()
+    stop = serializers.DateField(allow_null=True, help_text="Null if none is planned.")
     budget = serializers.FloatField(allow_null=True)
     needed = serializers.FloatField(allow_null=True)
     unit = serializers.CharField()

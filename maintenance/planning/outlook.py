@@ -17,17 +17,16 @@ from fleet.definitions import Definition
 from fleet.models import Actor, Area, Device, MachineType
 from fleet.text.local_time import midnight
 from maintenance.models import PlannedStop
-from maintenance.planning import usage
+from maintenance.planning import usage, weeks
 from maintenance.work import work_orders
-from scoring.ml.core.arrays import Floats
 from scoring.ml.core.findings import Band
+from scoring.pipeline import wear_out
 from scoring.pipeline.status import devices_with_status
 
 DAY = timedelta(days=1)
 FIGURES: dict[str, Any] = {
     "risk": "state__risk",
     "budget": "state__life_budget",
-    "life": "state__life",
     "measured": EpochDays("state__time"),
     "rate": "usage__per_day",
 }
@@ -36,11 +35,12 @@ FIGURES: dict[str, Any] = {
 @dataclass
 class Shortfall:
     device: Device
-    stop: date
+    stop: date | None
     budget: float | None
     needed: float | None  # In the budget's unit, from the last reading until the stop.
     runs_out: datetime
     chance: float
+    is_floor: bool  # No curve gives its chance of wearing out, so that may well be higher.
 
     @property
     def unit(self) -> str:
@@ -79,11 +79,12 @@ class Shortfalls:
         return [
             Shortfall(
                 devices[row.pk],
-                timezone.localdate(_moment(row.stop) + DAY / 2),
+                row.stop and timezone.localdate(_moment(row.stop) + DAY / 2),
                 row.budget,
                 row.needed,
                 _moment(row.runs_out),
                 row.chance,
+                row.is_floor,
             )
             for row in rows.itertuples()
             if row.pk in devices
@@ -100,27 +101,27 @@ class Outlook:
 
 def coming_stops(actor: Actor) -> list[PlannedStop]:
     stops = PlannedStop.objects.visible_to(actor).select_related("site", "line")
-    return list(stops.filter(day__gt=timezone.localdate()))
+    return list(stops.filter(day__gte=timezone.localdate()))
 
 
 def look_ahead(area: Area, actor: Actor, day: date | None = None) -> Outlook:
     """Against `day`, or else against each device's own next planned stop."""
     fleet = _fleet(area, actor, [PlannedStop(day=day)] if day else coming_stops(actor))
-    rows = fleet[fleet["stop"].notna()]
-    needed = (rows["rate"] * (rows["stop"] - rows["measured"]).clip(0)).where(
-        rows["budget"].notna()
-    )
+    rows = fleet[fleet["stop"].notna() | (fleet["status"] == Band.STOP)]
+    needed, runs_out = _at_its_pace(rows)
     # A capped budget only means "at least".
     wears_out = rows["budget"] < np.minimum(needed, rows["cap"])
     is_at_stop = rows["status"] == Band.STOP
-    life = rows["life"].where(rows["life"] > 0, rows["budget"])
-    by_wear = chance_of_wearing_out(needed, rows["budget"], life, rows["ceiling"])
-    chance = np.maximum(np.where(wears_out, by_wear, 0), rows["risk"].fillna(1) * is_at_stop)
+    by_wear = wear_out.chances(rows["pk"].tolist(), needed.where(wears_out))
+    # Past its budget a machine has at least the chance that the budget allows.
+    at_least = rows["ceiling"] * wears_out
+    chance = np.fmax(by_wear, np.maximum(at_least, rows["risk"].fillna(1) * is_at_stop))
     short = rows.assign(
         needed=needed,
         chance=chance,
+        is_floor=wears_out & np.isnan(by_wear),
         gain=-(chance * rows["failure_cost"]).round(),
-        runs_out=rows["measured"] + (rows["budget"] / rows["rate"]).mask(is_at_stop, 0),
+        runs_out=runs_out.mask(is_at_stop, rows["measured"]),
     )[wears_out | is_at_stop]
     lasting = int(((needed <= rows["budget"]) & ~is_at_stop).sum())
     return Outlook(
@@ -131,18 +132,16 @@ def look_ahead(area: Area, actor: Actor, day: date | None = None) -> Outlook:
     )
 
 
-def chance_of_wearing_out(needed: Any, budget: Any, life: Any, ceiling: Any) -> Floats:
-    """By the Weibull curve through the two points known: the budget, and the median life."""
-    at_budget, at_median = -np.log1p(-ceiling), np.log(2)
-    with np.errstate(all="ignore"):
-        shape = np.log(at_median / at_budget) / np.log(life / budget)
-        hazard = np.select(
-            [life <= 0, budget <= 0, budget >= life],
-            # With one point alone, the rate of wearing out is taken as steady.
-            [np.inf, at_median * needed / life, at_budget * needed / budget],
-            at_median * (needed / life) ** shape,
-        )
-    return -np.expm1(-hazard)
+def _at_its_pace(rows: pd.DataFrame) -> tuple[Any, Any]:
+    """The life needed until the stop, and when the budget ends: by its week, once that is known."""
+    until = np.maximum(rows["stop"], rows["measured"])
+    needed = (rows["rate"] * (until - rows["measured"])).where(rows["budget"].notna())
+    runs_out = rows["measured"] + rows["budget"] / rows["rate"]
+    known = rows.assign(until=until).dropna(subset=["weekly_usage__hourly", "budget", "until"])
+    own, start = weeks.Weeks(known["weekly_usage__hourly"].tolist()), known["measured"].to_numpy()
+    needed.loc[known.index] = own.used(start, known["until"].to_numpy())
+    runs_out.loc[known.index] = own.end_of(known["budget"].to_numpy(), start)
+    return needed, runs_out
 
 
 def _fleet(area: Area, actor: Actor, stops: list[PlannedStop]) -> pd.DataFrame:
@@ -150,11 +149,14 @@ def _fleet(area: Area, actor: Actor, stops: list[PlannedStop]) -> pd.DataFrame:
 
     @cache
     def next_stop(site: str | None, line: str | None) -> float:
-        days = (stop.day for stop in stops if stop.area.covers(Area(site or "", line or "")))
-        return (midnight(day) - bulk.EPOCH) / DAY if (day := next(days, None)) else np.nan
+        """On the day of a stop, the question is what will not last until the one after it."""
+        days = [stop.day for stop in stops if stop.area.covers(Area(site or "", line or ""))]
+        day = next((day for day in days if day > timezone.localdate()), days[0] if days else None)
+        return (midnight(day) - bulk.EPOCH) / DAY if day else np.nan
 
     usage.measure_missing_rates()
-    names = ["pk", "machine_type", "site__name", "line__name", "status"]
+    weeks.learn_missing_weeks()
+    names = ["pk", "machine_type", "site__name", "line__name", "status", "weekly_usage__hourly"]
     devices = devices_with_status(actor).within(area).filter(service=Device.Service.IN_SERVICE)
     fleet = pd.DataFrame(
         list(devices.order_by().values_list(*names, *FIGURES.values())), columns=[*names, *FIGURES]

@@ -5,7 +5,8 @@ from statistics import median
 from typing import Any
 
 import pandas as pd
-from django.db.models import F, Q
+from django.db.models import Case, F, FloatField, Q, Value, When
+from django.db.models.functions import Coalesce
 
 from fleet.db import bulk, timeseries_sql
 from fleet.definitions import Definition
@@ -15,6 +16,7 @@ from maintenance.models import Usage
 CADENCES_MEASURED = 24
 CADENCES_KEPT = 6
 DEVICES_AT_A_TIME = 2_000
+NONSTOP_RATES = {"s": 86_400, "min": 1_440, "h": 24, "d": 1, "days": 1}  # Until one is measured.
 
 
 def renew_rates() -> None:
@@ -31,6 +33,18 @@ def usual_rate(type_id: int) -> float | None:
     known = Usage.objects.filter(device__machine_type=type_id, per_day__isnull=False)
     rates: list[Any] = list(known.values_list("per_day", flat=True))
     return median(rates) if rates else None
+
+
+def days_left() -> Case:
+    """Orders devices that have their status by life budget, whatever units their types count in."""
+    whens = []
+    for machine_type in MachineType.objects.all():
+        if machine_type.definition.age_channel:
+            nonstop = NONSTOP_RATES.get(machine_type.definition.life_unit)
+            usual = Value(usual_rate(machine_type.pk) or nonstop, FloatField())
+            rate = Coalesce("weekly_usage__per_day", "usage__per_day", usual)
+            whens.append(When(machine_type=machine_type, then=F("shown_budget") / rate))
+    return Case(When(shown_budget=0, then=0.0), *whens, default=F("shown_budget"))
 
 
 def _measure_some(wanted: Q) -> bool:

@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value
-from django.db.models.functions import Coalesce, Greatest, Least
-from django.utils import timezone
+from django.db.models.functions import Greatest, Least
 
 from fleet.db.functions import EpochDays
-from fleet.models import Actor, Device, LifeEvent, MachineType
+from fleet.models import Actor, Device, FailureRecord, LifeEvent, MachineType
 from maintenance.alerts.lifecycle import Event
 from maintenance.models import Action, Alert, AlertEvent
 from maintenance.reliability.record import Record
@@ -18,6 +17,8 @@ from maintenance.work.life_events import LONGEST_REPAIR
 
 HOUR = timedelta(hours=1)
 FALSE_FINDINGS = [Action.Finding.NOTHING_FOUND, Action.Finding.SENSOR_FAULT]
+
+Rows = dict[int, list[tuple[Any, ...]]]  # By device.
 
 
 class Period(NamedTuple):
@@ -68,12 +69,15 @@ class PeriodCounts:
 
     def _count_hours(self) -> None:
         start, end = Value(self.period.start), Value(self.period.end)
-        first = Greatest(Coalesce("oldest_reading_time", "added_at"), start)
-        last = Least(Coalesce("newest_reading_time", Value(timezone.now())), end)
-        days = Sum(Greatest(EpochDays(last) - EpochDays(first), 0.0))
+        first, last = Greatest("oldest_reading_time", start), Least("newest_reading_time", end)
+        days = Sum(
+            Greatest(EpochDays(last) - EpochDays(first), 0.0),
+            filter=~Q(newest_reading_time=None),
+            default=0,
+        )
         devices = Device.objects.visible_to(self.period.actor).filter(**self._devices).order_by()
         for key, observed in devices.values_list(self._by).annotate(days=days):
-            self.records[key].sums["observed"] = 24 * observed
+            self.records[key].sums["running"] = 24 * observed
 
     def _count_failures(self) -> None:
         failures = self.period.failures().filter(self._scope)
@@ -89,12 +93,20 @@ class PeriodCounts:
         )
         done = done.exclude(kind=Action.Kind.INSPECTION).order_by("time")
         fixes = _by_device(done.values_list("device", "time", "downtime_hours"))
-        repaired = set()
-        about = "device", "time", "is_reported", "device__added_at", "device__gateway_seen_at"
-        for key, type_id, pk, time, reported, added, heard in self._grouped(
+        repaired = self._count_reported_downtime(fixes)
+        about = (
+            "device",
+            "time",
+            "is_reported",
+            "device__added_at",
+            "device__gateway_seen_at",
+            "device__newest_reading_time",
+        )
+        for key, type_id, pk, time, reported, added, heard, newest in self._grouped(
             failures.order_by("time"), *about
         ):
             record, reach = self.records[key], self.types[type_id].warning_reach
+            record.counts["observed_failures"] += bool(newest)
             warned = [
                 first
                 for first, last, mended in alerts[pk]
@@ -107,11 +119,26 @@ class PeriodCounts:
                 is_watched = reported or (heard and time >= added - reach)
                 record.counts["missed" if is_watched else "unwatched"] += 1
 
-            fix = next((fix for fix in fixes[pk] if time <= fix[0] <= time + LONGEST_REPAIR), None)
+            fix = _repair_after(time, fixes[pk])
             if fix and (pk, fix) not in repaired:
                 repaired.add((pk, fix))
                 hours = (fix[0] - time) / HOUR if fix[1] is None else float(fix[1])
                 record.hours["repair"].append(hours)
+
+    def _count_reported_downtime(self, fixes: Rows) -> set[tuple[int, Any]]:
+        """A breakdown's own downtime counts where its repair has none. Gives those repairs."""
+        reported = FailureRecord.objects.visible_to(self.period.actor).filter(
+            self._scope, self.period.holds("time"), breakdown__downtime_hours__isnull=False
+        )
+        about = "device", "time", "breakdown__downtime_hours", "device__newest_reading_time"
+        repaired: set[tuple[int, Any]] = set()
+        for key, _, pk, time, hours, newest in self._grouped(reported, *about):
+            if not (fix := _repair_after(time, fixes[pk])) or fix[1] is None:
+                repaired.add((pk, fix))
+                self.records[key].hours["repair"].append(float(hours))
+                self.records[key].sums["downtime"] += float(hours)
+                self.records[key].sums["running"] -= float(hours) if newest else 0
+        return repaired
 
     def _count_alerts(self) -> None:
         raised = self._grouped(self.period.alerts().filter(self._scope))
@@ -141,13 +168,17 @@ class PeriodCounts:
     def _count_work(self) -> None:
         """Only work that an alert led to counts towards the savings, for or against."""
         actions, on_alert = self.period.actions().filter(self._scope), Q(alert__isnull=False)
-        for key, type_id, downtime, paid, uncosted in self._grouped(actions).annotate(
+        for key, type_id, downtime, observed, paid, uncosted in self._grouped(actions).annotate(
             downtime=Sum("downtime_hours", default=0),
+            observed=Sum(
+                "downtime_hours", filter=Q(device__newest_reading_time__isnull=False), default=0
+            ),
             paid=Sum("cost", filter=on_alert, default=0),
             uncosted=Count("pk", filter=on_alert & Q(cost=None)),
         ):
             sums = self.records[key].sums
-            sums["downtime"] = float(downtime)
+            sums["downtime"] += float(downtime)
+            sums["running"] -= float(observed)
             sums["spent"] = float(paid) + uncosted * self.types[type_id].costs.intervention
         averted = LifeEvent.objects.filter(
             device=OuterRef("device"), time=OuterRef("time"), kind=LifeEvent.Kind.AVERTED
@@ -159,7 +190,11 @@ class PeriodCounts:
             self.records[key].sums["avoided"] = count * costs.efficacy * costs.failure
 
 
-def _by_device(rows: Iterable[tuple[Any, ...]]) -> dict[int, list[tuple[Any, ...]]]:
+def _repair_after(time: datetime, fixes: list[tuple[Any, ...]]) -> tuple[Any, ...] | None:
+    return next((fix for fix in fixes if time <= fix[0] <= time + LONGEST_REPAIR), None)
+
+
+def _by_device(rows: Iterable[tuple[Any, ...]]) -> Rows:
     grouped = defaultdict(list)
     for row in rows:
         grouped[row[0]].append(row[1:])

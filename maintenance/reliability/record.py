@@ -29,16 +29,16 @@ class Record:
 
     @property
     def figures(self) -> dict[str, Any]:
-        failures = self.failures
-        running = max(self.sums["observed"] - self.sums["downtime"], 0)
+        # A machine that never sent a reading has no known hours, so MTBF leaves it out.
+        running, observed = max(self.sums["running"], 0), self.counts["observed_failures"]
         warning, waits, repairs = (self.hours[name] for name in ("warning", "waiting", "repair"))
         counted = "caught", "missed", "unwatched", "averted", "alerts", "false_alerts", "unjudged"
         return {
-            "failures": failures,
+            "failures": self.failures,
             **{name: self.counts[name] for name in counted},
             "warning_hours": round(median(warning), 2) if warning else None,
             "minutes_to_acknowledge": round(60 * median(waits), 1) if waits else None,
-            "mtbf_hours": round(running / failures, 1) if failures and running else None,
+            "mtbf_hours": round(running / observed, 1) if observed and running else None,
             "mttr_hours": round(fmean(repairs), 2) if repairs else None,
             "downtime_hours": round(self.sums["downtime"], 2),
             "avoided_cost": round(self.sums["avoided"], 2),

@@ -23,18 +23,21 @@ class Report:
     start: date
     end: date
     total: Record
-    machines: list[Record]  # Worst first, and only those with something to report.
+    machines: list[Record]  # Worst first.
     types: list[Definition]  # Their costs are the assumptions behind the savings.
 
 
 def report(
     area: Area, actor: Actor, start: date | None, end: date | None, worst: int | None
 ) -> Report:
-    """Both days count. Left out, they give the last 30. `worst` is how many machines to list."""
+    """Both days count. Left out, they give the last 30.
+
+    `worst` is how many machines to list, of those with something to report. None lists every one.
+    """
     end = end or max(timezone.localdate(), start or date.min)
     start = start or end - timedelta(days=USUAL_DAYS - 1)
     period = Period(midnight(start), midnight(end + timedelta(days=1)), actor)
-    by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Record()
+    by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Record("All machines")
     for record in by_type.records.values():
         total.add(record)
     names = _worst_first(area, period, worst)
@@ -60,6 +63,8 @@ def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str
         failures=of_device(period.failures(), Count("pk")),
         downtime=of_device(period.actions(), Sum("downtime_hours", output_field=FloatField())),
         raised=of_device(period.alerts(), Count("pk")),
-    ).filter(Q(failures__gt=0) | Q(raised__gt=0) | Q(downtime__gt=0))
+    )
+    if count:
+        ranked = ranked.filter(Q(failures__gt=0) | Q(raised__gt=0) | Q(downtime__gt=0))
     worst = ranked.order_by("-failures", "-downtime", "-raised", "name")
     return dict(worst.values_list("pk", "name")[:count])

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import template
+from django.utils.http import urlencode
 
-from fleet.models import Line, Site
+from fleet.models import Area, Line, Site
 from fleet.views.filters import NOBODY
 from fleet.views.place_form import place_names
 from maintenance.views.forms import usernames
@@ -36,6 +37,14 @@ def assignee_picker(context: Context) -> Context:
         .distinct()
     )
     return _pickers(context, assignee=[NOBODY, *names])
+
+
+@register.simple_tag(takes_context=True)
+def area_query(context: Context, *kept: str, **more: str) -> str:
+    """For a link to another page with the same site, line and `kept` filters."""
+    given = context["request"].GET
+    query = {name: given[name] for name in (*Area._fields, *kept) if given.get(name)} | more
+    return f"?{urlencode(query)}" if query else ""
 
 
 def _pickers(context: Context, **options: Iterable[str]) -> Context:

@@ -86,9 +86,8 @@ def correct_action(request: PageRequest, pk: int) -> HttpResponse:
         )
         return redirect(action.device)
 
-    form = ActionForm(
-        posted(request), actor=request.user.actor, initial=ActionForm.initial_of(action)
-    )
+    form = ActionForm(posted(request), actor=request.user.actor)
+    form.correcting(action, {name: name for name in actions.DETAILS}, action.device)
     return form_page(
         request,
         form,
@@ -113,9 +112,11 @@ def withdraw_action(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.LOG_WORK)
 def change_service(request: PageRequest, pk: int) -> HttpResponse:
     device = visible_or_404(request, Device, pk=pk)
+    form = ServiceForm(posted(request), initial={"service": device.service})
+    form.watch(device, {"service": "service"})
     return form_page(
         request,
-        ServiceForm(posted(request), initial={"service": device.service}),
+        form,
         lambda service: redirect(set_service(device, service, request.user.actor)),
         title=f"Is {device} in service?",
         button="Save",

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -14,8 +15,9 @@ from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.models.roles import Ability
 from fleet.text.wording import amount
 from fleet.validation.errors import ConflictError
-from fleet.views.responses import form_page
+from fleet.views.responses import form_page, render_live
 from maintenance.alerts import triage
+from maintenance.alerts.present import Seen, unless_worse, with_present
 from maintenance.models import Alert
 from maintenance.views.filters import AlertFilter
 from maintenance.views.forms import AssignForm, CommentForm, ShelveForm
@@ -30,13 +32,15 @@ STEPS: dict[str, tuple[type[forms.Form], str, str]] = {
     "shelve": (ShelveForm, "Shelve", "shelved"),
     "unshelve": (forms.Form, "Unshelve", "taken off the shelf"),
     "resolve": (forms.Form, "Close", "closed"),
+    "reopen": (forms.Form, "Reopen", "reopened"),
 }
 REFUSALS_TO_SHOW = 5
 
 
 @requires(Ability.VIEW)
 def alert_page(request: PageRequest, pk: int) -> HttpResponse:
-    alert = visible_or_404(request, Alert.objects.select_related("device__machine_type"), pk=pk)
+    alert = visible_or_404(request, Alert, pk=pk)
+    with_present([alert])
     channels = alert.device.machine_type.definition.channels
     reading = alert.evidence.get("reading", {})
     context = {
@@ -49,7 +53,7 @@ def alert_page(request: PageRequest, pk: int) -> HttpResponse:
         "events": alert.events.select_related("actor"),
         "form": CommentForm(label_suffix=""),
     }
-    return render(request, "maintenance/alert.html", context)
+    return render_live(request, "maintenance/alert.html", "maintenance/_alert_page.html", context)
 
 
 @require_POST
@@ -57,14 +61,21 @@ def alert_page(request: PageRequest, pk: int) -> HttpResponse:
 def quick_step(request: PageRequest, pk: int, step: str) -> HttpResponse:
     """One click on a row, which is answered with the row's new controls."""
     alert = visible_or_404(request, Alert, pk=pk)
-    try:
-        triage.take(triage.named(step, request.user.actor, {}), pk)
-    except ConflictError as conflict:
-        messages.warning(request, f"{alert.device}: {conflict}")
+    change = _step(request, step, {}, with_present([alert]))
+    refused = triage.take_on_all(change, [pk])
+    alert.refresh_from_db()
+    is_own_repeat = (
+        step == "acknowledge"
+        and alert.state == Alert.State.ACKNOWLEDGED
+        and alert.acknowledged_by == request.user.actor
+    )
+    if refused and not is_own_repeat:
+        messages.warning(request, f"{alert.device}: {refused[pk]}")
     if not request.htmx:
         return redirect("queue")
-    alert.refresh_from_db()
-    return render(request, "maintenance/_changed_alert.html", {"alert": alert})
+    with_present([alert])
+    context = {"alert": alert, "is_answer": True, "was_closed": step == "resolve" and not refused}
+    return render(request, "maintenance/_changed_alert.html", context)
 
 
 @require_POST
@@ -81,14 +92,23 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
         messages.warning(request, "Tick the alerts that you mean first.")
         return redirect(back)
 
+    now = [Seen.of(alert) for alert in with_present(alerts.values())]
+    seen = Seen.parse_all(request.POST.getlist("seen"))
+    carried = [seen.get(each.alert_id, each) for each in now]
+
     def save(**details: Any) -> HttpResponse:
-        refused = triage.take_on_all(triage.named(step, request.user.actor, details), alerts)
-        if done := len(alerts) - len(refused):
-            messages.success(request, f"{done:,} alert{pluralize(done)} {outcome}.")
-        for pk, why in list(refused.items())[:REFUSALS_TO_SHOW]:
-            messages.warning(request, f"{alerts[pk].device}: {why}")
+        refused = triage.take_on_all(_step(request, step, details, alerts.values()), alerts)
+        reasons = [f"{alerts[pk].device}: {why}" for pk, why in refused.items()][:REFUSALS_TO_SHOW]
         if len(refused) > REFUSALS_TO_SHOW:
-            messages.warning(request, f"In all, {len(refused):,} alerts were left as they were.")
+            reasons.append(f"In all, {len(refused):,} alerts were left as they were.")
+        if done := len(alerts) - len(refused):
+            undo = " Reopen, under Resolved, undoes that." if step == "resolve" else ""
+            messages.success(request, f"{done:,} alert{pluralize(done)} {outcome}.{undo}")
+        elif details:  # The form stays, with its text. Its user has now been told, and may insist.
+            carried[:] = now
+            raise ConflictError(" ".join(reasons))
+        for reason in reasons:
+            messages.warning(request, reason)
         return redirect(back)
 
     is_answered = "answered" in request.POST or not form_class.base_fields
@@ -96,10 +116,19 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
     context = {
         "title": f"{verb} {len(alerts):,} alert{pluralize(alerts)}",
         "button": verb.split()[0],
+        "alerts": alerts,
+        "seen": carried,
+        "back": back,
     }
-    return form_page(
-        request, form, save, "maintenance/step.html", alerts=alerts, back=back, **context
-    )
+    return form_page(request, form, save, "maintenance/step.html", **context)
+
+
+def _step(
+    request: PageRequest, name: str, details: dict[str, Any], alerts: Iterable[Alert]
+) -> triage.Step:
+    seen = Seen.parse_all(request.POST.getlist("seen"))
+    now = {alert.pk: Seen.of(alert) for alert in alerts}
+    return unless_worse(name, triage.named(name, request.user.actor, details), seen, now)
 
 
 def _selected(request: PageRequest) -> dict[int, Alert]:
@@ -107,6 +136,6 @@ def _selected(request: PageRequest) -> dict[int, Alert]:
         blind = Alert.objects.visible_to(request.user.actor).filter(
             kind=Alert.Kind.DATA, state=Alert.State.OPEN
         )
-        return AlertFilter(request.GET, blind.select_related("device")).qs.in_bulk()
+        return AlertFilter(request.GET, blind).qs.in_bulk()
     ids = [int(pk) for pk in request.POST.getlist("ids") if re.fullmatch("[0-9]{1,18}", pk)]
-    return Alert.objects.visible_to(request.user.actor).select_related("device").in_bulk(ids)
+    return Alert.objects.visible_to(request.user.actor).in_bulk(ids)

@@ -1,4 +1,3 @@
-from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
@@ -17,6 +16,11 @@ from maintenance.views.filters import Scope
 from maintenance.views.forms import BreakdownForm
 from maintenance.views.lists import list_page
 from maintenance.work import breakdowns
+
+FORM = "maintenance/breakdown_form.html"
+CORRECTED = {"time": "record.time", "mode": "record.mode"} | {
+    name: name for name in ("downtime_hours", "cost", "note")
+}
 
 
 @requires(Ability.VIEW)
@@ -43,6 +47,7 @@ def new_breakdown(request: PageRequest) -> HttpResponse:
             posted(request), actor=request.user.actor, initial={"device": request.GET.get("device")}
         ),
         save,
+        FORM,
         title="Report a breakdown",
         button="Report it",
         back=reverse("queue"),
@@ -55,20 +60,18 @@ def correct_breakdown(request: PageRequest, pk: int) -> HttpResponse:
     breakdown = visible_or_404(request, Breakdown, pk=pk)
     record = breakdown.record
 
-    def save(time: datetime | None, mode: str) -> HttpResponse:
-        messages.success(request, f"{breakdowns.correct(breakdown, time, mode)} corrected.")
+    def save(**details: Any) -> HttpResponse:
+        corrected = breakdowns.correct(breakdown, actor=request.user.actor, **details)
+        messages.success(request, f"{corrected} corrected.")
         return redirect(record.device)
 
-    form = BreakdownForm(
-        posted(request),
-        actor=request.user.actor,
-        initial={"time": record.time, "mode": record.mode},
-    )
-    del form.fields["device"]
+    form = BreakdownForm(posted(request), actor=request.user.actor)
+    form.correcting(breakdown, CORRECTED, record.device)
     return form_page(
         request,
         form,
         save,
+        FORM,
         title=str(breakdown),
         button="Save",
         back=record.device.get_absolute_url(),

@@ -18,12 +18,13 @@ ALERTS = {
     "reason": "evidence.reason",
 }
 HANDOVER = {"section": "section", **{name: f"alert.{path}" for name, path in ALERTS.items()}}
+SIGNATURES = _plain("signed_at", "signed_by", "site", "line", "note", "as_of")
 ACTIONS = {
     "id": "pk",
     **DEVICE,
     **_plain(*DETAILS, "alert_id", "logged_by", "corrected_by", "external_id"),
 }
-WORK = {"id": "pk", **DEVICE, **_plain(*PLAN, "state", "alert_id", "planned_by")}
+WORK = {"id": "pk", **DEVICE, **_plain(*PLAN, "state", "alert_id", "planned_by", "external_id")}
 BREAKDOWNS = {
     "device": "record.device.name",
     "time": "record.time",

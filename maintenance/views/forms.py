@@ -1,9 +1,11 @@
 """The forms of the maintenance pages. The rules that they lead to live elsewhere."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import Any, Self
 
 from django import forms
+from django.db.models import Model
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -11,9 +13,10 @@ from fleet.models import Actor, Device, LifeEvent, User
 from fleet.models.roles import ABILITIES, Ability
 from fleet.validation.limits import MAX_NAME_LENGTH
 from fleet.views.place_form import LocatedForm
+from fleet.views.seen_form import SeenForm
 from maintenance.models import Action, PlannedStop, WorkOrder
 from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
-from maintenance.work import actions, work_orders
+from maintenance.work import work_orders
 
 MAX_SUGGESTIONS = 2_000
 
@@ -46,7 +49,7 @@ def _suggestions(model: Any, field: str, actor: Actor) -> Suggesting:
     return Suggesting(values)
 
 
-class ActorForm(forms.BaseForm):
+class ActorForm(SeenForm):
     """Offers, and takes, only what its actor may see."""
 
     SUGGESTED = {
@@ -84,6 +87,12 @@ def _note(label: str = "Note", *, required: bool = False) -> forms.CharField:
     )
 
 
+def _amount(name: str, label: str) -> Any:
+    """With the model's limits, which REST applies too."""
+    field: Any = Action._meta.get_field(name)
+    return field.formfield(label=label, validators=field.validators)
+
+
 def _device() -> "forms.ModelChoiceField[Device]":
     return forms.ModelChoiceField(
         None,
@@ -104,10 +113,13 @@ class PastTime(forms.DateTimeField):
 class TimedForm(ActorForm, forms.Form):
     """For something that happened: just now by default, or at a time that is being corrected."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if "time" in self.initial:
-            self.fields["time"].required, self.fields["time"].help_text = True, ""
+    def correcting(self, record: Model, paths: Mapping[str, str], device: Device) -> Self:
+        """`paths` has each field's attribute of `record`."""
+        self.fields = {name: field for name, field in self.fields.items() if name in paths}
+        self.fields["time"].required, self.fields["time"].help_text = True, ""
+        self.initial |= {name: attrgetter(path)(record) for name, path in paths.items()}  # type: ignore[operator]
+        self.watch(record, paths, lock=device)
+        return self
 
     def clean_time(self) -> Any:
         """The browser shows whole minutes, which must not move a time that nobody touched."""
@@ -142,14 +154,10 @@ class ActionForm(TimedForm):
         widget=forms.RadioSelect,
     )
     time = PastTime()
-    downtime_hours = Action._meta.get_field("downtime_hours").formfield(label="Downtime, hours")
-    cost = Action._meta.get_field("cost").formfield()
+    downtime_hours = _amount("downtime_hours", "Downtime, hours")
+    cost = _amount("cost", "Cost")
     failure_mode = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     note = _note()
-
-    @classmethod
-    def initial_of(cls, action: Action) -> dict[str, Any]:
-        return {name: getattr(action, name) for name in actions.DETAILS}
 
 
 class BreakdownForm(TimedForm):
@@ -160,6 +168,9 @@ class BreakdownForm(TimedForm):
         required=False,
         max_length=MAX_NAME_LENGTH,
     )
+    downtime_hours = _amount("downtime_hours", "Downtime, hours")
+    cost = _amount("cost", "Cost")
+    note = _note()
 
 
 class PlanForm(ActorForm, forms.ModelForm[WorkOrder]):
@@ -191,7 +202,7 @@ class HandoverForm(forms.Form):
     note = _note("Note for the record")
 
 
-class ServiceForm(forms.Form):
+class ServiceForm(SeenForm, forms.Form):
     service = forms.ChoiceField(
         choices=Device.Service.choices,
         widget=forms.RadioSelect,

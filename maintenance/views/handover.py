@@ -8,10 +8,12 @@ from django.shortcuts import redirect
 from fleet.access.pages import PageRequest, requires
 from fleet.models.roles import Ability
 from fleet.views.responses import ROWS_PER_PAGE, csv_download, form_page, posted, wants_csv
+from maintenance.alerts.present import with_present
 from maintenance.planning import handover
 from maintenance.views import columns
 from maintenance.views.filters import Scope
 from maintenance.views.forms import HandoverForm
+from maintenance.views.lists import list_page
 
 
 @requires(Ability.VIEW)
@@ -30,7 +32,7 @@ def handover_page(request: PageRequest) -> HttpResponse:
 
     def sign(**details: Any) -> HttpResponse:
         handover.sign(area, request.user.actor, **details)
-        messages.success(request, "Signed. The shift is yours.")
+        messages.success(request, f"{area}: signed. The shift is yours.")
         return redirect(request.get_full_path())
 
     form = HandoverForm(posted(request), initial={"as_of": briefing.as_of.isoformat()})
@@ -38,6 +40,7 @@ def handover_page(request: PageRequest) -> HttpResponse:
         (handover.SECTIONS[name], alerts[:ROWS_PER_PAGE], len(alerts))
         for name, alerts in briefing.alerts.items()
     ]
+    with_present(alert for _, shown, _ in sections for alert in shown)
     return form_page(
         request,
         form,
@@ -49,3 +52,9 @@ def handover_page(request: PageRequest) -> HttpResponse:
         breakdowns=briefing.breakdowns.reverse()[:ROWS_PER_PAGE],
         area=area,
     )
+
+
+@requires(Ability.VIEW)
+def past_handovers(request: PageRequest) -> HttpResponse:
+    signed = handover.signatures(Scope(request.GET).area, request.user.actor)
+    return list_page(request, "handovers", signed, columns.SIGNATURES)

@@ -6,11 +6,12 @@ from fleet.models import Device
 from fleet.models.roles import Ability
 from fleet.views.responses import csv_download, page_of, render_live, wants_csv
 from maintenance.alerts import triage
+from maintenance.alerts.present import with_present
 from maintenance.models import Alert
 from maintenance.notifications.outbox import unreachable_receivers
 from maintenance.notifications.routing import receivers_without_machines
 from maintenance.views import columns
-from maintenance.views.filters import AlertFilter
+from maintenance.views.filters import AlertFilter, Scope
 from scoring.ml.core.findings import Band
 from scoring.pipeline.status import devices_with_status
 
@@ -31,8 +32,12 @@ def queue(request: PageRequest) -> HttpResponse:
         return csv_download("alerts", columns.ALERTS, alerts.iterator())
 
     is_blind = Q(kind=Alert.Kind.DATA)
+    page = page_of(request, alerts)
+    page.object_list = with_present(page.object_list)
+    devices = devices_with_status(request.user.actor)
     context = {
-        "page": page_of(request, alerts),
+        "page": page,
+        "has_machines": Device.objects.visible_to(request.user.actor).exists(),
         "state": state if state in Alert.State.values else "",
         "is_filtered": any(request.GET.get(name) for name in AlertFilter.base_filters),
         "counts": in_view.live().aggregate(
@@ -42,7 +47,7 @@ def queue(request: PageRequest) -> HttpResponse:
             shelved=Count("pk", filter=IS_SHELVED),
             open_blind_spots=Count("pk", filter=is_blind & Q(state=Alert.State.OPEN)),
         ),
-        "fleet": devices_with_status(request.user.actor).aggregate(
+        "fleet": devices.within(Scope(request.GET).area).aggregate(
             size=Count("pk"),
             unknown=Count("pk", filter=Q(status=Band.UNKNOWN, service=Device.Service.IN_SERVICE)),
         ),

@@ -65,7 +65,7 @@ def reliability_page(request: PageRequest) -> HttpResponse:
         scope.area, request.user.actor, scope.given("start"), scope.given("end"), worst
     )
     if wants_csv(request):
-        return csv_download("reliability", columns.RELIABILITY, report.machines)
+        return csv_download("reliability", columns.RELIABILITY, [*report.machines, report.total])
     context = {
         "scope": scope,
         "report": report,

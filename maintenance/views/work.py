@@ -55,9 +55,13 @@ def week(request: PageRequest) -> HttpResponse:
         if stop.area.overlaps(scope.area)
     ]
     planned = in_view.filter(state=WorkOrder.State.PLANNED)
-    shown = orders.annotate(
-        place=Window(RowNumber(), "due", order_by="pk"), that_day=Window(Count("pk"), "due")
-    ).filter(place__lte=ROWS_PER_PAGE)
+    shown = (
+        orders.select_related("action")
+        .annotate(
+            place=Window(RowNumber(), "due", order_by="pk"), that_day=Window(Count("pk"), "due")
+        )
+        .filter(place__lte=ROWS_PER_PAGE)
+    )
     context = {
         "days": [
             (day, [s for s in stops if s.day == day], [o for o in shown if o.due == day])
@@ -102,9 +106,11 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
         messages.success(request, f"{work_orders.replan(order, **details)} changed.")
         return redirect("backlog")
 
+    form = PlanForm(posted(request), actor=request.user.actor, instance=order)
+    form.watch(order, {name: name for name in form.fields}, lock=order.device)
     return form_page(
         request,
-        PlanForm(posted(request), actor=request.user.actor, instance=order),
+        form,
         save,
         title=str(order),
         button="Save",

@@ -37,9 +37,12 @@ def settle_orders(devices: Mapping[int, Device], work: Work, actor: Actor | None
         if order.state == State.CANCELLED and not order.has_lapsed:
             continue
         is_mended = report is not None and report.pk not in unmended
-        state = _state(order, actions.get(order.action_id), is_mended)
+        # An order that the plant's maintenance system keeps is for that system to close.
+        state = _state(
+            order, actions.get(order.action_id or 0), is_mended and not order.external_id
+        )
         _update(order, state, _note_of(report) if report else order.breakdown_note, actor)
-        if report and state == State.PLANNED:
+        if report and not is_mended and state == State.PLANNED:
             time = report.record.time
             broken_down[order.device_id] = min(time, broken_down.get(order.device_id, time))
     changed = [d for pk, d in devices.items() if d.broken_down_at != broken_down.get(pk)]

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fleet.models import Device
+from maintenance.alerts.sweep import sweep
 from maintenance.models import Alert
 from tests.plant import OVERSTRAINED, minutes_ago, reading, send
 
@@ -31,12 +32,42 @@ def test_rows_hold_still_under_a_moving_pointer(visit, pump_type):
     expect(page.locator("tbody tr")).to_have_count(2)
 
 
-def test_the_queue_says_when_it_is_cut_off(visit):
+def test_a_double_tap_only_acknowledges_and_a_close_can_be_undone(visit, pump_type):
+    send(pump_type, reading({"heat": 99}, time=minutes_ago(1)), reading({"heat": 20}))
+    page = visit("/", width=390)
+    page.get_by_role("button", name="Acknowledge").first.dblclick(delay=120)
+    expect(page.get_by_text("lead has it")).to_be_visible()
+    assert Alert.objects.get().state == "acknowledged"
+    page.locator("tbody").get_by_role("button", name="Close").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_text("1 alert reopened.")).to_be_visible()
+
+
+def test_enter_on_a_tick_acknowledges_only_what_is_ticked(visit, pump_type):
+    send(pump_type, reading({"heat": 99}, "hot"), *(reading({"heat": 20}, name) for name in "ab"))
+    Device.objects.exclude(name="hot").update(gateway_seen_at=minutes_ago(90))
+    sweep()
     page = visit("/")
+    page.get_by_label("Tick Stop alert on hot").check()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("1 alert acknowledged.")).to_be_visible()
+    assert Alert.objects.get(state="acknowledged").band == "stop"
+
+
+def test_an_alert_s_page_is_live_and_keeps_its_comment_through_an_outage(visit, pump_type):
+    send(pump_type, reading({"heat": 85}))
+    page = visit(Alert.objects.get().get_absolute_url())
+    page.get_by_label("Comment").fill("Stopped it.")
+    send(pump_type, reading({"heat": 99}))
+    expect(page.locator("#history")).to_contain_text("From review to stop")
     page.context.set_offline(True)
+    page.get_by_role("button", name="Add the comment").click()
+    expect(page.get_by_text("Not sent")).to_be_visible()
     expect(page.get_by_role("alert")).to_contain_text("may be out of date")
     page.context.set_offline(False)
     expect(page.get_by_role("alert")).to_be_hidden()
+    page.get_by_role("button", name="Add the comment").click()
+    expect(page.locator("#history")).to_contain_text("Stopped it.")
 
 
 def test_a_search_lives_in_the_url_and_outlasts_a_refresh(visit, pump_type):
@@ -58,7 +89,7 @@ def test_pages_fit_the_screen_and_charts_are_drawn(visit, trained_mill_type, wid
     for path in "/", "/fleet/", "/interventions/", f"{device}interventions/new/", device:
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
-    expect(page.locator("canvas")).to_have_count(6)
+    expect(page.locator("canvas")).to_have_count(7)  # Risk, anomaly score and five channels.
 
 
 def test_the_api_docs_work_offline(visit):

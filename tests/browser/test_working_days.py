@@ -51,7 +51,7 @@ def test_a_shift_lead_s_day(visit, pump_type, width):
     go_to(page, "Handover")
     expect(page.get_by_role("heading", name="New 3")).to_be_visible()
     page.get_by_label("Note for the record").fill("Short of oil.")
-    press(page, "Sign as lead")
+    press(page, "Sign for the whole plant")
     expect(page.get_by_text("Last signed by lead")).to_contain_text("Short of oil.")
     assert Handover.objects.get().signed_by.name == "lead"
 

@@ -17,6 +17,7 @@ PAGES = [
     "/",
     "/fleet/",
     "/handover/",
+    "/handover/past/",
     "/work/",
     "/work/week/",
     "/interventions/",

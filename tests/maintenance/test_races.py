@@ -17,6 +17,7 @@ from maintenance.notifications import outbox
 from maintenance.work import work_orders
 from maintenance.work.actions import log_action
 from scoring.models import Assessment
+from tests.maintenance.test_forms import hidden
 from tests.plant import actor, minutes_ago, reading, send
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -107,3 +108,22 @@ def test_sweeps_and_senders_at_once_raise_escalate_and_send_once(pump_type, endp
     at_once(*[outbox.send_waiting] * 4)
     assert Alert.objects.count() == Delivery.objects.get().notices.count() == 20
     assert len(endpoint.calls) == 1
+
+
+def test_a_double_click_logs_work_once(signed_in, pump_type):
+    url = f"/devices/{pump_type.devices.create(name='pump').pk}/interventions/new/"
+    browsers = [signed_in("planner") for _ in range(3)]
+    form = hidden(browsers[0].get(url)) | {"kind": "tool_change"}
+    answers = at_once(*(partial(browser.post, url, form) for browser in browsers))
+    assert {answer.status_code for answer in answers} == {302}
+    assert Action.objects.count() == 1
+
+
+def test_of_people_correcting_at_once_one_saves(signed_in, pump_type):
+    action = log_action(pump_type.devices.create(name="pump"), "repair", actor())
+    url, calls = f"/interventions/{action.pk}/", []
+    for name in "abc":
+        browser = signed_in("planner", name)
+        form = hidden(browser.get(url)) | {"kind": "repair", "time": action.time, "note": name}
+        calls.append(partial(browser.post, url, form))
+    assert sorted(answer.status_code for answer in at_once(*calls)) == [200, 200, 302]

@@ -1,6 +1,6 @@
 import csv
-import math
 from datetime import UTC, datetime, timedelta
+from itertools import accumulate
 
 import pytest
 from django.utils import timezone
@@ -11,7 +11,6 @@ from fleet.text.local_time import midnight
 from maintenance.alerts import triage
 from maintenance.models import Alert, PlannedStop, Usage
 from maintenance.planning import handover
-from maintenance.planning.outlook import chance_of_wearing_out
 from maintenance.tasks import watch_alerts
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import log_action
@@ -38,11 +37,14 @@ def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
     triage.take(
         triage.shelve(actor("lead"), "Known.", minutes_ago(-6_000)), alert_on("shelved for long").pk
     )
+    shelved, closed = alert_on("shelved", 99), alert_on("resolved", 99)
     lead = api("lead")
     as_of = lead.get(BRIEFING).json()["as_of"]
     alert_on("new")  # It comes while the lead is still reading.
     assert lead.post("/api/v1/handovers/", {"as_of": as_of, "note": "Calm."}).status_code == 201
     work_orders.plan(alert_on("worse", 99).device, actor("planner"), kind="repair")
+    triage.take(triage.shelve(actor("lead"), "Known.", minutes_ago(-6_000)), shelved.pk)
+    triage.take(triage.resolve(actor("lead")), closed.pk)
     place(line="Another line")
     handover.sign(Area(line="Another line"), actor("somebody else"))
 
@@ -54,13 +56,68 @@ def test_a_handover_sorts_what_changed_since_the_last_signature(api, pump_type):
     assert (briefing["previous"]["note"], len(briefing["work"])) == ("Calm.", 1)
 
 
-def test_the_chance_of_wearing_out_is_a_weibull_s():
-    def quantile(chance):
-        return 100 * (-math.log1p(-chance)) ** (1 / 3)
+def test_a_line_s_note_outlasts_a_signature_for_the_plant(signed_in, pump_type):
+    place(line="1"), place(line="2")
+    handover.sign(Area(line="1"), actor("early"), note="Mind the guard.")
+    handover.sign(Area(), actor("late"), note="Calm.")
+    lead = signed_in("lead")
+    for query, is_shown in ("", True), ("?line=1", True), ("?line=2", False):
+        for path in "/handover/", "/handover/past/":
+            page = lead.get(path + query).text
+            assert ("Calm." in page, "Mind the guard." in page) == (True, is_shown)
+    assert "Sign for 1" in lead.get("/handover/?line=1").text
 
-    for chance in 0.05, 0.2, 0.5, 0.9:
-        found = chance_of_wearing_out(quantile(chance), quantile(0.05), quantile(0.5), 0.05)
-        assert found == pytest.approx(chance)
+
+def test_a_machine_at_stop_needs_no_planned_stop_and_today_s_stays_listed(api, signed_in, alert):
+    (short,) = api().get("/api/v1/outlook/").json()["shortfalls"]
+    assert (short["device"], short["stop"]) == ("pump", None)
+    today = PlannedStop.objects.create(day=timezone.localdate())
+    assert f"/stops/{today.pk}/delete/" in signed_in().get("/next-stop/").text
+
+
+def test_the_pace_knows_nights_and_weekends(api, db, settings):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    source = f'{PUMP_SOURCE}[channels.run]\nrole = "age"\nunit = "h"'.replace("1min", "1h")
+    today = timezone.localdate()
+    saturday = today - timedelta(days=today.weekday() + 2)
+    times = [midnight(saturday) - timedelta(hours=n) for n in range(24 * 14, -1, -1)]
+    is_working = [time.weekday() < 5 and 8 < time.hour <= 16 for time in times]
+    rows = zip(times, accumulate(map(int, is_working)), strict=True)
+    send(load_type(source)[0], *(reading({"heat": 85, "run": n}, time=time) for time, n in rows))
+    DeviceState.objects.update(life_budget=12)
+    answer = api().get(f"/api/v1/outlook/?end={saturday + timedelta(days=12)}").json()
+    (short,) = answer["shortfalls"]
+    assert short["needed"] == pytest.approx(8 * 8)  # One week, then Monday to Wednesday.
+    assert datetime.fromisoformat(short["runs_out"]) == midnight(saturday) + timedelta(3, hours=12)
+
+
+def test_the_fleet_keeps_to_a_line_and_compares_life_in_days(signed_in, pump_type):
+    source = f'{PUMP_SOURCE}[channels.run]\nrole = "age"\nunit = "min"'.replace("pump", "saw")
+    for machine_type, name, budget in (pump_type, "days", 3), (load_type(source)[0], "minutes", 90):
+        machine_type.devices.create(name=name, **place(line="1"))
+        send(machine_type, reading({"heat": 20}, name))
+        DeviceState.objects.filter(device__name=name).update(life_budget=budget)
+    pump_type.devices.create(name="mute", **place(line="2"))
+    lead = signed_in("lead")
+    assert list(map(str, lead.get("/fleet/?line=1&sort=life").context["page"])) == [
+        "minutes",
+        "days",
+    ]
+    assert lead.get("/?line=2").context["fleet"] == {"size": 1, "unknown": 1}
+    assert "/interventions/?line=2" in lead.get("/work/?line=2").text
+
+
+def test_the_figures_leave_out_unknown_hours_and_the_export_adds_up(signed_in, pump_type):
+    send(pump_type, *(reading({"heat": 20}, "watched", at(hours)) for hours in (0, 50)))
+    watched, paper = Device.objects.get(), pump_type.devices.create(name="paper", added_at=at(0))
+    breakdowns.report(watched, actor(), at(10), downtime_hours=2)
+    breakdowns.report(paper, actor(), at(10), downtime_hours=9)
+    log_action(paper, "repair", actor(), at(20), downtime_hours=6)
+    pump_type.devices.create(name="quiet")
+    text = signed_in().get("/reliability/?start=2024-03-01&end=2024-03-04&format=csv").text
+    *machines, total = csv.DictReader(text.splitlines())
+    assert [float(row["downtime_hours"]) for row in (*machines, total)] == [6, 2, 0, 8]
+    assert (float(total["mtbf_hours"]), float(total["mttr_hours"])) == (48, 4)
 
 
 def test_budgets_are_held_against_each_line_s_next_stop_at_each_machine_s_pace(api, db):
@@ -183,7 +240,8 @@ def test_reliability_agrees_with_figures_worked_out_by_hand(api, signed_in, pump
     }
     assert report["assumptions"][0]["assumed"]
     text = signed_in().get(f"/reliability/{period}&format=csv").text
-    (row,) = csv.DictReader(text.splitlines())
+    row, total = csv.DictReader(text.splitlines())
+    assert total == row | {"device": "All machines"}
     assert (row["device"], row["missed"]) == ("'=pump", "1")
     Device.objects.update(**place(line="1"))
     assert not api().get(f"/api/v1/reliability/{period}&line=2").json()["figures"]["failures"]

@@ -3,11 +3,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from fleet.assets.machine_types import load_type
+from fleet.db.bulk import from_microseconds
 from fleet.models import LifeEvent
 from maintenance.models import Action, Alert, WorkOrder
-from maintenance.work import breakdowns
-from maintenance.work.actions import log_action, log_actions, withdraw_action
-from tests.plant import actor, minutes_ago, reading, send
+from maintenance.work import breakdowns, work_orders
+from maintenance.work.actions import correct_action, log_action, log_actions, withdraw_action
+from maintenance.work.service import set_service
+from tests.plant import PUMP_SOURCE, actor, minutes_ago, reading, send
 
 ORDERS = "/api/v1/work-orders/"
 
@@ -126,3 +129,54 @@ def test_the_timeline_says_whether_a_repair_worked(api, pump_type, readings, out
         send(pump_type, reading({"heat": heat}, "pump", minutes_ago(age)))
     entries = api("viewer").get("/api/v1/timeline/?device=pump").json()["entries"]
     assert entries[-1]["outcome"] == outcome
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "is_averted"),
+    [
+        ("inspection", "", False),
+        ("repair", "seal", False),
+        ("repair", "belt", True),
+        ("replacement", "seal", True),
+    ],
+)
+def test_a_fault_that_breaks_the_machine_later_was_not_averted(pump_type, kind, mode, is_averted):
+    pump = pump_type.devices.create(name="pump")
+    log_action(pump, kind, actor(), minutes_ago(360), finding="confirmed", failure_mode="seal")
+    send(pump_type, reading({"heat": 20}, "pump", failure=1, failure_mode=mode))
+    assert pump.life_events.filter(kind="averted").exists() == is_averted
+
+
+def test_work_keeps_its_alert_out_of_service_and_when_its_time_is_corrected(alert):
+    set_service(alert.device, "out_of_service", actor())
+    action = log_action(alert.device, "repair", actor())
+    assert action.alert == alert
+    assert correct_action(action, actor(), time=minutes_ago(-1)).alert == alert
+
+
+def test_a_planner_s_words_outlast_a_correction_of_the_breakdown(alert):
+    breakdown = breakdowns.report(alert.device, actor(), mode="seal")
+    work_orders.replan(WorkOrder.objects.get(), note="Bring the big puller.")
+    breakdowns.correct(breakdown, mode="shaft")
+    assert WorkOrder.objects.get().note == "Bring the big puller."
+
+
+def test_work_in_the_past_has_the_readings_that_it_reaches_scored_again(db):
+    source = PUMP_SOURCE.replace("[channels", 'history = "10min"\n[channels')
+    times = [minutes_ago(age) for age in (300, 200, 195, 100, 90)]
+    send(pump_type := load_type(source)[0], *(reading({"heat": 20}, time=time) for time in times))
+    pump = pump_type.devices.get()
+
+    def marked():
+        found = sorted(time for entry in pump.pending_scores.all() for time in entry.times)
+        pump.pending_scores.all().delete()
+        return list(map(from_microseconds, found))
+
+    log_action(pump, "repair", actor())
+    assert marked() == []
+    action = log_action(pump, "tool_change", actor(), minutes_ago(201))
+    assert marked() == [times[1], times[2], times[4]]
+    correct_action(action, actor(), note="Only its note.")
+    assert marked() == []
+    withdraw_action(action, actor())
+    assert marked() == [times[1], times[2], times[4]]

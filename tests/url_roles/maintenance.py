@@ -2,6 +2,7 @@ from tests.url_roles import LEADS, PEOPLE, PLANNERS
 
 PAGES = {
     "|alerts/0|handover|breakdowns|work(/week)?|interventions|next-stop|reliability": PEOPLE,
+    "handover/past": PEOPLE,
     "alerts/(0/(acknowledge|resolve)|selected/0)|breakdowns/.+": LEADS,
     "alerts/0/plan|(work|interventions|stops)/.+|devices/0/(interventions/new|service)": PLANNERS,
 }
