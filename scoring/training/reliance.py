@@ -1,21 +1,22 @@
 """One plain sentence on whether to rely on a model, from its replay."""
 
-from fleet.definitions import Costs
+from fleet.definitions import Definition
 from fleet.text.wording import number
 from scoring.ml.report import MIN_FAILURES_TO_COMPARE, Replay, Report
 
 
-def reliance(report: Report, costs: Costs) -> str:
-    replay = report.replay
+def reliance(report: Report, definition: Definition) -> str:
+    replay, costs = report.replay, definition.costs
     if replay is None:
         return "This model has not been replayed, so nothing shows yet how far to rely on it."
     score = replay.stop if replay.had_risk else replay.any_alert
     rate = false_alert_rate(replay, score.false_alerts)
-    false_alerts = f"{'no' if rate is None else number(rate)} false alerts a machine and month"
+    false_alerts = f"{number(rate)} false alerts a machine and month" if rate else "no false alerts"
     if not replay.failures:
         return f"Treat it as unproven: it gave {false_alerts}, but there was no failure to warn of."
     caught = f"{score.outcome.caught} of {replay.failures} failures"
-    record = f"it warned of {caught} in time, with {false_alerts}"
+    did = f"warned of {caught} in time" if definition.horizon else f"flagged {caught} as they came"
+    record = f"it {did}, with {false_alerts}"
     if report.risk and not replay.had_risk:
         return f"Treat its risks as unproven, for want of failures. Without them, {record}."
     if replay.failures < MIN_FAILURES_TO_COMPARE:

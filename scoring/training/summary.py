@@ -21,7 +21,7 @@ def summarise(model: Model, report: Report) -> list[str]:
         lines += [promise(model.risk.bands), _observed(model.risk)]
     if model.anomaly and report.anomaly:
         lines += anomaly_lines(model.anomaly, report.anomaly, model.definition)
-    return [*lines, *report.notes, reliance(report, model.definition.costs)]
+    return [*lines, *report.notes, reliance(report, model.definition)]
 
 
 def promise(bands: Bands) -> str:

@@ -36,7 +36,7 @@ def report(request: PageRequest, pk: int) -> HttpResponse:
         "report": found,
         "charts": list(_charts(version, model)),
     }
-    context["reliance"] = reliance(found, context["definition"].costs)
+    context["reliance"] = reliance(found, context["definition"])
     if replay := found.replay:
         scores = filter(None, [replay.stop, replay.any_alert, replay.rule, replay.boosting])
         context["scores"] = [(s, false_alert_rate(replay, s.false_alerts)) for s in scores]

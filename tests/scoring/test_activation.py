@@ -69,6 +69,6 @@ def test_a_model_of_an_earlier_release_is_trained_again_by_itself(run, mill_type
     ],
 )
 def test_the_report_ends_in_one_plain_sentence(mill_training, model, rule, start):
-    sentence = reliance(replayed(mill_training[1], model, rule), MILL.costs)
+    sentence = reliance(replayed(mill_training[1], model, rule), MILL)
     assert sentence.startswith(start)
     assert f"{model} of 40 failures" in sentence

@@ -6,6 +6,8 @@ from scoring.ml.risk.costs import cheapest_threshold
 from scoring.ml.risk.head import Bands, ConformalCut
 from scoring.ml.risk.sample import Sample
 
+NEVER_CLEAR = 0.5  # Whatever the review budget and the costs.
+
 
 def choose_bands(
     sample: Sample,
@@ -19,11 +21,13 @@ def choose_bands(
     # A machine past a learned limit is stopped, whatever an intervention costs.
     stop_at = min([cheapest_threshold(sample, definition.costs), *(each.risk for each in limits)])
     budget = max(0, policy.review_budget - other_reviews)
-    affordable = sample.lowest_cut_for(budget * sample.readings, below=stop_at)
+    affordable = min(sample.lowest_cut_for(budget * sample.readings, below=stop_at), NEVER_CLEAR)
+    # Where stopping would pay on average, a machine is not clear, however good the model is.
+    highest = min(stop_at, definition.costs.break_even_risk, NEVER_CLEAR)
     if not (allowed := [cut.risk for cut in cuts if cut.miss_rate <= policy.miss_rate]):
         return Bands(stop_at, affordable, failures, promised_miss_rate=None, basis="few failures")
 
-    cut = min(max(allowed), stop_at)
+    cut = min(max(allowed), highest)
     if cut >= affordable:
         return Bands(stop_at, cut, failures, policy.miss_rate, basis="promise")
     cleared = failures - sample.failures_from(affordable)

@@ -86,6 +86,7 @@ def test_the_replay_is_borne_out_on_pumps_that_nobody_has_seen(trained):
     ends = readings.groupby("device")["time"].max()
     later, _, _ = judge_alerts("", PUMP, stops, failures[["device", "time"]], failures, ends)
     assert later.outcome.caught >= 15
+    assert model.risk.bands.clear_below <= PUMP.costs.break_even_risk
     assert report.replay.stop.outcome.caught >= 0.9 * report.replay.failures >= 8
     assert later.warning_hours == pytest.approx(report.replay.stop.warning_hours, abs=6)
     assert report.replay.rule.name.startswith("The best single threshold: shake over")

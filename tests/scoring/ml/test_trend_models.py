@@ -24,8 +24,7 @@ def drive_verdicts(days=1, **changes):
 
 
 def test_a_new_drive_is_judged_on_its_first_day_however_long_it_has_run():
-    readings = daily(**{name: [value] for name, value in QUIET.items()} | {"attribute6": [1e9]})
-    assert assess(DRIVE, replace(drive_training()[0], anomaly=None), readings)[0].band == "clear"
+    assert drive_verdicts(attribute6=[1e9])[0].band == "clear"
 
 
 def test_a_missing_counter_leaves_clear_unproven_for_that_day_alone():
