@@ -56,5 +56,5 @@ def _expected_by_peers(
     ids = others.exclude(pk=device.pk).order_by("pk").values_list("pk", flat=True)[:MAX_PEERS]
     rows = rows[sample_runs(len(rows), PEER_READINGS)]
     expectations = [b.expectation for b in with_baselines(replace(head, own={}), ids).own.values()]
-    levels = [e.in_units(e.zones.locate(layout, rows.operating), rows)[0] for e in expectations]
+    levels = [e.in_units(e.zones.locate(layout, rows), rows)[0] for e in expectations]
     return np.median(np.median(levels, axis=1), axis=0) if levels else None

@@ -127,7 +127,7 @@ class Baseline(Struct):
 
     def compare(self, layout: FeatureLayout, signals: Signals, earlier: Ints) -> Deviations:
         expectation = self.expectation
-        position = expectation.zones.locate(layout, signals.operating)
+        position = expectation.zones.locate(layout, signals)
         extrapolation = position.extrapolation
         expected, plain = expectation.in_units(position, signals)
         sigmas = self.sudden.complete(expectation.sigmas(position, signals))

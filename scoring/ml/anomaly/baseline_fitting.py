@@ -19,6 +19,7 @@ FOLDS = 5
 OUTLYING_DISTANCE = 3  # In the distance's unit.
 LEVEL_VARIANCE = 0.25  # The variance of a level, in squared sigmas, learned from just one window.
 WANDER = 2  # Times the variance that a level showed between stretches, which it may yet add.
+VIBRATION_SLACK = 0.02  # Measures of one vibration repeat each other, but not in a straight line.
 ZONE_PRIOR = 20  # Readings' worth of belief that a zone is like the rest.
 LEAST_SHRINKAGE = 0.02  # Of the averages' covariance, towards that of single readings.
 
@@ -79,7 +80,7 @@ def learn_baseline(layout: FeatureLayout, running: Signals, window: int) -> Lear
 
 
 def _screened(layout: FeatureLayout, running: Signals) -> tuple[Signals, Traits]:
-    position = Zones.of(layout, running.operating).locate(layout, running.operating)
+    position = Zones.of(layout, running).locate(layout, running)
     traits, usual = screen(layout, running, position)
     return running[usual], traits
 
@@ -92,8 +93,8 @@ def _fit(
     predicts: bool | None = None,
 ) -> Baseline:
     """Unless `predicts` says, it has an autoregression if the readings have a memory."""
-    zones = Zones.of(layout, healthy.operating)
-    position = zones.locate(layout, healthy.operating)
+    zones = Zones.of(layout, healthy)
+    position = zones.locate(layout, healthy)
     levels = compress(healthy.values, traits.knee)
     coefficients = position.regress(levels)
     local, overall = _spreads(position, levels - position.basis @ coefficients, traits)
@@ -104,6 +105,7 @@ def _fit(
     sigmas, earlier = expectation.sigmas(position, healthy), healthy.earlier(window - 1)
     steady = traits.is_judged & (traits.drift == 0)
     noise = fit_covariance(sigmas, steady)
+    noise += np.diag(VIBRATION_SLACK * np.diag(noise) * layout.is_vibration)
     unevenness = np.ptp(local, axis=0) / overall * steady
     error = _extrapolation_error(expectation, noise, unevenness)
     sudden = fit_mahalanobis(noise, error, sigmas)

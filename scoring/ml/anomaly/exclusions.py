@@ -61,7 +61,7 @@ def after_run_in(layout: FeatureLayout, run: Signals) -> tuple[Signals, int]:
     if third < 3 * RUN_IN_STRETCHES:
         return run, 0
     later = np.arange(third, len(run))
-    position = Zones.of(layout, run.operating[later]).locate(layout, run.operating)
+    position = Zones.of(layout, run[later]).locate(layout, run)
     traits, usual = screen(layout, run[later], position[later])
     levels = compress(run.values, traits.knee)
     coefficients = position[later[usual]].regress(levels[later[usual]])

@@ -74,7 +74,7 @@ def fit_anomaly(
         choice.detector, inputs_of(deviations), earlier, everything[~is_held], seed
     )
     held = everything[is_held][sample_runs(int(is_held.sum()), MAX_CALIBRATION_READINGS)]
-    position = shared.baseline.expectation.zones.locate(layout, rows.operating[held])
+    position = shared.baseline.expectation.zones.locate(layout, rows[held])
     scores = detector.score(deviations, earlier)[held]
     calibration = Calibration(scores, position.weights.round(3), spell_length(scores))
     head = AnomalyHead(

@@ -102,7 +102,7 @@ class AnomalyHead(Struct, kw_only=True):
         return Examination(
             Causes(layout, signals, deviations, self.setup.window),
             raw,
-            self.shared.expectation.zones.locate(layout, signals.operating).weights,
+            self.shared.expectation.zones.locate(layout, signals).weights,
             says_stopped,
             rule.excess(columns, says_stopped),
             np.hstack([lacking & np.isnan(signals.values), lacks_operating]),

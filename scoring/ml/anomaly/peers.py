@@ -18,7 +18,7 @@ def unlike_peers(layout: FeatureLayout, shared: Baseline, signals: Signals) -> d
     expectation = shared.expectation
     if not expectation.is_judged.any():
         return {}
-    expected, _ = expectation.in_units(expectation.zones.locate(layout, signals.operating), signals)
+    expected, _ = expectation.in_units(expectation.zones.locate(layout, signals), signals)
     # Each reading as it would be at the usual operating point.
     usual = np.median(expected, axis=0)
     is_size = (expectation.knee > 0) & (expected * usual > 0).all(axis=0)

@@ -1,11 +1,12 @@
 """The operating points that a baseline has seen, as a few boxes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from msgspec import Struct
 
-from scoring.ml.anomaly.signals import FeatureLayout, Rows, by_pattern
+from scoring.ml.anomaly.modes import Switch, find_switch
+from scoring.ml.anomaly.signals import FeatureLayout, Rows, Signals, by_pattern
 from scoring.ml.core.arrays import Floats
 
 MAX_ZONES = 8
@@ -48,12 +49,20 @@ class Zones(Struct):
     low: Floats  # A row for each zone.
     high: Floats
     core: Floats  # Two rows: the range without its sparse ends.
+    switch: Switch | None = None
 
     @classmethod
-    def of(cls, layout: FeatureLayout, operating: Floats) -> "Zones":
-        points = _coordinates(layout, operating)
+    def of(cls, layout: FeatureLayout, healthy: Signals) -> "Zones":
+        plain = cls._around(layout, healthy, None)
+        switch = find_switch(layout, healthy, plain.locate(layout, healthy).basis)
+        return cls._around(layout, healthy, switch) if switch else plain
+
+    @classmethod
+    def _around(cls, layout: FeatureLayout, healthy: Signals, switch: Switch | None) -> "Zones":
+        points = _coordinates(layout, healthy, switch)
         origin = points.mean(axis=0)
-        jitter = np.abs(_coordinates(layout, operating * (1 + MIN_SPAN)) - points).mean(axis=0)
+        nudged = replace(healthy, operating=healthy.operating * (1 + MIN_SPAN))
+        jitter = np.abs(_coordinates(layout, nudged, switch) - points).mean(axis=0)
         span = np.maximum(np.ptp(points, axis=0), jitter)
         span[span == 0] = 1
         whole: list[Floats] = []
@@ -69,11 +78,13 @@ class Zones(Struct):
         low, high = (np.array([end(box, axis=0) for box in boxes]) for end in (np.min, np.max))
         edge = min(EDGE_ROWS / len(points), 0.1)
         core = np.quantile((points - origin) / span, [edge, 1 - edge], axis=0)
-        return cls(origin, span, low, high, core)
+        return cls(origin, span, low, high, core, switch)
 
-    def locate(self, layout: FeatureLayout, operating: Floats) -> ZonePosition:
+    def locate(self, layout: FeatureLayout, signals: Signals) -> ZonePosition:
         """A missing coordinate is taken to be the usual one."""
-        scaled = np.nan_to_num((_coordinates(layout, operating) - self.origin) / self.span)
+        scaled = np.nan_to_num(
+            (_coordinates(layout, signals, self.switch) - self.origin) / self.span
+        )
         gaps = np.maximum(0, np.maximum(self.low - scaled[:, None], scaled[:, None] - self.high))
         distances = np.linalg.norm(gaps, axis=2)
         beyond = distances.min(axis=1)
@@ -86,11 +97,11 @@ class Zones(Struct):
         )
 
 
-def _coordinates(layout: FeatureLayout, operating: Floats) -> Floats:
+def _coordinates(layout: FeatureLayout, signals: Signals, switch: Switch | None) -> Floats:
     """Categories become indicators, and speed its logarithm, in which power laws are straight."""
-    columns: list[Floats] = [np.empty((len(operating), 0))]
+    columns: list[Floats] = [switch.mode(signals) if switch else np.empty((len(signals), 0))]
     for position, feature in enumerate(layout.operating):
-        column = operating[:, [position]]
+        column = signals.operating[:, [position]]
         if feature.categories:
             column = np.where(
                 np.isnan(column), np.nan, column == np.arange(len(feature.categories))

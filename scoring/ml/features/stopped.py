@@ -13,6 +13,7 @@ STOPPED_SHARE = 0.05  # Of its top. A tachometer or an ammeter at rest seldom re
 TOP_QUANTILE = 0.98
 MIN_ROWS = 5
 OFF_STATES = {"off", "stop", "stopped", "standby", "standstill", "down", "shutdown", "idle"}
+FALLEN_SHARE = 1 / 3  # Of its running level.
 TOGETHER = 0.8  # The share of their time near zero that two channels have in common.
 HEAT_SOAK = 30  # Degrees. A machine gets hotter for a while once its cooling stops.
 MAX_EXCESS = 100
@@ -76,9 +77,11 @@ def learn_stop_rule(
             continue
         quantity = quantity_of(definition, name)
         follows = speed in numbers and _follows(values[~claimed], numbers[speed][~claimed])
-        if (ceiling := _ceiling(quantity, running, falls=follows)) is None:
+        is_seen = trusts_stops and len(resting) >= MIN_ROWS
+        fell = is_seen and _has_fallen(resting, running)
+        if (ceiling := _ceiling(quantity, running, falls=follows or fell)) is None:
             continue
-        if trusts_stops and len(resting) >= MIN_ROWS:
+        if is_seen:
             usual = float(np.median(resting))
             if usual > ceiling and speed not in numbers and not rule.states:
                 # It runs on without them, as an unloaded compressor does without its flow.
@@ -95,10 +98,7 @@ def _signs(definition: Definition, numbers: Columns) -> list[str]:
     """Without a speed: current, power and flow, or else channels that go to zero together."""
     quantities = {name: quantity_of(definition, name) for name in numbers if _top(numbers[name])}
     if named := [n for n, q in quantities.items() if q in {Quantity.DRIVE, Quantity.FLOW}]:
-        # A flow that ends may be a blocked pipe, so alone it needs a vibration to bear it out.
-        is_enough = {Quantity.DRIVE, Quantity.VIBRATION} & {*quantities.values()}
-        was_seen = all(_rests(numbers[name]).any() for name in named)
-        return named if is_enough or was_seen else []
+        return named if _is_borne_out(named, quantities, numbers) else []
     rests = {n: _rests(numbers[n]) for n, q in quantities.items() if q is not Quantity.TEMPERATURE}
     rests = {name: rows for name, rows in rests.items() if rows.any()}
     groups = (
@@ -108,6 +108,23 @@ def _signs(definition: Definition, numbers: Columns) -> list[str]:
     # Two of many may be a dosing pump's flow and stroke, in a plant that runs on.
     largest = max(groups, key=len, default=[])
     return largest if len(largest) >= max(2, len(quantities) / 3) else []
+
+
+def _is_borne_out(signs: list[str], quantities: Mapping[str, Quantity], numbers: Columns) -> bool:
+    """One current or flow at zero may be a heater's, a dead sensor or a blocked pipe."""
+    others = [n for n, q in quantities.items() if n not in signs and q is not Quantity.TEMPERATURE]
+    if Quantity.VIBRATION in quantities.values():
+        return True
+    rests = np.all([_rests(numbers[name]) for name in signs], axis=0)
+    if not rests.any():
+        has_drive = Quantity.DRIVE in quantities.values()
+        return has_drive and (len(signs) > 1 or not others)
+    falls = (_has_fallen(numbers[name][rests], numbers[name][~rests]) for name in others)
+    return len(signs) > 1 or not others or any(falls)
+
+
+def _has_fallen(resting: Floats, running: Floats) -> bool:
+    return _top(resting, 0.5) < FALLEN_SHARE * _top(running, 0.5)
 
 
 def _rests(values: Floats) -> Mask:
@@ -124,8 +141,7 @@ def _states(definition: Definition, columns: Columns, numbers: Columns) -> dict[
     def stops(rows: Mask) -> bool:
         if min(rows.sum(), (~rows).sum()) < MIN_ROWS:
             return not rows.all()
-        sizes = ((_top(v[rows], 0.5), _top(v[~rows], 0.5)) for v in numbers.values())
-        return any(resting < running / 4 for resting, running in sizes)
+        return any(_has_fallen(values[rows], values[~rows]) for values in numbers.values())
 
     found = {
         name: [

@@ -59,6 +59,26 @@ def test_a_heater_that_is_off_is_no_stop():
     assert verdicts(model, heated(steady(20, seed=1, at=300, gain=1.2)))["anomalous"].all()
 
 
+def test_a_heaters_current_at_zero_is_no_stop():
+    def heated(readings):
+        return readings.assign(current=readings["current"] * (readings.index % 2))
+
+    model = learn(NO_UNITS.replace("current = {}", 'current = { unit = "A" }'), heated(steady(300)))
+    assert verdicts(model, heated(steady(20, seed=1, at=300, gain=1.2)))["anomalous"].all()
+
+
+def test_each_mode_of_running_has_its_own_expected_values():
+    def cycling(readings, drag=1):
+        is_loaded = readings.index % 14 < 8
+        current = readings["current"] * np.where(is_loaded, drag, 0.35)
+        return readings.assign(current=current, shake=readings["shake"] * (1 + is_loaded))
+
+    model, later = learn(NO_UNITS, cycling(steady(400))), steady(140, seed=1, at=400)
+    assert verdicts(model, cycling(later))["anomalous"].mean() < 0.05
+    dragging = verdicts(model, cycling(later, 1.06))[later.index % 14 < 8]
+    assert dragging["reason"].str.contains(r"Current 12\.\d+ is [\d.]+σ above").mean() > 0.9
+
+
 def test_an_unloaded_machine_still_runs():
     def unloading(readings):
         return readings.assign(flow=readings["current"] * (readings.index % 2))
