@@ -16,6 +16,7 @@ class SiteConfig(AppConfig):
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.audit").listen()
+        import_module("forgewatch_site.operations.site_guard").listen()
         pre_migrate.connect(_back_up, self)
 
 

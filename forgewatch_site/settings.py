@@ -8,7 +8,7 @@ import django_stubs_ext
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
-from forgewatch_site.runtime import environment, home
+from forgewatch_site.runtime import environment, home, oidc_settings
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -179,11 +179,15 @@ AUTH_USER_MODEL = "fleet.User"
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
+    "fleet.access.two_factor.CodeBackend",
 ]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTH_PASSWORD_VALIDATORS += [{"NAME": "fleet.access.lockouts.LiftOnNewPassword"}]
+PASSWORD_RESET_TIMEOUT = 7 * 24 * 3600  # Of an invitation.
+OIDC = oidc_settings.read()
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "queue"
 
@@ -252,6 +256,8 @@ SPECTACULAR_SETTINGS = {
         "Pace": "maintenance.models.Pace",
         "ReceiverKind": "maintenance.models.Receiver.Kind",
         "WorkState": "maintenance.models.WorkOrder.State",
+        "PersonRole": "fleet.models.roles.PERSON_ROLES",
+        "Role": "fleet.models.roles.Role",
         "JobState": "fleet.models.Job.State",
         "Band": "scoring.models.BAND_CHOICES",
     },

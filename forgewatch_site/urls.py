@@ -1,12 +1,14 @@
+from typing import Any
+
 from csp.decorators import csp_update
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.auth import views as auth
 from django.contrib.auth.decorators import login_required
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 import fleet.urls
+import forgewatch_site.accounts.urls
 import forgewatch_site.transfer.urls
 import maintenance.api.urls
 import maintenance.urls
@@ -40,7 +42,7 @@ api = [
     path("<path:call>/", no_such_call),
 ]
 
-everything = [
+everything: list[Any] = [
     *fleet.urls.pages,
     *scoring.urls.pages,
     *maintenance.urls.pages,
@@ -50,8 +52,7 @@ everything = [
     path("devices/<int:pk>/", device_page, name="device"),
     path("api/v1/", include((api, "api"))),
     path("api/docs/", api_docs, name="api-docs"),
-    path("sign-in/", auth.LoginView.as_view(), name="login"),
-    path("sign-out/", auth.LogoutView.as_view(), name="logout"),
+    *forgewatch_site.accounts.urls.pages,
     path("first-start/<str:token>/", first_start.create_administrator, name="first-start"),
     path("admin/", admin.site.urls),
     path("healthz", healthz, name="healthz"),

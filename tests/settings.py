@@ -7,7 +7,8 @@ import tempfile
 from urllib.parse import urlsplit
 
 os.environ["FORGEWATCH_HOME"] = tempfile.mkdtemp(prefix="forgewatch-test-")
-os.environ.pop("FORGEWATCH_TIME_ZONE", None)
+for _name in "TIME_ZONE", "URL", "BACKUP_FOLDER", "OIDC_ISSUER":
+    os.environ.pop(f"FORGEWATCH_{_name}", None)
 atexit.register(shutil.rmtree, os.environ["FORGEWATCH_HOME"], ignore_errors=True)
 
 # Tests run side by side. Each process keeps to one thread of maths, and to its own Redis database.

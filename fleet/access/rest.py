@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, cast
 
+from django.db.models import F
 from django.http import HttpRequest
 from django.utils import timezone
 from drf_spectacular.authentication import TokenScheme
@@ -13,8 +14,8 @@ from rest_framework.request import Request
 
 from fleet.models import Actor, Token
 from fleet.models.access import Account
-from fleet.models.roles import Ability
-from fleet.models.visibility import if_visible
+from fleet.models.roles import ABILITIES, Ability
+from fleet.models.visibility import if_visible, remember_site_ids
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
@@ -24,10 +25,13 @@ class BearerAuthentication(TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[Token, None]:
-        try:
-            token = Token.objects.select_related("actor").get(digest=Token.digest_of(key))
-        except Token.DoesNotExist:
-            raise AuthenticationFailed("This token is unknown or has been revoked.") from None
+        tokens = Token.objects.select_related("actor").filter(digest=Token.digest_of(key))
+        # A row for each of its sites, which spares every call a second query.
+        rows = list(tokens.annotate(site_id=F("actor__site_limits__site")))
+        if not rows:
+            raise AuthenticationFailed("This token is unknown or has been revoked.")
+        token = rows[0]
+        remember_site_ids(token.actor, frozenset(row.site_id for row in rows if row.site_id))
         if token.expires_at and token.expires_at <= timezone.now():
             raise AuthenticationFailed("This token has expired.")
         return token, None
@@ -48,6 +52,8 @@ class HasAbility(BasePermission):
         needed = getattr(view, "write_ability", Ability.ADMINISTER)
         if request.method in SAFE_METHODS:
             needed = getattr(view, "read_ability", Ability.VIEW)
+        if needed in ABILITIES.get(getattr(request.user, "role", ""), ()):
+            self.message = "This call needs an account that is not limited to some sites."
         return needed in getattr(request.user, "abilities", ())
 
 

@@ -4,6 +4,7 @@ from fleet.models.imports import Import, ImportPart, ImportStep
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, DeviceAlias, MachineType
 from fleet.models.places import Area, Line, Site
+from fleet.models.site_limits import SiteLimit
 from fleet.models.submissions import Submission
 from fleet.models.telemetry import FailureRecord, LifeEvent, PendingScore, Reading
 
@@ -23,6 +24,7 @@ __all__ = [
     "PendingScore",
     "Reading",
     "Site",
+    "SiteLimit",
     "Submission",
     "Token",
     "User",

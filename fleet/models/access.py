@@ -7,7 +7,8 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models, transaction
 
 from fleet.models.actors import Actor
-from fleet.models.roles import ABILITIES, Ability, Role
+from fleet.models.roles import ABILITIES, PERSON_ROLES, PLANT_WIDE, Ability, Role
+from fleet.models.visibility import site_ids
 from fleet.validation.limits import MAX_NAME_LENGTH
 
 
@@ -32,10 +33,21 @@ class Account(models.Model):
 
     @property
     def abilities(self) -> frozenset[Ability]:
-        return ABILITIES[self.role]
+        is_limited = self.actor_id is not None and site_ids(self.actor)
+        return ABILITIES[self.role] - PLANT_WIDE if is_limited else ABILITIES[self.role]
+
+    @property
+    def site_names(self) -> list[str]:
+        """Of the sites that it is limited to."""
+        limits = self.actor.site_limits.all() if self.actor_id else []
+        return sorted({limit.site.name for limit in limits})
 
 
 class UserManager(BaseUserManager["User"]):
+    def local(self) -> models.QuerySet["User"]:
+        """Those who sign in with a password, and so without the identity provider."""
+        return self.filter(outside_id=None)
+
     def create_user(self, username: str, password: str | None, role: Role) -> "User":
         user = self.model(username=username, role=role)
         user.set_password(password)
@@ -51,6 +63,16 @@ class User(Account, AbstractBaseUser):
         max_length=MAX_NAME_LENGTH, unique=True, validators=[UnicodeUsernameValidator()]
     )
     is_active = models.BooleanField("may sign in", default=True)
+    role = models.CharField(max_length=10, choices=PERSON_ROLES, default=Role.VIEWER)
+    email = models.EmailField("email address", blank=True)
+
+    outside_id = models.TextField(  # noqa: DJ001
+        null=True, unique=True, editable=False, help_text="The OpenID issuer, and its subject."
+    )
+    two_factor_secret = models.TextField(blank=True, editable=False)
+    two_factor_step = models.BigIntegerField(
+        default=0, editable=False, help_text="The time step of the last code, which is spent."
+    )
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -62,6 +84,18 @@ class User(Account, AbstractBaseUser):
 
     def __str__(self) -> str:
         return self.username
+
+    @property
+    def is_local(self) -> bool:
+        return self.outside_id is None
+
+    @property
+    def has_two_factor(self) -> bool:
+        return bool(self.two_factor_secret)
+
+    def check_password(self, raw_password: str | None) -> bool:
+        """No password gets around the identity provider, whoever sets one."""
+        return super().check_password(raw_password) and self.is_local
 
     # The admin site asks through these three; the role answers for all of them.
 

@@ -13,6 +13,9 @@ class Role(models.TextChoices):
     INGEST = "ingest", "Gateway"
 
 
+PERSON_ROLES = [choice for choice in Role.choices if choice[0] != Role.INGEST]  # Highest first.
+
+
 class Ability(StrEnum):
     VIEW = auto()
     SCORE = auto()
@@ -32,3 +35,6 @@ ABILITIES: dict[str, frozenset[Ability]] = {
     Role.VIEWER: _VIEWING,
     Role.INGEST: frozenset({Ability.SEND_READINGS, Ability.SCORE}),
 }
+
+# These reach beyond any one site, so an account that is limited to some sites never has them.
+PLANT_WIDE = frozenset({Ability.ADMINISTER, Ability.RUN_JOBS, Ability.SEND_READINGS})

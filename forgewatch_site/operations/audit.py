@@ -11,14 +11,15 @@ from typing import Any
 from django.db.models import Model, signals
 from django.http import HttpRequest, HttpResponseBase
 
-from fleet.models import Device, Line, MachineType, Site, Token, User
+from fleet.models import Actor, Device, Line, MachineType, Site, SiteLimit, Token, User
 from forgewatch_site.models import Change
 from maintenance.models import Receiver
 from maintenance.notifications import receivers
 from scoring.models import ModelVersion
 
 WATCHED: dict[type[Model], list[str]] = {
-    User: ["username", "role", "is_active", "password"],
+    User: ["username", "role", "is_active", "password", "email", "two_factor_secret"],
+    SiteLimit: [],
     Token: ["name", "role", "expires_at"],
     MachineType: ["source"],
     Device: ["name", "site", "line", "service"],
@@ -27,7 +28,7 @@ WATCHED: dict[type[Model], list[str]] = {
     ModelVersion: ["is_active", "origin"],
     Receiver: receivers.SETTINGS,
 }
-SECRETS = {"password", "address"}
+SECRETS = {"password", "address", "two_factor_secret"}
 
 _request: ContextVar[HttpRequest | None] = ContextVar("request", default=None)
 Respond = Callable[[HttpRequest], HttpResponseBase]
@@ -44,6 +45,11 @@ def middleware(respond: Respond) -> Respond:
             _request.reset(earlier)
 
     return respond_on_record
+
+
+def present_actor() -> Actor | None:
+    user = getattr(_request.get(), "user", None)
+    return user.actor if user and user.is_authenticated else None
 
 
 def listen() -> None:
@@ -70,7 +76,7 @@ def _compare(name: str, old: object, new: object) -> Iterator[str]:
     if old == new or (old is None and not new):
         return
     if name in SECRETS:
-        yield f"{name}: a new one"
+        yield f"{name}: {'a new one' if new else 'none'}"
     elif name == "source":
         if old:
             _, _, *lines = (*unified_diff(str(old).split("\n"), str(new).split("\n"), n=0),)
@@ -94,9 +100,8 @@ def _record_deletion(instance: Model, **_: object) -> None:
 
 
 def _record(kind: Change.Kind, subject: Model, details: str) -> None:
-    user = getattr(_request.get(), "user", None)
     Change.objects.create(
-        actor=user.actor if user and user.is_authenticated else None,
+        actor=present_actor(),
         kind=kind,
         topic=str(subject._meta.verbose_name),
         subject=str(subject),

@@ -7,6 +7,7 @@ from django.db import InterfaceError, OperationalError
 
 SECRETS = re.compile(
     r"""(?<=/first-start/)[^/\s]+  # The link that creates the administrator.
+      | (?<=/invitation/)[^/\s]+/[^/\s]+  # One that sets a password.
       | (?<=://)[^/\s]+(?=@)       # A user and password in a URL.
       | (?<=\bfw_)[\w-]{40,}       # A token.
     """,

@@ -7,7 +7,7 @@ from django.db.models import Count, QuerySet, Sum
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from fleet.models import Actor, Job, PendingScore
+from fleet.models import Actor, Device, Job, PendingScore
 from forgewatch_site.operations.health import Health
 from forgewatch_site.operations.heartbeat import TIMEOUTS
 from maintenance.models import Alert, Delivery
@@ -26,7 +26,8 @@ class PlantCollector(Collector):
             "How long the oldest unscored reading from a gateway has waited.",
             health.lag.total_seconds(),
         )
-        waiting = PendingScore.objects.aggregate(size=Sum("size", default=0))["size"]
+        pending = PendingScore.objects.filter(device__in=Device.objects.visible_to(self.actor))
+        waiting = pending.aggregate(size=Sum("size", default=0))["size"]
         yield _gauge("unscored_readings", "Readings that wait to be scored.", waiting)
         yield _gauge("damaged_models", "Active models that cannot load.", len(health.damaged_types))
         yield _gauge("backup_failed", "Whether the last one did.", health.has_backup_failed)

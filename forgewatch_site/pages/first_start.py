@@ -23,7 +23,7 @@ class AdministratorForm(BaseUserCreationForm[User]):
 
 
 def is_pending() -> bool:
-    return not User.objects.exists()
+    return not User.objects.local().exists()
 
 
 def path() -> str:

@@ -13,6 +13,7 @@ from fleet.models.roles import Role
 from tests.url_roles import ADMINS, fleet, maintenance, scoring, site, transfer
 
 PUBLIC = {"/healthz", "/sign-in/", "/first-start/0/", "/admin/login/"}
+PUBLIC |= {"/sign-in/code/", "/sign-on/", "/sign-on/return/", "/invitation/0/0/"}
 NO_SUCH_CALL = "/api/v1/0/"  # Tells anybody 404.
 PAGES, PAGE_WRITES, READS, WRITES = (
     {

@@ -3,6 +3,7 @@
 import os
 import shutil
 import ssl
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,3 +95,12 @@ def tls_redis(installation, port, certificate):
     command += ["--tls-port", str(port), "--tls-auth-clients", "no"]
     command += ["--tls-cert-file", certificate.chain, "--tls-key-file", certificate.key]
     return Server(installation, command, "Ready to accept connections")
+
+
+def openid_provider(installation, port, redirect_uri):
+    node = program("node")
+    probe = subprocess.run([node, "-e", "require.resolve('oidc-provider')"], capture_output=True)
+    if probe.returncode:
+        pytest.skip("Put the npm package oidc-provider on NODE_PATH to run this test.")
+    command = [node, Path(__file__).with_name("provider.cjs"), str(port), redirect_uri]
+    return Server(installation, command, "The provider is ready.")

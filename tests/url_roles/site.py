@@ -1,6 +1,6 @@
 from tests.url_roles import ANY_ROLE, PEOPLE
 
-PAGES = {"sign-out|api/docs": ANY_ROLE, "banner|fleet|devices/0": PEOPLE}
+PAGES = {"sign-out|two-factor|api/docs": ANY_ROLE, "banner|fleet|devices/0": PEOPLE}
 PAGE_WRITES = {}
 READS = {"schema": ANY_ROLE, "health|metrics": PEOPLE}
 WRITES = {}

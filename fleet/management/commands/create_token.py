@@ -2,8 +2,10 @@ from datetime import timedelta
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.db import transaction
 from django.utils import timezone
 
+from fleet.access import sites
 from fleet.management.base import ProductCommand
 from fleet.models import Token
 from fleet.models.roles import Role
@@ -20,6 +22,13 @@ class Command(ProductCommand):
         parser.add_argument("name", help="who or what will use it")
         parser.add_argument("--role", required=True, choices=Role.values)
         parser.add_argument(
+            "--site",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="limit it to this site; may be repeated",
+        )
+        parser.add_argument(
             "--days", type=int, metavar="N", help="until it expires; default: never"
         )
 
@@ -32,5 +41,7 @@ class Command(ProductCommand):
                 raise InputError(f"--days must be from 1 to {MAX_DAYS}.")
             token.expires_at = timezone.now() + timedelta(days)
         secret = token.new_secret()
-        token.save()
+        with transaction.atomic():
+            token.save()
+            sites.limit(token, sites.named(options["site"]))
         self.stdout.write(secret)

@@ -1,0 +1,111 @@
+from io import StringIO
+
+import pytest
+from django.core.management import call_command
+from rest_framework.test import APIClient
+
+from fleet.models import Device, Site, Token, User
+from fleet.validation.errors import InputError
+from forgewatch_site.models import Change
+from maintenance.models import Handover, PlannedStop
+from tests.plant import minutes_ago, place, reading, send
+
+DAY = minutes_ago(-3_000).date()
+
+
+@pytest.fixture(autouse=True)
+def plant(pump_type):
+    for site in "North", "South":
+        pump_type.devices.create(name=site.lower(), **place(site, "1"))
+    send(pump_type, *(reading({"heat": 99}, name) for name in ("north", "south", "nowhere")))
+
+
+def token(role, *sites):
+    arguments = [f"--site={site}" for site in sites]
+    call_command("create_token", role, *arguments, role=role, stdout=(out := StringIO()))
+    return APIClient(HTTP_AUTHORIZATION=f"Bearer {out.getvalue().strip()}")
+
+
+def devices(client):
+    return sorted(device["name"] for device in client.get("/api/v1/devices/").json()["results"])
+
+
+def test_a_token_sees_its_sites_and_follows_a_rename_and_a_merge(api):
+    assert devices(token("viewer", "North", "south")) == ["north", "south"]
+    north, admin = token("viewer", "north"), api()
+    assert north.get("/api/v1/devices/south/").status_code == 404
+    admin.patch("/api/v1/sites/North/", {"name": "Harbour"})
+    assert devices(north) == ["north"]
+    admin.post("/api/v1/sites/Harbour/merge/", {"into": "South"})
+    assert devices(north) == ["north", "south"]
+
+
+def test_a_site_stays_while_a_token_is_limited_to_it(api):
+    place("Empty")
+    token("viewer", "Empty")
+    assert "people or tokens" in api().delete("/api/v1/sites/Empty/").json()["detail"]
+    Token.objects.filter(role="viewer").delete()
+    assert api().delete("/api/v1/sites/Empty/").status_code == 204
+
+
+@pytest.mark.parametrize(
+    ("role", "site", "cause"), [("viewer", "West", "no site"), ("admin", "North", "whole plant")]
+)
+def test_a_limit_that_cannot_hold_leaves_no_token(api, role, site, cause):
+    with pytest.raises(InputError, match=cause):
+        token(role, site)
+    answer = api(name="robot").post("/api/v1/tokens/", {"name": "x", "role": role, "sites": [site]})
+    assert cause in answer.json()["detail"]
+    assert Token.objects.get().name == "robot"
+
+
+def test_limits_are_set_by_rest_and_by_page_and_are_on_record(api, signed_in):
+    admin = api()
+    made = admin.post("/api/v1/people/", {"username": "viewer", "sites": ["north"]}).json()
+    url = f"/api/v1/people/{made['id']}/"
+    assert admin.patch(url, {"email": "v@example.com"}).json()["sites"] == ["North"]
+    assert admin.patch(url, {"role": "admin"}).status_code == 400
+    assert devices(signed_in("viewer")) == ["north"]
+
+    form = {"username": "viewer", "role": "viewer", "is_active": "on"}
+    page = f"/admin/fleet/user/{made['id']}/change/"
+    signed_in().post(page, form | {"sites": [Site.objects.get(name="South").pk]})
+    assert devices(signed_in("viewer")) == ["south"]
+    assert Change.objects.filter(actor__name="admin", subject="viewer at South").exists()
+    signed_in().post(page, form)
+    assert User.objects.get(username="viewer").site_names == []
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_limited_planner_changes_nothing_beyond_their_sites():
+    everywhere, planner = PlannedStop.objects.create(day=DAY), token("planner", "North")
+    for method, path, body in [
+        ("post", "devices/", {"name": "new", "type": "pump"}),
+        ("post", "devices/", {"name": "new", "type": "pump", "site": "South"}),
+        ("post", "devices/", {"name": "new", "type": "pump", "site": "West"}),
+        ("patch", "devices/north/", {"site": "South"}),
+        ("post", "actions/", {"device": "south", "kind": "repair"}),
+        ("post", "planned-stops/", {"day": DAY}),
+        ("patch", f"planned-stops/{everywhere.pk}/", {"site": "North"}),
+        ("delete", f"planned-stops/{everywhere.pk}/", {}),
+        ("post", "handovers/", {}),
+        ("post", "lines/", {"name": "2"}),
+        ("patch", "sites/North/", {"name": "Harbour"}),
+    ]:
+        answer = getattr(planner, method)(f"/api/v1/{path}", body)
+        assert answer.status_code in {400, 403}, path
+    assert (Device.objects.count(), Site.objects.count(), Handover.objects.count()) == (3, 2, 0)
+    assert planner.get(f"/api/v1/planned-stops/{everywhere.pk}/").json()["site"] == ""
+    assert "not limited" in planner.post("/api/v1/types/pump/train/").json()["detail"]
+
+    for path, body in [
+        ("lines/", {"name": "2"}),
+        ("planned-stops/", {"day": DAY}),
+        ("handovers/", {}),
+    ]:
+        assert planner.post(f"/api/v1/{path}", body | {"site": "North"}).status_code == 201
+
+
+def test_a_limited_gateway_cannot_write_to_another_sites_machine():
+    token("ingest", "North").post("/api/v1/types/pump/readings/", [reading({"heat": 5}, "south")])
+    assert Device.objects.get(name="south").readings.count() == 1
