@@ -20,12 +20,13 @@ test-versions:
 	check() { \
 		uv venv --quiet --clear --python "$$1" "$$scratch/venv"; \
 		uv pip install --quiet --python "$$scratch/venv" --constraint "$$2" --editable '.[dev]'; \
-		"$$scratch/venv/bin/pytest" $(ARGS); \
+		"$$scratch/venv/bin/pytest" -W error::FutureWarning $(ARGS) || failed=1; \
 	}; \
 	uv pip compile --quiet --python-version 3.11 --resolution lowest-direct \
 		--output-file "$$scratch/lowest.txt" pyproject.toml; \
 	check 3.11 "$$scratch/lowest.txt"; \
-	for python in $(PYTHONS); do check "$$python" constraints.txt; done
+	for python in $(PYTHONS); do check "$$python" constraints.txt; done; \
+	exit $${failed:-0}
 
 soak: install
 	$(BIN)/python -m tests.durability $(ARGS)
