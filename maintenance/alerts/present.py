@@ -43,7 +43,8 @@ class Seen(NamedTuple):
 
 def with_present(alerts: Iterable[Alert]) -> list[Alert]:
     """Gives each alert a device that has its status."""
-    alerts = list(alerts)
+    if not (alerts := list(alerts)):
+        return []
     found = Device.objects.filter(pk__in=bulk.among({alert.device_id for alert in alerts}))
     devices = {device.pk: device for device in with_status(found)}
     for alert in alerts:

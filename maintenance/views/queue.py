@@ -13,7 +13,7 @@ from maintenance.notifications.routing import receivers_without_machines
 from maintenance.views import columns
 from maintenance.views.filters import AlertFilter, Scope
 from scoring.ml.core.findings import Band
-from scoring.pipeline.status import devices_with_status
+from scoring.pipeline.status import with_status
 
 IS_SHELVED = Q(state=Alert.State.SHELVED)
 
@@ -34,10 +34,13 @@ def queue(request: PageRequest) -> HttpResponse:
     is_blind = Q(kind=Alert.Kind.DATA)
     page = page_of(request, alerts)
     page.object_list = with_present(page.object_list)
-    devices = devices_with_status(request.user.actor)
+    plant = Device.objects.visible_to(request.user.actor)
+    devices = plant.within(Scope(request.GET).area)
+    size, in_service = devices.count(), devices.filter(service=Device.Service.IN_SERVICE)
+    unknown = with_status(in_service).filter(Q(status=Band.UNKNOWN))
     context = {
         "page": page,
-        "has_machines": Device.objects.visible_to(request.user.actor).exists(),
+        "has_machines": size or plant.exists(),
         "state": state if state in Alert.State.values else "",
         "is_filtered": any(request.GET.get(name) for name in AlertFilter.base_filters),
         "counts": in_view.live().aggregate(
@@ -47,10 +50,7 @@ def queue(request: PageRequest) -> HttpResponse:
             shelved=Count("pk", filter=IS_SHELVED),
             open_blind_spots=Count("pk", filter=is_blind & Q(state=Alert.State.OPEN)),
         ),
-        "fleet": devices.within(Scope(request.GET).area).aggregate(
-            size=Count("pk"),
-            unknown=Count("pk", filter=Q(status=Band.UNKNOWN, service=Device.Service.IN_SERVICE)),
-        ),
+        "fleet": {"size": size, "unknown": unknown.count()},
         "unreachable": unreachable_receivers(request.user.actor),
         "without_machines": receivers_without_machines(request.user.actor),
     }

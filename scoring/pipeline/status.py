@@ -6,16 +6,14 @@ from operator import or_
 
 from django.db.models import (
     Case,
-    DateTimeField,
     Exists,
-    ExpressionWrapper,
     F,
     OuterRef,
     Q,
     Value,
     When,
 )
-from django.db.models.functions import Coalesce
+from django.db.models.functions import Coalesce, Least
 from django.utils import timezone
 
 from fleet.models import Actor, Device, LifeEvent, MachineType
@@ -91,9 +89,10 @@ def _doubts() -> dict[str, Q]:
     behind = Q(state__time__lt=F("newest_reading_time"), state__scored_at__lt=now - SCORING_GRACE)
     # A fast clock dates a reading after events that really followed it.
     newest, heard = OuterRef("newest_reading_time"), OuterRef("gateway_seen_at")
-    earliest = ExpressionWrapper(newest - MAX_CLOCK_LEAD, DateTimeField())
-    since_newest = LifeEvent.objects.filter(
-        Q(time__gte=newest) | Q(time__gte=heard), device=OuterRef("pk"), time__gte=earliest
+    since_newest = LifeEvent.objects.alias(with_lead=F("time") + MAX_CLOCK_LEAD).filter(
+        device=OuterRef("pk"),
+        time__gte=Least(newest, Coalesce(heard, newest)),  # This bound is the one for the index.
+        with_lead__gte=newest,
     )
     services = since_newest.filter(kind__in=[LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL])
     return {

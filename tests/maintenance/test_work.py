@@ -180,3 +180,12 @@ def test_work_in_the_past_has_the_readings_that_it_reaches_scored_again(db):
     assert marked() == []
     withdraw_action(action, actor())
     assert marked() == [times[1], times[2], times[4]]
+
+
+def test_a_stop_that_mistaken_work_kept_quiet_is_raised_when_that_is_withdrawn(pump_type):
+    action = log_action(pump_type.devices.create(name="pump"), "repair", actor())
+    send(pump_type, reading({"heat": 99}, "pump", minutes_ago(5)))
+    assert not Alert.objects.exists()
+    withdraw_action(action, actor())
+    send(pump_type)
+    assert Alert.objects.live().get().band == "stop"
