@@ -40,6 +40,7 @@ class Replay(Struct, kw_only=True):
     rule: ReplayScore | None
     boosting: ReplayScore | None
     tracks: list[MachineTrack]
+    had_other_bands: bool = False  # Costs that were saved since have moved them.
 
     @property
     def failures(self) -> int:

@@ -18,7 +18,7 @@ from scoring.ml.life.training import train_life
 from scoring.ml.model import Model
 from scoring.ml.report import Replay, Report
 from scoring.ml.risk.retrospective import retrospective
-from scoring.ml.risk.training import train_risk
+from scoring.ml.risk.training import train_risk, unused_failures
 from scoring.ml.training_context import TrainingContext
 
 
@@ -74,6 +74,7 @@ def fit_heads(
 
     with attempt(0, "Fitting the risk of failure"):
         model.risk, report.risk = train_risk(context)
+        report.notes += filter(None, [unused_failures(context)])
     with attempt(0.5, "Fitting the remaining life"):
         model.life, report.life = train_life(context)
     # Always, since a risk head knows only the faults that it has seen.

@@ -1,5 +1,9 @@
 """Loads what each counter stood at when its machine was last mended."""
 
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
 import pandas as pd
 
 from fleet.db import bulk, timeseries_sql
@@ -16,21 +20,36 @@ def with_counter_origins(definition: Definition, readings: pd.DataFrame) -> pd.D
     """The frame's `device` holds ids."""
     if not definition.counters or readings.empty:
         return readings
-    devices = bulk.among(readings["device"].unique().tolist())
+    ids = bulk.among(readings["device"].unique().tolist())
     columns = ["device", "time", "kind"]
-    mended = LifeEvent.objects.filter(device__in=devices, kind__in=MENDING).values_list(*columns)
+    mended = LifeEvent.objects.filter(device__in=ids, kind__in=MENDING).values_list(*columns)
     if (events := pd.DataFrame(list(mended), columns=columns)).empty:
         return readings
-    latest = readings[["device"]].assign(time=last_event(readings, events, *MENDING))
-    latest = latest.dropna().drop_duplicates()
-    times = pd.DatetimeIndex(latest["time"]).to_pydatetime()
-    spans = list(zip(latest["device"].tolist(), times, times, strict=True))
-    rows = timeseries_sql.select_spans(
-        Reading,
-        ["device_id", "time", "values"],
-        spans,
-        before=READINGS_AROUND,
-        after=READINGS_AROUND,
-    )
+    repaired = readings[["device", "time"]].assign(at=last_event(readings, events, *MENDING))
+    newest = repaired.dropna().groupby(["device", "at"], as_index=False)["time"].max()
+    devices = newest["device"].tolist()
+    starts, ends = (pd.DatetimeIndex(newest[name]).to_pydatetime() for name in ("at", "time"))
+    rows = _readings_near(zip(devices, starts, strict=True), READINGS_AROUND, READINGS_AROUND)
+    if any(
+        definition.channels[c].warn or definition.channels[c].alarm for c in definition.counters
+    ):
+        rows += _readings_near(
+            (device, time)
+            for device, start, end in zip(devices, starts, ends, strict=True)
+            for time in _times_between(start, end, READINGS_AROUND * definition.cadence)
+        )
     around = pd.concat([decoded(definition, iter(rows)), readings]) if rows else readings
     return note_origins(definition, readings, events, around)
+
+
+def _readings_near(keys: Iterable[bulk.Key], before: int = 1, after: int = 0) -> list[Any]:
+    spans = [(device, time, time) for device, time in keys]
+    columns = ["device_id", "time", "values"]
+    return timeseries_sql.select_spans(Reading, columns, spans, before=before, after=after)
+
+
+def _times_between(start: datetime, end: datetime, step: timedelta) -> Iterator[datetime]:
+    """Where to look for a reset, at doubling distances from both ends: all would take too long."""
+    while step < end - start:
+        yield from (start + step, end - step)
+        step *= 2

@@ -6,6 +6,7 @@ from typing import Any
 import tomlkit
 from django import forms
 from django.db import transaction
+from msgspec.structs import replace
 
 from fleet.assets.machine_types import load_type
 from fleet.definitions import Definition
@@ -88,11 +89,14 @@ def try_settings(version: ModelVersion, settings: CostSettingsForm) -> Model:
 
 
 def save_settings(version: ModelVersion, settings: CostSettingsForm, actor: Actor) -> ModelVersion:
-    model = try_settings(version, settings)
+    model, report = try_settings(version, settings), version.report
+    before = registry.load(version).risk
+    if report.replay and model.risk and before and model.risk.bands != before.bands:
+        report = replace(report, replay=replace(report.replay, had_other_bands=True))
     with transaction.atomic():
         load_type(settings.written_into(version.machine_type.source))
         origin = f"Model {version.number} under costs that {actor} set."
-        return registry.revise(version, model, origin)
+        return registry.revise(version, model, origin, report)
 
 
 def readings_per_day(version: ModelVersion) -> float:

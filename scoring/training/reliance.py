@@ -9,9 +9,14 @@ def reliance(report: Report, definition: Definition) -> str:
     replay, costs = report.replay, definition.costs
     if replay is None:
         return "This model has not been replayed, so nothing shows yet how far to rely on it."
+    if replay.had_other_bands:
+        return "Its bands have changed since the replay. Train again to see how far to rely on it."
     score = replay.stop if replay.had_risk else replay.any_alert
     rate = false_alert_rate(replay, score.false_alerts)
-    false_alerts = f"{number(rate)} false alerts a machine and month" if rate else "no false alerts"
+    kind = "false stops" if replay.had_risk else "false alerts"
+    false_alerts = f"{number(rate)} {kind} a machine and month" if rate else f"no {kind}"
+    if score.outcome.false_alarms - score.false_alerts > score.outcome.caught:
+        false_alerts += " but alerts that stayed on for long"
     if not replay.failures:
         return f"Treat it as unproven: it gave {false_alerts}, but there was no failure to warn of."
     caught = f"{score.outcome.caught} of {replay.failures} failures"

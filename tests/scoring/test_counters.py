@@ -20,3 +20,12 @@ def test_a_limit_on_a_counter_counts_from_the_last_repair(db, after_repair):
     )
     assert bands == ("stop", "clear", "clear", "stop")
     assert reasons[-1].startswith("Jams 11 ")
+
+
+def test_a_counter_that_is_reset_long_after_the_repair_counts_from_zero(db):
+    press, _ = load_type(SOURCE)
+    jams = [50] * 40 + [*range(50)]
+    send(press, *(reading({"jams": n}, time=minutes_ago(100 - m)) for m, n in enumerate(jams)))
+    LifeEvent.objects.create(device=Device.objects.get(), time=minutes_ago(90), kind="repair")
+    send(press, reading({"jams": 52}, time=minutes_ago(5)))
+    assert Assessment.objects.latest("time").reason.startswith("Jams 52 is above its alarm")

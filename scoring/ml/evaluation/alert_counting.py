@@ -64,8 +64,10 @@ def judge_alerts(
     )
     alerts["is_false"] = ~(is_true | is_open)
 
-    # An alert that stays on costs another intervention for each horizon that passes.
-    repeats = int((_seconds(alerts["start"], alerts["end"]) // reach.total_seconds()).sum())
+    # An alert that stays on costs another intervention for each horizon that passes. One that
+    # came true is forgiven the first, or a slightly earlier warning would count as a worse one.
+    horizons = _seconds(alerts["start"], alerts["end"]) // reach.total_seconds()
+    repeats = int((horizons - is_true).clip(lower=0).sum())
     caught, false_alerts = int(is_warned.sum()), int(alerts["is_false"].sum())
     outcome = Outcome(caught, len(failures) - caught, false_alerts + repeats, quiet=0)
     hours = float(np.median(warning.dropna())) if caught else None

@@ -15,6 +15,7 @@ from scoring.ml.evaluation.threshold_rule import best_threshold_rule
 from scoring.ml.features.events import note_renewals
 from scoring.ml.features.history import History
 from scoring.ml.features.inputs import wanted_rows
+from scoring.ml.features.labels import into_the_life_that_ended
 from scoring.ml.model import Model
 from scoring.ml.report import MachineTrack, Replay
 from scoring.ml.risk.training import MIN_FAILURES
@@ -55,8 +56,9 @@ def replay(
             names[RULE] = f"The best single threshold: {feature.label} {rule.bound(feature)}"
         names[BOOSTING] = "Plain gradient boosting"
 
-    flagged, spans = defaultdict(list), []
-    for frame in _later(parts, events, start, MAX_CELLS // max(1, len(model.features))):
+    flagged, spans, logged = defaultdict(list), [], events
+    for frame in _later(parts, logged, start, MAX_CELLS // max(1, len(model.features))):
+        events = into_the_life_that_ended(definition, frame, events)
         batch = model.batch_of(frame)
         keys = frame.iloc[batch.wanted][["device", "time"]]
         severity = severities(definition, model, batch)

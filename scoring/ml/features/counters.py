@@ -18,7 +18,7 @@ def note_origins(
 ) -> pd.DataFrame:
     """Adds what each counter stood at when each reading's machine was last mended.
 
-    `around` has readings on both sides of each repair. If the repair reset a counter, that is 0.
+    `around` has readings from before each repair on. Once they show a reset, that is 0.
     """
     repairs = events.loc[events["kind"].isin(MENDING), ["device", "time"]]
     counters = [name for name in definition.counters if name in readings and name in around]
@@ -26,18 +26,27 @@ def note_origins(
         return readings
     keys = readings[["device", "time"]].reset_index(drop=True).dropna().sort_values("time")
     repairs = repairs.astype(keys.dtypes.to_dict()).sort_values("time", ignore_index=True)
-    origins = repairs.copy()
+    origins = {}
     for name in counters:
         known = around[["device", "time", name]].dropna().astype(keys.dtypes.to_dict())
-        known = known.sort_values("time")
-        before = pd.merge_asof(repairs, known, on="time", by="device")[name]
-        after = pd.merge_asof(
-            repairs, known, on="time", by="device", direction="forward", allow_exact_matches=False
-        )[name]
-        origins[origin_column(name)] = before.mask(after < before, 0)
-    found = pd.merge_asof(keys, origins, on="time", by="device", allow_exact_matches=False)
-    found = found.set_axis(keys.index).reindex(range(len(readings)))
-    return readings.assign(**{c: found[c].to_numpy(float) for c in map(origin_column, counters)})
+        found = _last_before(keys, _origins(repairs, known.sort_values("time"), name))["origin"]
+        origins[origin_column(name)] = found.reindex(range(len(readings))).to_numpy(float)
+    return readings.assign(**origins)
+
+
+def _origins(repairs: pd.DataFrame, known: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The times after which a counter has another origin: repairs, and the resets that follow."""
+    stood = pd.merge_asof(repairs, known, on="time", by="device")[name]
+    repairs = repairs.assign(origin=stood)
+    later = _last_before(known, repairs)
+    resets = later.loc[later[name] < later["origin"], ["device", "time"]].assign(origin=0.0)
+    # A repair at the very time of such a reading comes after it.
+    return pd.concat([resets, repairs]).sort_values("time", kind="stable")
+
+
+def _last_before(rows: pd.DataFrame, marks: pd.DataFrame) -> pd.DataFrame:
+    found = pd.merge_asof(rows, marks, on="time", by="device", allow_exact_matches=False)
+    return found.set_axis(rows.index)
 
 
 def since_repair(counter: str, totals: Floats, readings: pd.DataFrame) -> Floats:

@@ -12,6 +12,7 @@ from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.features.events import age_resets, last_event, next_event, number_lives
 
 INSTANT = pd.Timedelta(microseconds=1)
+EARLY_SHARE = 0.1  # Of the life before. A failure so early in a new one may be a late entry.
 
 
 class Labels(NamedTuple):
@@ -28,7 +29,7 @@ class Labels(NamedTuple):
 
 def label_readings(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame) -> Labels:
     """The readings are sorted by device and time, and have `renewed_at`."""
-    events = _into_the_life_that_ended(definition, readings, events)
+    events = into_the_life_that_ended(definition, readings, events)
     device = pd.factorize(readings["device"])[0]
     life = number_lives(definition, readings)
     time = readings["time"]
@@ -62,28 +63,53 @@ def label_readings(definition: Definition, readings: pd.DataFrame, events: pd.Da
     return Labels(life, failed, label, known, episode, lead, run)
 
 
-def _into_the_life_that_ended(
+def into_the_life_that_ended(
     definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
 ) -> pd.DataFrame:
-    """Logs often give a failure, its replacement and the new part's first reading one time.
+    """Logs often give a failure the time of the new part's first reading, or one a little later.
 
-    Such a failure moves to just before that reading. Only a type that judges each reading for
-    itself can truly fail on a new part's first, and then seldom, and with no replacement.
+    Such a failure moves to just before that reading. A new part may truly fail too, but seldom,
+    and then it is not replaced with its age running on.
     """
-    fresh = readings.loc[age_resets(definition, readings), ["device", "time"]]
-    if fresh.empty or events.empty:
+    is_fresh = age_resets(definition, readings)
+    if not is_fresh.any() or events.empty:
         return events
+    events = events.reset_index(drop=True)
+    renewed = _recent_reset(definition, readings, is_fresh, events)
     keys = pd.MultiIndex.from_frame(events[["device", "time"]])
-    is_failure = (
-        (events["kind"] == "failure") & events["device"].isin(readings["device"])
-    ).to_numpy()
-    at_reset = keys.isin(pd.MultiIndex.from_frame(fresh))
-    moves = is_failure & at_reset
-    if not (definition.horizon or 2 * moves.sum() > is_failure.sum()):
-        moves &= keys.isin(keys[events["kind"] == "renewal"])
+    is_failure, is_at_reset = events["kind"] == "failure", renewed == events["time"]
+    moves = is_failure & renewed.notna()
+    is_here = events["device"].isin(readings["device"]) & events["time"].between(
+        readings["time"].min(), readings["time"].max()
+    )
+    if 2 * moves.sum() <= (is_failure & is_here).sum():
+        is_replaced = keys.isin(keys[events["kind"] == "renewal"])
+        moves &= is_replaced | (is_at_reset & bool(definition.horizon))
     # The work at that time moves along, or the new life would seem to end in it.
-    moves |= at_reset & (events["kind"] != "failure").to_numpy()
-    return events.assign(time=events["time"].mask(moves, events["time"] - INSTANT))
+    moves |= ~is_failure & (is_at_reset | keys.isin(keys[moves]))
+    return events.assign(time=events["time"].mask(moves, renewed - INSTANT))
+
+
+def _recent_reset(
+    definition: Definition,
+    readings: pd.DataFrame,
+    is_fresh: "pd.Series[bool]",
+    events: pd.DataFrame,
+) -> "pd.Series[pd.Timestamp]":
+    """For each event, a reset of age at its time, or shortly before in a life that runs on."""
+    device, time = readings["device"], readings["time"]
+    life = time.groupby((is_fresh | device.ne(device.shift())).cumsum())
+    start, end = life.transform("min"), life.transform("max")
+    soon = (EARLY_SHARE * (start - start.shift())).clip(
+        upper=pd.Timedelta(definition.warning_reach)
+    )
+    resets = pd.DataFrame({"device": device, "time": time, "at": time, "end": end, "soon": soon})
+    keys = events[["device", "time"]].astype({"device": device.dtype, "time": time.dtype})
+    keys = keys.sort_values("time")
+    found = pd.merge_asof(keys, resets[is_fresh].sort_values("time"), on="time", by="device")
+    is_soon = (found["time"] - found["at"] <= found["soon"]) & (found["time"] < found["end"])
+    at = found["at"].where(is_soon | (found["time"] == found["at"]))
+    return at.set_axis(keys.index).sort_index()
 
 
 def _numbered(groups: "SeriesGroupBy[Any, Any]") -> Ints:

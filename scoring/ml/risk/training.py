@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from fleet.text.wording import duration
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.splits import Split, group_rows
 from scoring.ml.risk.backtest import backtest
@@ -48,8 +49,23 @@ def checked_split(context: TrainingContext) -> Split:
         raise CannotLearnError(
             f"A risk model needs {MIN_FAILURES} recorded failures and {MIN_HEALTHY} healthy "
             f"readings; this type has {failures:,} and {healthy:,}. "
-            "Import more history, with a `failure` column of 0 and 1."
+            + (
+                unused_failures(context)
+                or "Import more history, with a `failure` column of 0 and 1."
+            )
         )
     if not data.inputs.present.informative():
         raise CannotLearnError("Every channel is constant or empty, so none can tell of a failure.")
     return context.split
+
+
+def unused_failures(context: TrainingContext) -> str:
+    """Says how many logged failures teach nothing, if any do."""
+    logged, definition = int((context.events["kind"] == "failure").sum()), context.definition
+    if not (unused := logged - int(context.data.failed.sum())):
+        return ""
+    reach = duration(definition.horizon or definition.late_after)
+    return (
+        f"Of the logged failures, {unused:,} of {logged:,} could not be used. Each needs a reading "
+        f"in the {reach} before it, with no work or other failure in between: check their times."
+    )

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
+from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.evaluation.alert_counting import judge_alerts
 from scoring.ml.evaluation.savings import with_cost_settings
 from scoring.ml.features import training_set as sets
@@ -17,7 +18,9 @@ from scoring.ml.features.history import History
 from scoring.ml.risk.additive import NO_WARNING
 from scoring.ml.risk.sample import Sample
 from scoring.ml.risk.scaling import fit_scaling
+from scoring.ml.risk.training import checked_split
 from scoring.ml.training import train
+from scoring.ml.training_context import TrainingContext
 from tests import wearing_pumps
 from tests.fleets import DRIVE, daily, day, events
 from tests.plant import HEALTHY, MILL_SOURCE, OVERSTRAINED, training_set
@@ -157,3 +160,24 @@ def test_a_learned_limit_stops_even_where_no_intervention_pays(mill_model):
     assert model.definition.costs.break_even_risk > 1
     verdicts = assess(model.definition, model, pd.DataFrame([OVERSTRAINED, HEALTHY]))
     assert [verdict.band for verdict in verdicts] == ["stop", "clear"]
+
+
+@pytest.mark.parametrize("logged_renewal", [False, True])
+@pytest.mark.parametrize("minutes", [-20, 20, 150])
+def test_a_failure_logged_near_its_replacement_belongs_to_the_old_part(
+    record, logged_renewal, minutes
+):
+    readings, failures = record
+    failures = failures.assign(time=failures["time"] + timedelta(minutes=minutes))
+    renewals = failures.assign(kind="renewal")[: len(failures) * logged_renewal]
+    data = training_set(PUMP, readings, pd.concat([failures, renewals]))
+    assert data.failed.sum() == 32
+    assert data.readings["hours"][data.label].min() > 24
+
+
+def test_training_names_the_failures_that_it_cannot_use(record):
+    readings, failures = record
+    failures = failures.assign(time=failures["time"] + timedelta(days=365))
+    context = TrainingContext(PUMP, History.of(PUMP, readings, failures))
+    with pytest.raises(CannotLearnError, match="32 of 32 could not be used"):
+        checked_split(context)
