@@ -1,4 +1,4 @@
-"""The anomaly head on labelled data, which it learns without the labels."""
+"""The anomaly head beside textbook methods, on labelled data that they learn without the labels."""
 
 from collections.abc import Iterator
 from io import StringIO

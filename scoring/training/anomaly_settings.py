@@ -30,8 +30,7 @@ def plan(machine_type: MachineType, detector: str | None) -> "AnomalyPlan":
     choice = model.anomaly.choice if model and model.anomaly else Choice()
     if detector:
         choice = replace(choice, detector=Kind(detector))
-    has_both = bool(model and model.anomaly and model.risk)
-    return AnomalyPlan(_healthy(machine_type), choice, is_demanded=bool(detector) or has_both)
+    return AnomalyPlan(_healthy(machine_type), choice, is_demanded=bool(detector))
 
 
 def store_baselines(model: Model) -> Model:
@@ -53,12 +52,16 @@ def store_baselines(model: Model) -> Model:
 
 def change_rule(machine_type: MachineType, rule: Rule, rate: float, actor: Actor) -> ModelVersion:
     """Activate a copy of the active model that has another threshold. It needs no training."""
+    from scoring.ml.evaluation.savings import with_cost_settings  # Slow to import.
+
     active = machine_type.model_versions.filter(is_active=True).first()
     if not (active and (model := registry.load(active)).anomaly):
         raise ConflictError("The active model has no anomaly head, so it has no threshold.")
     head = replace(model.anomaly, threshold=model.anomaly.calibration.threshold(rule, rate))
     origin = f"Model {active.number} with a threshold rule that {actor} chose."
-    return registry.revise(active, replace(model, anomaly=head), origin)
+    # The rate is the anomaly head's share of the review budget, so the risk head's share moves too.
+    revised = with_cost_settings(replace(model, anomaly=head), model.type_source)
+    return registry.revise(active, revised, origin)
 
 
 def _healthy(machine_type: MachineType) -> Iterator[pd.DataFrame]:

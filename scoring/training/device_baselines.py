@@ -36,8 +36,7 @@ def active_head(machine_type: MachineType) -> tuple[FeatureLayout, AnomalyHead]:
     if not (model and model.anomaly):
         raise InputError(
             f"The type {machine_type.key} has no active anomaly model. Import some healthy "
-            f"running, then run `forgewatch train --type {machine_type.key} --detector glass-box "
-            "--activate`."
+            f"running, then run `forgewatch train --type {machine_type.key} --activate`."
         )
     return FeatureLayout(model.definition), model.anomaly
 
