@@ -29,7 +29,9 @@ class ExpiringTask(Task):  # type: ignore[type-arg]
 def _restate_expiry(headers: dict[str, Any], **_: object) -> None:
     if expires := headers.get("expires"):
         left = datetime.fromisoformat(expires) - current_app.now()
-        headers.update({"expires": None, HEADER: broker_time() + left.total_seconds()})
+        headers["expires"] = None
+        with suppress(Exception):  # If the broker is down, the sending itself says so.
+            headers[HEADER] = broker_time() + left.total_seconds()
 
 
 def broker_time() -> float:

@@ -44,6 +44,13 @@ def test_a_child_needs_no_standard_input_and_ends_with_its_parents_lock(tmp_path
     assert not lock.exists()
 
 
+def test_a_command_loads_no_library_of_sign_on():
+    code = "import django, sys; django.setup(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fleet.models" in loaded
+    assert not {"authlib", "joserfc", "pyotp", "segno"}.intersection(loaded)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="There these are no file names.")
 @pytest.mark.parametrize("name", [r"\\server\share\plant 1.backup", r"C:\50%?#ü.backup"])
 def test_sqlite_is_given_a_windows_path_as_it_is(tmp_path, monkeypatch, name):

@@ -51,6 +51,7 @@ def test_readings_are_taken_while_the_broker_is_down(installation):
         answer = server.api(installation.token("ingest")).post(READINGS, json=[reading()])
     assert answer.json()["stored"] == 1
     assert "The broker is unreachable" in server.output()
+    assert "Traceback" not in server.output()
 
 
 def test_the_demo_is_alive_and_apart_from_real_data(installation, page):
