@@ -9,10 +9,7 @@ import msgspec
 from rest_framework.exceptions import UnsupportedMediaType
 from rest_framework.parsers import BaseParser
 
-from fleet.ingest.formats import GZIP_ERRORS, DataFile
-from fleet.ingest.formats.grid import HeaderFinder
-from fleet.ingest.formats.json_records import read_array
-from fleet.ingest.formats.long_form import widened
+from fleet.ingest.formats import GZIP_ERRORS, DataFile, read_batch
 from fleet.ingest.parsing.table import Table
 from fleet.validation.errors import InputError, TooLargeError
 from fleet.validation.limits import (
@@ -30,6 +27,8 @@ FILE_TYPES = [
     "application/jsonl",
     "application/vnd.apache.parquet",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "application/zip",
+    "audio/wav",
     "application/octet-stream",
 ]
 
@@ -72,9 +71,8 @@ class JsonReadingsParser(LimitedParser):
 
     def decode(self, body: bytes, context: Context) -> Table:
         _check_crowding(body)
-        finder = HeaderFinder(context["view"].vocabulary, context["view"].reading_options)
-        (table,) = widened([read_array(body, MAX_ROWS_PER_CALL)], finder)
-        return table
+        view = context["view"]
+        return read_batch(body, view.vocabulary, view.reading_options, MAX_ROWS_PER_CALL)
 
 
 class FileReadingsParser(LimitedParser):

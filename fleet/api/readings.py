@@ -63,6 +63,7 @@ class ReceiptSerializer(serializers.Serializer[Any]):
     duplicates = serializers.IntegerField()
     corrected = serializers.IntegerField()
     rejected = RejectionSerializer(many=True)
+    dropped = RejectionSerializer(many=True, help_text="Bad values of rows that were kept.")
     ignored_columns = serializers.ListField(child=serializers.CharField(), required=False)
     skipped = serializers.IntegerField(required=False, help_text="Rows of totals, units or notes.")
 
@@ -134,17 +135,20 @@ class ReadingsView(ReadingsBodyView):
     @takes_readings
     @extend_schema(responses=ReceiptSerializer)
     def post(self, request: Request, key: str) -> Response:
-        """Store readings. Good rows are kept when others are bad, and a resend is harmless."""
+        """Store readings. A bad row or value costs only itself, and a resend is harmless."""
         machine_type, table = self.machine_type, self.table()
         receipt = receive(machine_type, table, self.reading_options)
-        rejected = [
-            {
-                "row": table.origins[rejection.row] if table.origins else rejection.row,
-                "field": rejection.field,
-                "reason": in_rest_terms(rejection.reason),
-            }
-            for rejection in receipt.tally.rejected
-        ]
+        faults = {
+            name: [
+                {
+                    "row": table.origins[fault.row] if table.origins else fault.row,
+                    "field": fault.field,
+                    "reason": in_rest_terms(fault.reason),
+                }
+                for fault in getattr(receipt.tally, name)
+            ]
+            for name in ("rejected", "dropped")
+        }
         remarks = {"ignored_columns": receipt.ignored_columns, "skipped": len(table.skipped)}
-        answer = vars(receipt.tally) | {"rejected": rejected}
+        answer = vars(receipt.tally) | faults
         return Response(answer | {name: remark for name, remark in remarks.items() if remark})

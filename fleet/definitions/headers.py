@@ -19,7 +19,11 @@ LOOSE_ALIASES = {
         *("machine name", "machine no", "asset name", "equipment", "equipment id", "system"),
         *("serial number", "serial no", "unit id", "unit number", "engine", "engine id"),
     ),
-    TIME: ("ts", "time of day", "measured at", "recorded at", "event time", "sample time"),
+    TIME: (
+        *("ts", "time of day", "measured at", "recorded at", "event time", "sample time"),
+        *("date and time", "time string", "last changed", "source timestamp", "zeit", "datum"),
+        *("uhrzeit", "zeitstempel"),
+    ),
     FAILURE: ("is failure", "breakdown"),
     FAILURE_MODE: ("failure cause", "fault type", "diagnostic", "diagnosis"),
 }

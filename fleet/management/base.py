@@ -11,9 +11,9 @@ from typing import IO, Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from fleet.ingest.formats import DataFile
-from fleet.ingest.imports.importer import Counts, Importer, Step
+from fleet.ingest.imports import retry
+from fleet.ingest.imports.importer import NOTHING_USABLE, Counts, Importer, Step
 from fleet.ingest.parsing import options as file_options
-from fleet.ingest.parsing.table import Table
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.text.spreadsheet import write_csv
 from fleet.validation.errors import InputError
@@ -33,14 +33,16 @@ class ProductCommand(BaseCommand):
 class FileCommand(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "file", type=Path, help="CSV, xlsx, Parquet, JSON or JSON Lines; - is standard input"
+            "file",
+            type=Path,
+            help="a table or recorded vibration, in any usual format; - is standard input",
         )
         for name, text in file_options.HELP.items():
             parser.add_argument(
                 f"--{name.replace('_', '-')}",
                 action="append" if name in file_options.PAIRS else "store",
                 choices=[str(choice) for choice in file_options.CHOICES.get(name, ())] or None,
-                help=text,
+                help=text.replace("%", "%%"),
             )
 
     @contextmanager
@@ -48,17 +50,16 @@ class FileCommand(ProductCommand):
         with _seekable(options["file"]) as stream:
             yield DataFile(stream, vocabulary, file_options.parse_options(options))
 
-    def note_skipped(self, table: Table) -> None:
-        for note in table.skip_notes():
-            self.note(note)
-
 
 class ImportCommand(FileCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--dry-run", action="store_true", help="report, but store nothing")
         parser.add_argument(
-            "--rejected", type=Path, metavar="FILE", help="write the rejected rows here, as CSV"
+            "--rejected",
+            type=Path,
+            metavar="FILE",
+            help="write rejected rows, and those that lost a value, as CSV",
         )
 
     def run_import(self, importer: Importer[Any], options: dict[str, Any]) -> None:
@@ -70,27 +71,35 @@ class ImportCommand(FileCommand):
             layout = importer.survey(file, file.options)
             for remark in importer.remarks(layout):
                 self.note(remark)
+            for warning in importer.warnings:
+                self.note(f"Warning: {warning}")
             steps = importer.steps(file, layout, dry_run=options["dry_run"])
             reported = (self._report(step, layout.rows) for step in steps)
-            rejected = (row for step in reported for row in step.rejected_rows(layout.headers))
+            rejected = (row for step in reported for row in retry.rows(step, layout))
             if target:
                 with target.open("w", encoding="utf-8", newline="") as stream:
-                    write_csv(stream, [*layout.headers, *Step.REJECTION_HEADERS], rejected)
+                    write_csv(stream, retry.headers(layout), rejected)
             else:
                 for _ in reported:
                     pass
-        if self._counts.rejected > MAX_REJECTIONS_NAMED and not target:
-            self.note("More rows were rejected. To get them all, give --rejected FILE.")
+        if max(self._counts.rejected, self._counts.dropped) > MAX_REJECTIONS_NAMED and not target:
+            self.note(
+                "More rows were rejected or lost a value. To get them all, give --rejected FILE."
+            )
         if not self._counts.usable:
-            raise InputError("The file has no usable row, so nothing was stored.")
+            raise InputError(NOTHING_USABLE)
         self.stdout.write(f"{'Dry run: ' if options['dry_run'] else ''}{self._counts}")
 
     def _report(self, step: Step, total: int) -> Step:
-        table = step.table
-        self.note_skipped(table)
-        for rejection in step.rejected[: max(0, MAX_REJECTIONS_NAMED - self._counts.rejected)]:
-            where = [table.where(rejection.row), rejection.field]
-            self.note(f"Rejected {', '.join(filter(None, where))}: {rejection.reason}")
+        for note in step.skip_notes:
+            self.note(note)
+        for what, faults, so_far in (
+            ("Rejected", step.rejected, self._counts.rejected),
+            ("Dropped", step.dropped, self._counts.dropped),
+        ):
+            for fault in faults[: max(0, MAX_REJECTIONS_NAMED - so_far)]:
+                where = [step.table.where(fault.row), fault.field]
+                self.note(f"{what} {', '.join(filter(None, where))}: {fault.reason}")
         self._counts += step.counts
         self.note(f"{self._counts.usable + self._counts.rejected:,} of {total:,} rows done.")
         return step

@@ -1,6 +1,6 @@
 from fleet.models.access import Token, User
 from fleet.models.actors import Actor
-from fleet.models.imports import Import, ImportPart, ImportStep
+from fleet.models.imports import Import, ImportPart, ImportStep, StepExtent
 from fleet.models.jobs import Job
 from fleet.models.machines import Device, DeviceAlias, MachineType
 from fleet.models.places import Area, Line, Site
@@ -25,6 +25,7 @@ __all__ = [
     "Reading",
     "Site",
     "SiteLimit",
+    "StepExtent",
     "Submission",
     "Token",
     "User",

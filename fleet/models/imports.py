@@ -31,6 +31,9 @@ class Import(models.Model):
     undo_job = models.ForeignKey(Job, models.SET_NULL, "+", null=True)
     headers = models.JSONField(default=list)
     remarks = models.JSONField(default=list)
+    leftovers = models.JSONField(
+        default=dict, help_text="Once undone, the ids of what it added that is still in use."
+    )
 
     objects: ClassVar[VisibleManager[Self]] = VisibleManager()
 
@@ -72,7 +75,8 @@ class ImportPart(models.Model):
 class ImportStep(models.Model):
     """Written with each batch of rows, so that an import can be resumed, and undone."""
 
-    upload = models.ForeignKey(Import, models.CASCADE, "steps", db_index=False)
+    # Without one, it notes what a gateway or a command repeated of an import's rows.
+    upload = models.ForeignKey(Import, models.CASCADE, "steps", db_index=False, null=True)
     number = models.PositiveIntegerField()
     counts = models.JSONField()
     rejected = models.BinaryField(help_text="The rejected rows, as compressed MessagePack.")
@@ -83,3 +87,17 @@ class ImportStep(models.Model):
 
     def __str__(self) -> str:
         return f"Step {self.number} of {self.upload}"
+
+
+class StepExtent(models.Model):
+    """The range of keys in a step's journal, so that a search need not unpack it."""
+
+    step = models.OneToOneField(ImportStep, models.CASCADE, primary_key=True, related_name="extent")
+    kind = models.CharField(max_length=10, choices=Import.Kind)
+    first_device = models.BigIntegerField()
+    last_device = models.BigIntegerField()
+    first_record = models.BigIntegerField()
+    last_record = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"Extent of {self.step}"

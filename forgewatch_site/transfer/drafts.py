@@ -1,6 +1,6 @@
 """An upload before it is imported: what it seems to hold, and how it would be read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -11,17 +11,18 @@ import msgspec
 from fleet.ingest.formats import DataFile
 from fleet.ingest.imports import uploads
 from fleet.ingest.imports.devices import DevicesImporter
-from fleet.ingest.imports.importer import Importer
+from fleet.ingest.imports.importer import Counts, Importer
 from fleet.ingest.imports.readings import ReadingsImporter
 from fleet.ingest.parsing.checker import Checker, Rejection, in_order
 from fleet.ingest.parsing.options import Options, parse_codes
 from fleet.ingest.parsing.table import Table
-from fleet.ingest.parsing.vocabulary import ANY_READINGS, Vocabulary, readings_vocabulary
+from fleet.ingest.parsing.vocabulary import ANY_READINGS, Certainty, Vocabulary, readings_vocabulary
 from fleet.models import Import, Job, MachineType
 from fleet.validation.errors import InputError
 from maintenance.work.importer import ActionsImporter
 
 ROWS_SHOWN = 8
+ROWS_TRIED = 2_000
 OF_ONE_FILE = ("device", "start")  # Remembering these would put one machine's data on another.
 
 
@@ -30,8 +31,9 @@ class Preview:
     rows_checked: int
     fields: list[str]
     rows: list[list[object]]
-    rejected_count: int
-    rejected: list[tuple[str, Rejection]]
+    counts: Counts
+    faults: list[tuple[str, Rejection]]
+    warnings: Sequence[str]
     remarks: list[str]
     zone: str
 
@@ -72,44 +74,69 @@ def first_table(upload: Import) -> Table:
 def guess_settings(upload: Import) -> None:
     """Those of the last such file; or else the type that explains the most of its columns."""
     with suppress(InputError):  # The review page shows it, beside the options that mend it.
-        headers = first_table(upload).headers
-        upload.headers_digest = sha256(ascii(sorted(headers)).encode()).hexdigest()
+        table = first_table(upload)
+        upload.headers_digest = digest_of(table)
         alike = Import.objects.filter(
             kind=upload.kind, headers_digest=upload.headers_digest, job__state=Job.State.DONE
         )
-        if last := alike.filter(undo_job=None).order_by("pk").last():
+        last = alike.filter(undo_job=None).order_by("pk").last()
+        if last:
             upload.machine_type = last.machine_type
-            upload.options = {k: v for k, v in last.options.items() if k not in OF_ONE_FILE}
-        elif upload.kind == Import.Kind.READINGS:
-            fits = {t: _fit(t, list(headers)) for t in MachineType.objects.all()}
+        if last and not table.about.read_with:  # Rejected rows bring their own options.
+            upload.options = _remembered(last, table)
+        elif not last and upload.kind == Import.Kind.READINGS:
+            fits = {t: _fit(t, table) for t in MachineType.objects.all()}
             upload.machine_type = max(filter(fits.get, fits), key=fits.__getitem__, default=None)
         upload.save()
 
 
+def digest_of(table: Table) -> str:
+    return sha256(ascii(sorted(table.headers)).encode()).hexdigest()
+
+
 def preview(upload: Import, table: Table) -> Preview:
+    """Imports the first rows and rolls that back, so it says just what the import will do."""
     importer = importer_of(upload)
     layout = importer.survey(table, options_of(upload))
+    tried = next(table.parts(ROWS_TRIED))
+    steps = list(importer.steps(tried, layout, dry_run=True))
     checker = Checker(layout)
-    checker.turn_to(table)
-    good = [item for row, item in enumerate(importer.check(checker)) if row not in checker.rejected]
-    shown = list(map(importer.shown, good[:ROWS_SHOWN]))
+    checker.turn_to(steps[0].table)
+    items = importer.check(checker)
+    bad = {rejection.row for rejection in steps[0].rejected} | checker.skipped.keys()
+    shown = [importer.shown(item) for row, item in enumerate(items) if row not in bad][:ROWS_SHOWN]
     filled = {field for row in shown for field, value in row.items() if value not in (None, "")}
     fields = [field for field in importer.vocabulary.fields if field in filled]
-    rejected = in_order(list(checker.rejected.values()))
+    faults = [
+        (step.table.where(fault.row), fault)
+        for step in steps
+        for fault in in_order([*step.rejected, *step.dropped])
+    ]
     return Preview(
-        len(table),
+        len(tried),
         fields,
         [[row.get(field) for field in fields] for row in shown],
-        len(rejected),
-        [(table.where(rejection.row), rejection) for rejection in rejected[:ROWS_SHOWN]],
-        [*importer.remarks(layout), *table.skip_notes()[:ROWS_SHOWN]],
+        sum((step.counts for step in steps), Counts()),
+        faults[:ROWS_SHOWN],
+        importer.warnings,
+        [*importer.remarks(layout), *[n for step in steps for n in step.skip_notes][:ROWS_SHOWN]],
         str(layout.read_time.zone),
     )
 
 
-def _fit(machine_type: MachineType, headers: list[str]) -> int:
+def _remembered(last: Import, table: Table) -> dict[str, Any]:
+    options = {name: value for name, value in last.options.items() if name not in OF_ONE_FILE}
+    column = options.get("column") or {}
+    if column.keys() >= set(table.headers):  # Version 0.1.0 kept its guesses among the choices.
+        options["column"] = {header: field for header, field in column.items() if field}
+    return options
+
+
+def _fit(machine_type: MachineType, table: Table) -> int:
     """How many of its channels have a column; but 0 unless that is at least half of them."""
     channels = machine_type.definition.channels
-    meanings = map(readings_vocabulary(machine_type.definition).meaning, headers)
-    found = len({meaning.field for meaning in meanings if meaning} & channels.keys())
+    meanings = map(readings_vocabulary(machine_type.definition).meaning, table.headers)
+    named = {m.field for m in meanings if m and m.certainty > Certainty.GUESS}
+    named.update(table.about.read_with.column.values() if table.about.read_with else ())
+    found = len(named & channels.keys())
     return found if 2 * found >= len(channels) else 0

@@ -79,14 +79,22 @@ def _actions(selection: Selection) -> Export:
     texts = dict.fromkeys(["kind", FAILURE_MODE, "logged_by", "finding", "note"], "text")
     texts["logged_by"] = "name"
     columns = {TIME: "time", **texts, "downtime_hours": "number", "cost": "number"}
+    columns["external_id"] = "text"
     work = _of_devices(selection.of(Action.objects.order_by("time", "pk")), columns)
     reports = selection.of(Breakdown.objects.order_by("pk"), "record__time", "record__device__")
     reported = reports.values_list(
-        "record__device__name", "record__time", "record__mode", _name_of("reported_by")
+        "record__device__name",
+        "record__time",
+        "record__mode",
+        _name_of("reported_by"),
+        "note",
+        "downtime_hours",
+        "cost",
+        "external_id",
     )
     failures = (
-        (name, time, FAILURE, mode, by, "", "", None, None)
-        for name, time, mode, by in reported.iterator()
+        (name, time, FAILURE, mode, by, "", *details)
+        for name, time, mode, by, *details in reported.iterator()
     )
     return Export(work.columns, chain(failures, work.rows))
 

@@ -1,22 +1,25 @@
 """The job that imports an upload. A worker that takes it over goes on where the last stopped."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import asdict
 
-import msgspec
 from django.db import transaction
 
-from fleet.ingest.imports.importer import Counts, Step
+from fleet.ingest.formats.rejected_rows import HEADERS
+from fleet.ingest.imports import retry
+from fleet.ingest.imports.importer import NOTHING_USABLE, Counts, Step
+from fleet.ingest.storage import journal
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
-from fleet.models import Actor, Import, Job
+from fleet.models import Actor, Import, ImportStep, Job
 from fleet.validation.errors import ConflictError, InputError
+from fleet.views.file_options import in_page_terms
 from forgewatch_site.transfer import drafts
 from scoring.training.training_job import TRAINING
 
 KIND = "import"
+MAX_SKIPS_NAMED = 100
 
 
 def is_draft(upload: Import) -> bool:
@@ -37,33 +40,45 @@ def start(upload: Import, actor: Actor, *, train: bool) -> None:
 
 
 def run(job: Job, progress: Progress) -> Done:
+    try:
+        return _run(job, progress)
+    except InputError as error:
+        raise type(error)(in_page_terms(str(error))) from None
+
+
+def _run(job: Job, progress: Progress) -> Done:
     upload = Import.objects.get(job=job)
     importer = drafts.importer_of(upload)
     progress(0, "Looking through the file")
     if upload.parts.exists() or not upload.steps.exists():  # Else an earlier attempt read it all.
         with drafts.opened(upload) as file:
             layout = importer.survey(file, file.options)
-            upload.headers, upload.remarks = layout.headers, importer.remarks(layout)
-            upload.save(update_fields=["headers", "remarks"])
+            if not upload.steps.exists():
+                upload.headers = retry.headers(layout)
+                upload.remarks = [*importer.warnings, *importer.remarks(layout)]
+                upload.save(update_fields=["headers", "remarks"])
             counts = counts_of(upload)
 
             def record(step: Step) -> None:
                 nonlocal counts
+                if notes := step.skip_notes[: max(0, MAX_SKIPS_NAMED - counts.skipped)]:
+                    upload.remarks += notes
+                    upload.save(update_fields=["remarks"])
                 counts += step.counts
                 done = counts.usable + counts.rejected
                 progress(done / max(layout.rows, 1), f"{done:,} of {layout.rows:,} rows done")
-                upload.steps.create(
-                    number=step.number,
-                    counts=asdict(step.counts),
-                    rejected=_packed(list(step.rejected_rows(layout.headers))),
-                    journal=_packed(step.journal()),
+                rejected = journal.packed(list(retry.rows(step, layout)))
+                stored = ImportStep(
+                    upload=upload, number=step.number, counts=asdict(step.counts), rejected=rejected
                 )
+                journal.save(stored, upload.kind, step.journal())
 
             for _ in importer.steps(file, layout, resume_at=upload.steps.count(), record=record):
                 pass
     counts = counts_of(upload)
     if not counts.usable:
-        raise InputError("The file has no usable row, so nothing was stored.")
+        why = next((f"{place}: {reason}" for place, reason in faults(upload)), "")
+        raise InputError(f"{NOTHING_USABLE} {why[:1].upper()}{why[1:]}".strip())
     upload.parts.all().delete()
     result = asdict(counts)
     if job.parameters["train"]:
@@ -78,8 +93,16 @@ def counts_of(upload: Import) -> Counts:
 def rejected_rows(upload: Import) -> Iterator[list[object]]:
     steps = upload.steps.order_by("number").values_list("rejected", flat=True)
     for packed in steps.iterator(10):
-        yield from msgspec.msgpack.decode(zlib.decompress(packed))
+        yield from journal.unpacked(packed)
 
 
-def _packed(value: object) -> bytes:
-    return zlib.compress(msgspec.msgpack.encode(value), 1)
+def rejected_headers(upload: Import) -> list[str]:
+    """Version 0.1.0 kept only the file's own, and no options with the rows."""
+    is_whole = upload.headers[-len(HEADERS) :] == list(HEADERS)
+    return upload.headers if is_whole else [*upload.headers, *HEADERS[:2]]
+
+
+def faults(upload: Import) -> Iterator[tuple[str, str]]:
+    """Where each row stood that was rejected or lost a value, and why."""
+    at = len(rejected_headers(upload)) - 1 - rejected_headers(upload)[::-1].index(HEADERS[0])
+    return ((str(row[at]), in_page_terms(str(row[at + 1]))) for row in rejected_rows(upload))

@@ -1,27 +1,32 @@
-"""The job that takes an import back. What was changed since stays as it is."""
-
-import zlib
-from typing import TypeVar
+"""The job that takes an import back. All ends as if it had never been made."""
 
 import msgspec
 from django.db import transaction
 
 from fleet.db import bulk, timeseries_sql
+from fleet.db.locks import lock_devices
 from fleet.ingest.imports import devices, undo
 from fleet.ingest.imports.importer import Undone
+from fleet.ingest.storage import journal
+from fleet.ingest.storage.journal import Journal
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
-from fleet.models import Actor, Device, Import, ImportStep, Job
+from fleet.models import Actor, Import, ImportStep, Job
 from fleet.validation.errors import ConflictError
+from forgewatch_site.transfer import leftovers
 from forgewatch_site.transfer.import_job import is_draft
 from maintenance.alerts import triage
 from maintenance.models import Alert
-from maintenance.work import importer
+from maintenance.work import imported_records
 from scoring.models import Assessment, DeviceState, Rollup
 
 KIND = "undo_import"
-T = TypeVar("T")
+_UPGRADES = {
+    Import.Kind.READINGS.value: undo.upgraded,
+    Import.Kind.DEVICES.value: devices.upgraded,
+    Import.Kind.ACTIONS.value: imported_records.upgraded,
+}
 
 
 def can_undo(upload: Import) -> bool:
@@ -39,40 +44,61 @@ def start(upload: Import, actor: Actor) -> None:
 
 def run(job: Job, progress: Progress) -> Done:
     upload = Import.objects.get(undo_job=job)
+    _upgrade_journals(upload)
     steps = list(upload.steps.exclude(journal=None).order_by("-number").values_list("pk"))
-    taken_back = kept = removed = 0
+    taken_back = kept = 0
     for done, (pk,) in enumerate(steps):
         with transaction.atomic():
             progress(done / len(steps), "Taking the import back")
-            step = ImportStep.objects.get(pk=pk)
-            undone, new_device_ids = _undo(upload, step, job.requested_by)
-            removed += _remove_if_unused(new_device_ids)
-            ImportStep.objects.filter(pk=pk).update(journal=None)
+            undone = _undo(upload, pk, job.requested_by)
         taken_back, kept = taken_back + undone.taken_back, kept + undone.kept
     upload.parts.all().delete()
+    removed = leftovers.remove_unused()
     message = f"Rows taken back: {taken_back:,}. Machines removed: {removed:,}."
     if kept:
-        message += f" Rows that stay, because they were changed after the import: {kept:,}."
+        message += (
+            f" Rows that stay, because they were given again or changed after the import: {kept:,}."
+        )
     return Done(message, {}, upload.get_absolute_url())
 
 
-def _undo(upload: Import, step: ImportStep, actor: Actor | None) -> tuple[Undone, list[int]]:
-    def journal(kind: type[T]) -> T:
-        return msgspec.msgpack.decode(zlib.decompress(step.journal or b""), type=kind)
-
+def _undo(upload: Import, step_id: int, actor: Actor | None) -> Undone:
+    lock_devices(_journal(upload, ImportStep.objects.get(pk=step_id)).device_ids)
+    # Read again: the undoing of an earlier import may have rewritten it meanwhile.
+    step = ImportStep.objects.select_for_update().get(pk=step_id)
+    written = _journal(upload, step)
     if upload.kind == Import.Kind.DEVICES:
-        listed = journal(devices.Journal)
-        return devices.revert(listed), listed.new_device_ids
-    if upload.kind == Import.Kind.ACTIONS:
-        logged = journal(importer.Journal)
-        return importer.revert(logged, actor), logged.new_device_ids
-    stored = journal(undo.Journal)
-    # This ends a scorer's lease too, so it cannot store verdicts on readings that are gone.
-    DeviceState.objects.filter(pk__in=bulk.among(stored.device_ids)).delete()
-    Rollup.objects.filter(device__in=bulk.among(stored.device_ids)).update(lines=None)
-    undone, removed = undo.revert(stored)
-    _forget_verdicts(removed, actor)
-    return undone, stored.new_device_ids
+        undone = devices.revert(step, written)
+    elif upload.kind == Import.Kind.ACTIONS:
+        undone = imported_records.revert(step, written, actor)
+    else:
+        # This ends a scorer's lease too, so it cannot store verdicts on readings that are gone.
+        DeviceState.objects.filter(pk__in=bulk.among(written.device_ids)).delete()
+        Rollup.objects.filter(device__in=bulk.among(written.device_ids)).update(lines=None)
+        undone, removed = undo.revert(step, written)
+        _forget_verdicts(removed, actor)
+    journal.forget(step, upload.kind)
+    leftovers.note(upload, written.new_ids)
+    return undone
+
+
+def _journal(upload: Import, step: ImportStep) -> Journal:
+    content = journal.unpacked(step.journal)
+    return (
+        msgspec.convert(content, Journal)
+        if "claims" in content
+        else _UPGRADES[upload.kind](content)
+    )
+
+
+def _upgrade_journals(upload: Import) -> None:
+    """Those that version 0.1.0 wrote, since undoing one import rewrites the others'."""
+    steps = ImportStep.objects.filter(upload__kind=upload.kind, extent=None).exclude(journal=None)
+    for pk in steps.values_list("pk", flat=True):
+        with transaction.atomic():
+            step = ImportStep.objects.select_for_update(of=["self"]).get(pk=pk)
+            if step.journal and not hasattr(step, "extent"):
+                journal.save(step, upload.kind, _journal(upload, step))
 
 
 def _forget_verdicts(keys: list[bulk.Key], actor: Actor | None) -> None:
@@ -85,16 +111,3 @@ def _forget_verdicts(keys: list[bulk.Key], actor: Actor | None) -> None:
         if {(alert.device_id, alert.evidence_time), (alert.device_id, alert.last_seen)} <= gone
     ]
     triage.take_on_all(triage.resolve(actor, "The import of its readings was undone."), baseless)
-
-
-def _remove_if_unused(device_ids: list[int]) -> int:
-    unused = Device.objects.filter(
-        pk__in=bulk.among(device_ids),
-        newest_reading_time=None,
-        actions=None,
-        life_events=None,
-        work_orders=None,
-    )
-    locked = Device.objects.filter(pk__in=bulk.among(device_ids)).order_by("name")
-    list(locked.select_for_update().values_list("pk"))  # A gateway may be about to use one.
-    return unused.delete()[1].get(Device._meta.label, 0)

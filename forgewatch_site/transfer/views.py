@@ -11,17 +11,26 @@ from django_htmx.http import HttpResponseClientRefresh
 from fleet.access.pages import PageRequest, requires, visible_or_404
 from fleet.assets.machine_types import load_type
 from fleet.ingest.imports import uploads
-from fleet.ingest.imports.importer import Step
-from fleet.ingest.imports.type_proposal import propose
+from fleet.ingest.parsing.options import ROLES
+from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.vocabulary import ANY_READINGS
+from fleet.ingest.proposal import propose
 from fleet.models import Import, Job, MachineType
 from fleet.models.roles import Ability
 from fleet.models.visibility import if_visible
 from fleet.text.spreadsheet import csv_pieces
 from fleet.validation.errors import InputError
+from fleet.views.file_options import in_page_terms
 from fleet.views.responses import page_of, render_live, saying
 from fleet.views.type_form import MachineTypeForm
 from forgewatch_site.transfer import drafts, exports, import_job, undo_job
-from forgewatch_site.transfer.forms import OptionsForm, UploadForm, column_choices, in_page_terms
+from forgewatch_site.transfer.forms import (
+    OptionsForm,
+    UploadForm,
+    chosen,
+    column_choices,
+    fields_of,
+)
 
 IMPORTS_PER_PAGE = 20
 IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job", "uploaded_by")
@@ -64,9 +73,7 @@ def import_page(request: PageRequest, pk: int) -> HttpResponse:
         "job": upload.latest_job,
         "counts": import_job.counts_of(upload),
         "remarks": list(map(in_page_terms, upload.remarks)),
-        "rejected": [
-            row[-2:] for row in islice(import_job.rejected_rows(upload), drafts.ROWS_SHOWN)
-        ],
+        "rejected": list(islice(import_job.faults(upload), drafts.ROWS_SHOWN)),
         "can_undo": undo_job.can_undo(upload),
         "training": training and Job.objects.filter(pk=training).first(),
     }
@@ -81,19 +88,16 @@ def _review(request: PageRequest, upload: Import) -> HttpResponse:
     form = OptionsForm(upload, request.POST or None)
     if form.is_valid():
         upload.options |= {name: value or None for name, value in form.cleaned_data.items()}
-    vocabulary = drafts.vocabulary_of(upload)
     context: dict[str, Any] = {"upload": upload, "form": form, "types": types.values()}
     try:
-        table = drafts.first_table(upload)
-        columns = column_choices(table, vocabulary, drafts.options_of(upload), request.POST)
-        context |= {"columns": columns, "fields": vocabulary.fields}
-        upload.options["column"] = {column.header: column.field for column in columns}
-        upload.options["unit"] = {column.header: column.unit for column in columns if column.unit}
+        table = _mapped(request, upload, context)
         context["preview"] = preview = drafts.preview(upload, table)
         context["remarks"] = [
             in_page_terms(r) for r in preview.remarks if not r.startswith("Read ")
         ]
-        context["rejected"] = [(at, r.field, in_page_terms(r.reason)) for at, r in preview.rejected]
+        context["rejected"] = [(at, r.field, in_page_terms(r.reason)) for at, r in preview.faults]
+        if not preview.counts.usable and preview.rows_checked < drafts.ROWS_TRIED:
+            raise InputError("The file has no usable row, so an import would store nothing.")
         if "begin" in request.POST and form.is_valid():
             offers_training = upload.kind == Import.Kind.READINGS
             import_job.start(
@@ -102,8 +106,26 @@ def _review(request: PageRequest, upload: Import) -> HttpResponse:
             return redirect(upload)
     except InputError as error:
         context["problem"] = in_page_terms(str(error))
+    if request.method == "POST":  # So that a type can be proposed from the sheet that was picked.
+        Import.objects.filter(pk=upload.pk, job=upload.job).update(
+            options=upload.options, machine_type=upload.machine_type
+        )
     context["failure"] = upload.job and in_page_terms(upload.job.message)
     return render_live(request, "site/transfer/review.html", "site/transfer/_reading.html", context)
+
+
+def _mapped(request: PageRequest, upload: Import, context: dict[str, Any]) -> Table:
+    """The first rows. Notes in `upload` what was chosen for their columns."""
+    vocabulary = drafts.vocabulary_of(upload)
+    options = chosen(drafts.options_of(upload), vocabulary, request.POST)
+    upload.options |= {"column": options.column, "unit": options.unit}
+    table = drafts.first_table(upload)
+    columns = column_choices(table, vocabulary, options, request.POST)
+    context |= {"columns": columns, "fields": fields_of(vocabulary)}
+    upload.options["column"] = {c.header: c.field for c in columns if c.field != c.guess}
+    upload.options["unit"] = {column.header: column.unit for column in columns if column.unit}
+    upload.headers_digest = upload.headers_digest or drafts.digest_of(table)
+    return table
 
 
 @requires(Ability.ADMINISTER)
@@ -111,7 +133,9 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
     upload = visible_or_404(request, IMPORTS, pk=pk, kind=Import.Kind.READINGS)
     if not import_job.is_draft(upload):
         return redirect(upload)
-    upload.machine_type, upload.options = None, upload.options | {"column": {}}
+    told = upload.options.get("column", {}).items()
+    kept = {header: field for header, field in told if field in {*ANY_READINGS.fields, *ROLES}}
+    upload.machine_type, upload.options = None, upload.options | {"column": kept}
     try:
         with drafts.opened(upload) as file:
             proposal = propose(file, upload.file_name)
@@ -121,7 +145,6 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
     form = MachineTypeForm(request.POST or None, initial={"source": proposal.source})
     if form.is_valid():
         upload.machine_type, _ = load_type(form.cleaned_data["source"])
-        upload.options["column"] = proposal.columns
         upload.save()
         return redirect(upload)
     return render(request, "site/transfer/new_type.html", {"upload": upload, "form": form})
@@ -130,9 +153,7 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.RUN_JOBS)
 def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
     upload = visible_or_404(request, Import, pk=pk)
-    pieces = csv_pieces(
-        [*upload.headers, *Step.REJECTION_HEADERS], import_job.rejected_rows(upload)
-    )
+    pieces = csv_pieces(import_job.rejected_headers(upload), import_job.rejected_rows(upload))
     return exports.download(pieces, f"rejected-{pk}", "csv")
 
 

@@ -1,27 +1,31 @@
 """Imports past maintenance and failures, as a maintenance system exports them."""
 
-from collections.abc import Callable, Iterable, Mapping
-from datetime import timedelta
-from decimal import Decimal
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, time, timedelta, tzinfo
+from functools import partial
 from typing import Any, NamedTuple
 
-from django.core.exceptions import ValidationError
-from msgspec import Struct
+from django.utils import timezone
 
 from fleet.assets.devices import locked_by_name
-from fleet.db import bulk
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, FAILURE, FAILURE_MODE, TIME, fold
-from fleet.ingest.imports.importer import Importer, Undone
-from fleet.ingest.parsing import cells
+from fleet.ingest.imports.importer import Importer
 from fleet.ingest.parsing.checker import Checker, Rejection
+from fleet.ingest.parsing.failures import read_failure, read_failure_mode
 from fleet.ingest.parsing.layout import Layout
-from fleet.ingest.parsing.table import as_text, is_missing
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.table import Source, as_text, is_missing
 from fleet.ingest.parsing.vocabulary import Vocabulary
+from fleet.ingest.storage.journal import Journal, Key
 from fleet.ingest.storage.readings import Tally
-from fleet.models import Actor, Device, MachineType
+from fleet.models import Actor, Device, FailureRecord, Import, MachineType
+from fleet.text.local_time import midnight
 from fleet.validation.errors import InputError, quoted
-from maintenance.models import Action
-from maintenance.work import actions, breakdowns
+from maintenance.models import Action, Breakdown
+from maintenance.work import imported_records, log_cells
+from maintenance.work.imported_records import AMOUNTS, DETAILS, Effect, Record
+from maintenance.work.log_cells import Progress
 
 KINDS = [*Action.Kind.values, FAILURE]
 _KIND_WORDS = {
@@ -35,165 +39,167 @@ _KIND_WORDS = {
     }.items()
     for word in (kind, *words)
 }
-_FINDINGS = {
-    fold(word): value for value, label in Action.Finding.choices for word in (value, label)
+_SPELLINGS = {
+    DEVICE: COMMON_ALIASES[DEVICE],
+    TIME: (*COMMON_ALIASES[TIME], "start date", "basic start date", "bsc start date"),
+    "kind": ("action", "type", "work type", "maintenance type"),
+    "note": ("notes", "description", "comment", "short text", "original short text"),
+    "finding": (),
+    FAILURE: COMMON_ALIASES[FAILURE],
+    FAILURE_MODE: COMMON_ALIASES[FAILURE_MODE],
+    "downtime_hours": ("downtime",),
+    "cost": ("total cost", "actual cost"),
+    "external_id": ("order number", "work order", "work order number", "wonum"),
+    "status": ("system status", "order status", "work order status", "wo status"),
 }
+_HINTS = {  # They count only where a file has no better column.
+    TIME: "actualfinish actfinish completed completedon completiondate datecompleted",
+    DEVICE: "assetnum assetnumber equipmentnumber equipmentno",
+    "cost": "costs totalcosts actualcosts totalactualcost totalactualcosts totalactcosts",
+    "downtime_hours": "downtimeh downtimehrs breakdownduration",
+    "external_id": "order orderno orderid workorderid workorderno wo wono woid wonumber auftrag",
+    "status": "state userstatus",
+}
+_VOCABULARY = Vocabulary.of("A file of past maintenance", _SPELLINGS, downtime_hours="h", cost="")
 
 
 class Entry(NamedTuple):
     row: int
     device: str
     failed: bool
-    details: dict[str, Any]  # The values of `actions.DETAILS`. Its kind may also be a failure.
-
-
-class Journal(Struct):
-    action_ids: list[int]
-    breakdown_ids: list[int]
-    new_device_ids: list[int]
+    day: datetime | None  # The plant's midnight, if the file gave only a date.
+    details: dict[str, Any]  # An action's fields. Its kind may also be a failure.
 
 
 class ActionsImporter(Importer[Entry]):
+    kind = Import.Kind.ACTIONS
     required = (DEVICE, TIME)
-    rows_per_step = 500  # A failure takes several queries, and gateways wait meanwhile.
-    vocabulary = Vocabulary.of(
-        "A file of past maintenance",
-        {
-            DEVICE: COMMON_ALIASES[DEVICE],
-            TIME: (*COMMON_ALIASES[TIME], "start date", "basic start date", "bsc start date"),
-            "kind": ("action", "type", "work type", "maintenance type"),
-            "note": ("notes", "description", "comment", "short text", "original short text"),
-            "finding": (),
-            FAILURE: COMMON_ALIASES[FAILURE],
-            FAILURE_MODE: COMMON_ALIASES[FAILURE_MODE],
-            "downtime_hours": ("downtime",),
-            "cost": ("total cost", "actual cost"),
+    rows_per_step = 500  # Gateways wait for their devices meanwhile.
+    vocabulary = replace(
+        _VOCABULARY,
+        loose_aliases={
+            **_VOCABULARY.loose_aliases,
+            **{hint: field for field, hints in _HINTS.items() for hint in hints.split()},
         },
-        downtime_hours="h",
-        cost="",
     )
 
     def __init__(
         self, machine_type: MachineType | None, actor: Actor | None, kinds: Mapping[str, str]
     ):
         """New devices get `machine_type`. `kinds` translates the plant's codes; "" is any other."""
-        self.machine_type, self.actor = machine_type, actor
-        if unknown := set(kinds.values()) - set(KINDS):
+        self.machine_type, self.actor, self.kinds = machine_type, actor, kinds
+        self._seen: set[Key] = set()
+
+    def survey(self, source: Source, options: Options) -> Layout:
+        if options.start:
+            raise InputError("Past maintenance needs a time column, not --start.")
+        layout = super().survey(source, replace(options, kinds=self.kinds))
+        if unknown := set(layout.options.kinds.values()) - set(KINDS):
             raise InputError(f"--kind: {quoted(min(unknown))} is not one of {', '.join(KINDS)}.")
-        self.other_kind = kinds.get("")
-        self.kinds = _KIND_WORDS | {fold(code): kind for code, kind in kinds.items() if code}
+        return layout
 
     def remarks(self, layout: Layout) -> list[str]:
-        if "kind" in layout.columns.headers or self.other_kind:
+        if "kind" in layout.columns.headers or "" in layout.options.kinds:
             return layout.remarks()
         return [*layout.remarks(), "Every row counts as a repair. To change that, give --kind."]
 
     def check(self, checker: Checker) -> list[Entry]:
-        if checker.options.start:
-            raise InputError("Past maintenance needs a time column, not --start.")
         devices = checker.devices()
         times = checker.times(devices, timedelta())
         checker.require(DEVICE, devices)
         checker.require_past(times)
-        default = self.other_kind or (None if checker.has("kind") else Action.Kind.REPAIR.value)
-        kinds = [kind or default for kind in checker.read("kind", self._read_kind)]
-        checker.require("kind", kinds)
-        failures = checker.read(FAILURE, cells.read_failure)
-        modes = checker.read(FAILURE_MODE, cells.read_failure_mode)
+        read = checker.read_or_drop
+        failures = read(FAILURE, partial(read_failure, modes=None))
+        modes = read(FAILURE_MODE, read_failure_mode)
+        texts = {
+            "note": read("note", log_cells.read_note),
+            "finding": read("finding", log_cells.read_finding),
+            "external_id": read("external_id", log_cells.read_order_number),
+            FAILURE_MODE: [m or (f and f.mode) for m, f in zip(modes, failures, strict=True)],
+        }
+        hours, money = map(checker.number_reader, AMOUNTS)
         columns: dict[str, list[Any]] = {
             TIME: times,
-            "kind": kinds,
-            "note": [note or "" for note in checker.read("note", _read_note)],
-            "finding": [finding or "" for finding in checker.read("finding", _read_finding)],
-            FAILURE_MODE: [
-                m or (f.mode if f else "") for m, f in zip(modes, failures, strict=True)
-            ],
-            "downtime_hours": _amounts(checker, "downtime_hours"),
-            "cost": _amounts(checker, "cost"),
+            "kind": _kinds(checker),
+            **{name: [text or "" for text in column] for name, column in texts.items()},
+            "downtime_hours": read("downtime_hours", log_cells.downtime_reader(hours)),
+            "cost": read("cost", log_cells.cost_reader(money)),
         }
         entries = []
-        for row, (device, failure) in enumerate(zip(devices, failures, strict=True)):
+        for row, progress in enumerate(checker.read("status", log_cells.read_progress)):
             details = {name: column[row] for name, column in columns.items()}
-            _validate(checker, row, details)
-            failed = kinds[row] == FAILURE or bool(failure and failure.happened)
-            entries.append(Entry(row, device or "", failed, details))
+            failed = details["kind"] == FAILURE or bool((flag := failures[row]) and flag.happened)
+            for name in (name for name in AMOUNTS if (details[name] or 0) < 0):
+                checker.reject(row, name, f"{details[name]} is negative, like a credit for work.")
+            if progress == Progress.OPEN and failed:  # It broke down, mended or not.
+                details["kind"] = FAILURE
+            elif progress in {Progress.OPEN, Progress.CANCELLED}:
+                order = f"order {details['external_id']}".strip()
+                status = quoted(checker.cells("status")[row])
+                checker.skipped[row] = f"{order} {progress} ({status})."
+            day = _day(times[row], checker.layout.read_time.zone)
+            entries.append(Entry(row, devices[row] or "", failed, day, details))
         return entries
 
-    def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], object]]:
+    def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], Journal]]:
         devices = locked_by_name({entry.device for entry in items})
-        tally, journal, stored = Tally(), Journal([], [], []), set()
-        known, work, failed = _logged_at(devices.values(), items), [], []
+        tally, new_ids, rows, records = Tally(), [], [], []
         for entry in items:
             if entry.device not in devices and self.machine_type:
                 devices[entry.device] = self.machine_type.devices.create(name=entry.device)
-                journal.new_device_ids.append(devices[entry.device].pk)
+                new_ids.append(devices[entry.device].pk)
             if (device := devices.get(entry.device)) is None:
                 reason = f"There is no device {quoted(entry.device)}. To add it, give --type."
                 tally.rejected.append(Rejection(entry.row, DEVICE, reason))
                 continue
-            if entry.failed:
-                time, mode = entry.details[TIME], entry.details[FAILURE_MODE]
-                failed.append((entry.row, breakdowns.ImportedBreakdown(device.pk, time, mode=mode)))
-            content = device.pk, *(entry.details[name] for name in actions.DETAILS)
-            if entry.details["kind"] != FAILURE and content not in known:
-                known.add(content)
-                work.append(Action(device=device, **entry.details))
-                stored.add(entry.row)
-        outcomes = breakdowns.store_imported([each for _, each in failed], self.actor)
-        stored.update(row for (row, _), new in zip(failed, outcomes, strict=True) if new)
-        journal.breakdown_ids = [new.pk for new in outcomes if new]
-        tally.stored = len(stored)
-        tally.duplicates = len(items) - tally.stored - len(tally.rejected)
-        actions.log_actions(work, self.actor)
-        journal.action_ids = [action.pk for action in work]
-        return tally, lambda: journal
+            for record in _records(device, entry):
+                rows.append(entry.row)
+                records.append(record)
+        effects, claims = imported_records.store(records, self.actor, self._seen)
+        greatest = list(dict(sorted(zip(rows, effects, strict=True))).values())
+        tally.duplicates, tally.corrected, tally.stored = map(greatest.count, Effect)
+        return tally, lambda: Journal(claims, {"device": new_ids})
 
     def shown(self, item: Entry) -> dict[str, object]:
         return {DEVICE: item.device, FAILURE: int(item.failed), **item.details}
 
-    def _read_kind(self, cell: object) -> str | None:
-        kind = self.kinds.get(fold(as_text(cell)), self.other_kind)
+
+def _kinds(checker: Checker) -> list[str | None]:
+    told = checker.options.kinds
+    known = _KIND_WORDS | {fold(code): kind for code, kind in told.items() if code}
+
+    def read(cell: object) -> str | None:
+        kind = known.get(fold(as_text(cell)), told.get(""))
         if kind is None and not is_missing(cell):
             raise ValueError(
                 f"{quoted(cell)} is not one of {', '.join(KINDS)}. Translate it with --kind."
             )
         return kind
 
-
-def revert(journal: Journal, actor: Actor | None) -> Undone:
-    logged = Action.objects.filter(pk__in=journal.action_ids)
-    untouched = list(logged.filter(corrected_at=None).values_list("pk", flat=True))
-    actions.withdraw_actions(untouched, actor)
-    withdrawn = breakdowns.withdraw_all(journal.breakdown_ids, actor)
-    return Undone(len(untouched) + withdrawn, logged.count())
+    default = told.get("") or (None if checker.has("kind") else Action.Kind.REPAIR.value)
+    kinds = [kind or default for kind in checker.read("kind", read)]
+    checker.require("kind", kinds)
+    return kinds
 
 
-def _logged_at(devices: Iterable[Device], entries: list[Entry]) -> set[tuple[Any, ...]]:
-    """The stored work that the entries might repeat: a device's id, then the details."""
-    stored = Action.objects.filter(
-        device__in=bulk.among([device.pk for device in devices]),
-        time__in={entry.details[TIME] for entry in entries},
-    )
-    return set(stored.values_list("device", *actions.DETAILS))
+def _day(moment: datetime | None, file_zone: tzinfo) -> datetime | None:
+    """Exports write a date alone, or with midnight for want of a time."""
+    zones = timezone.get_default_timezone(), file_zone
+    local = (moment.astimezone(zone) for zone in zones if moment)
+    return next((midnight(each.date()) for each in local if each.time() == time.min), None)
 
 
-def _amounts(checker: Checker, field: str) -> list[Decimal | None]:
-    return [None if n is None else Decimal(f"{n:.2f}") for n in checker.numbers(field)]
-
-
-def _validate(checker: Checker, row: int, details: dict[str, Any]) -> None:
-    for name in "note", "downtime_hours", "cost":
-        try:
-            Action._meta.get_field(name).run_validators(details[name])  # type: ignore[union-attr]
-        except ValidationError as error:
-            checker.reject(row, name, f"{quoted(str(details[name]))}: {error.messages[0]}")
-
-
-def _read_note(cell: object) -> str:
-    return as_text(cell).replace("\0", "").encode(errors="replace").decode()
-
-
-def _read_finding(cell: object) -> str | None:
-    if not is_missing(cell) and fold(str(cell)) not in _FINDINGS:
-        raise ValueError(f"{quoted(cell)} is not one of {', '.join(Action.Finding.values)}.")
-    return _FINDINGS.get(fold(str(cell)))
+def _records(device: Device, entry: Entry) -> list[Record]:
+    details, is_work = entry.details, entry.details["kind"] != FAILURE
+    records: list[Record] = [Action(device=device, **details)] if is_work else []
+    if entry.failed:
+        failure = FailureRecord(
+            device=device,
+            time=entry.day or details[TIME],
+            is_date_only=bool(entry.day),
+            mode=details[FAILURE_MODE],
+        )
+        # The amounts of a row that is both count once, with the work.
+        own = {name: details[name] for name in DETAILS if not (is_work and name in AMOUNTS)}
+        records.append(Breakdown(record=failure, **own))
+    return records

@@ -3,7 +3,7 @@
 from itertools import count
 
 from django.db.models import QuerySet
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from fleet.assets.devices import present_names
 from fleet.ingest.parsing.rows import Batch
@@ -28,7 +28,11 @@ def score_batch(
     if not (served.model or has_limits or isinstance(served, Damaged)):
         raise InputError(
             f"The type {definition.key} has no model yet. "
-            f"Import its history, then run `forgewatch train --type {definition.key}`."
+            + (
+                "Import its history, then train one under Models."
+                if actor
+                else f"Import its history, then run `forgewatch train --type {definition.key}`."
+            )
         )
     good = list(batch.good_rows())
     devices = machine_type.devices.visible_to(actor) if actor else machine_type.devices.all()
@@ -42,6 +46,9 @@ def score_batch(
     )
     assessed = served.mask_if_damaged(assess_in_context(machine_type, served.model, frame))
     verdicts = dict(zip((row.index for row in good), assessed, strict=True))
+    for bad in batch.dropped:
+        reason = f"{verdicts[bad.row].reason} Bad input in {bad.field}: {bad.reason}"
+        verdicts[bad.row] = replace(verdicts[bad.row], reason=reason.strip())
     for index, rejection in batch.rejected.items():
         place = f" in {rejection.field}" if rejection.field else ""
         verdicts[index] = Verdict(Band.UNKNOWN, reason=f"Bad input{place}: {rejection.reason}")

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from fleet.access.pages import PageRequest, requires
 from fleet.ingest.formats import DataFile
-from fleet.ingest.parsing.options import Options
+from fleet.ingest.parsing.options import PAIRS, parse_options
 from fleet.ingest.parsing.rows import Batch, check_for_scoring
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
 from fleet.models import MachineType
@@ -20,10 +20,10 @@ from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
 from fleet.validation.limits import (
     MAX_BODY_BYTES,
-    MAX_NAME_LENGTH,
     MAX_ROWS_PER_CALL,
     MAX_UNPACKED_BYTES,
 )
+from fleet.views.file_options import RARE, USUAL, in_page_terms, option_fields
 from fleet.views.responses import csv_response, posted, render_live
 from scoring.charts import anomaly
 from scoring.ml.core.findings import Band
@@ -31,13 +31,16 @@ from scoring.pipeline.dry_run import COLUMNS, score_batch
 from scoring.pipeline.registry import served_model
 
 ROWS_SHOWN = 50
+REASON = COLUMNS.index("reason")
 
 
 class FileForm(forms.Form):
     file = forms.FileField(help_text="Readings in any format that can be imported.")
-    device = forms.CharField(
-        required=False, max_length=MAX_NAME_LENGTH, help_text="For a file with no device column."
-    )
+    RARE = (*RARE, *PAIRS)
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields |= option_fields([*USUAL, *self.RARE])
 
 
 @requires(Ability.SCORE)
@@ -48,9 +51,13 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     if form.is_valid():
         try:
             batch = _read(machine_type, **form.cleaned_data)
-            rows = score_batch(machine_type, batch, request.user.actor)
+            scored = score_batch(machine_type, batch, request.user.actor)
+            rows = [
+                (*row[:REASON], in_page_terms(str(row[REASON])), *row[REASON + 1 :])
+                for row in scored
+            ]
         except InputError as error:
-            form.add_error(None, str(error))
+            form.add_error(None, in_page_terms(str(error)))
         else:
             if "download" in request.POST:
                 return csv_response(f"{key}-assessments", COLUMNS, rows)
@@ -60,13 +67,13 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     )
 
 
-def _read(machine_type: MachineType, file: "UploadedFile[bytes]", device: str) -> Batch:
+def _read(machine_type: MachineType, file: "UploadedFile[bytes]", **given: object) -> Batch:
     if (file.size or 0) > MAX_BODY_BYTES:
         raise InputError(
             f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. "
             "Use `forgewatch score` for a larger one."
         )
-    definition, options = machine_type.definition, Options(device=device or None)
+    definition, options = machine_type.definition, parse_options(given)
     source = DataFile(
         cast(IO[bytes], file.file), readings_vocabulary(definition), options, MAX_UNPACKED_BYTES
     )

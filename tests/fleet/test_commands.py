@@ -74,14 +74,22 @@ def test_a_token_is_printed_alone_and_stored_only_as_a_digest(capsys):
 @pytest.mark.parametrize(
     ("name", "options", "outcome"),
     [
-        ("skab/valve1/0.csv", ["--device", "pump"], "1147 stored, 0 duplicates, 0 corrected"),
+        (
+            "skab/valve1/0.csv",
+            ["--device", "pump"],
+            "1147 stored, 0 duplicates, 0 corrected, 0 rejected",
+        ),
         (
             "nab/machine_temperature_system_failure.csv",
             ["--device", "oven"],
-            "22683 stored, 0 duplicates, 12 corrected",
+            "22683 stored, 0 duplicates, 0 corrected, 12 rejected",
         ),
-        ("drives/device_failure.csv", [], "124494 stored, 0 duplicates, 0 corrected"),
-        ("ai4i/AI4I-PMDI.csv", [], "9997 stored, 0 duplicates, 3 corrected"),
+        ("drives/device_failure.csv", [], "124494 stored, 0 duplicates, 0 corrected, 0 rejected"),
+        (
+            "ai4i/AI4I-PMDI.csv",
+            [],
+            "10000 stored, 0 duplicates, 0 corrected, 0 rejected. Bad values dropped: 9",
+        ),
     ],
 )
 def test_public_data_imports_under_the_type_proposed_for_it(
@@ -90,4 +98,4 @@ def test_public_data_imports_under_the_type_proposed_for_it(
     call_command("propose_type", datasets / name)
     machine_type, _ = load_type(capsys.readouterr().out)
     call_command("import_readings", datasets / name, "--type", machine_type.key, *options)
-    assert capsys.readouterr().out == f"{outcome}, 0 rejected.\n"
+    assert capsys.readouterr().out == f"{outcome}.\n"

@@ -10,7 +10,7 @@ from fleet.ingest.parsing.options import Options
 from fleet.ingest.storage.gateway import receive
 from fleet.models import Device, LifeEvent, Reading
 from forgewatch_site.transfer import exports
-from maintenance.models import Action
+from maintenance.models import Action, Breakdown
 from maintenance.work import actions, breakdowns
 from tests.plant import LONG_AGO, actor, minutes_ago, reading, send, table
 
@@ -29,6 +29,7 @@ def state():
         sorted((*row[:3], bytes(row[3] or b"")) for row in readings),
         sorted(LifeEvent.objects.values_list("device__name", "time", "kind", "mode")),
         sorted(Action.objects.values_list("device__name", *actions.DETAILS)),
+        sorted(Breakdown.objects.values_list(*breakdowns.DETAILS)),
     )
 
 
@@ -43,7 +44,9 @@ def test_what_is_exported_imports_to_the_same_state(db, tmp_path, monkeypatch, s
     assert receive(load_type(RIG)[0], table(*sent), Options()).tally.stored == 3
     device = Device.objects.get(name="=1+1")
     actions.log_action(device, "repair", actor("ann"), minutes_ago(5), '-two\n"lines"', cost=12)
-    breakdowns.report(device, actor("ann"), minutes_ago(9), "seal")
+    breakdowns.report(
+        device, actor("ann"), minutes_ago(9), "seal", note="Wet", cost=7, external_id="7"
+    )
     before = state()
     for what in "readings", "actions":
         call_command("export", what, "--type", "rig", "--output", tmp_path / f"{what}.{suffix}")

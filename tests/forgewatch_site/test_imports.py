@@ -2,9 +2,12 @@ import csv
 import io
 import re
 
+import openpyxl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 
+from fleet.assets.machine_types import load_type
 from fleet.ingest.imports import uploads
 from fleet.ingest.imports.readings import ReadingsImporter
 from fleet.jobs import runner
@@ -12,7 +15,7 @@ from fleet.models import Device, Import, ImportPart, Job, LifeEvent, MachineType
 from maintenance.models import Action, WorkOrder
 from scoring.models import Assessment
 from tests.fleet.ingest.test_formats import parquet, workbook
-from tests.plant import LONG_AGO, place, reading, score_pending, send
+from tests.plant import LONG_AGO, PUMP_SOURCE, place, reading, score_pending, send
 
 HEAT = "device,time,heat\np1,2024-03-01 08:00,20\np1,2024-03-01 08:01,21\np2,2024-03-01 08:00,hot\n"
 
@@ -175,3 +178,66 @@ def test_only_planners_import_and_only_administrators_add_types(signed_in, pump_
     page = upload(signed_in("planner"), "a,b\n1,2\n")
     assert re.search("Choose the type", page.context["problem"])
     assert signed_in("planner").get(page.request["PATH_INFO"] + "type/").status_code == 403
+
+
+def posted_back(page):
+    """The mapping's controls, as a browser would send them."""
+    return {
+        f"{name}-{column.key}": getattr(column, name)
+        for column in page.context["columns"]
+        for name in ("header", "guess", "field", "unit")
+    }
+
+
+def test_a_column_that_was_left_out_is_read_once_it_has_a_channel(admin):
+    content = "device,time,heat,flow\np1,2024-03-01,20,3\n"
+    begin(admin, **posted_back(upload(admin, content)))
+    load_type(PUMP_SOURCE + "[channels.flow]")
+    begin(admin, **posted_back(upload(admin, content)))
+    assert Reading.objects.get().values == {"heat": 20, "flow": 3}
+
+
+def test_any_columns_can_be_named_as_tag_and_value(admin):
+    upload(admin, "device,time,What,How much\np1,2024-03-01,TT1,20\n")
+    url = Import.objects.get().get_absolute_url() + "?type=pump"
+    page = admin.get(url)
+    tag, value = (column.key for column in page.context["columns"][2:])
+    page = admin.post(url, posted_back(page) | {f"field-{tag}": "tag", f"field-{value}": "value"})
+    begin(admin, **posted_back(page) | {f"field-{page.context['columns'][-1].key}": "heat"})
+    assert heats() == [20]
+
+
+def test_a_type_is_proposed_from_the_sheet_that_was_picked(admin):
+    book = openpyxl.Workbook()
+    for sheet, channel in (book.active, "oil"), (book.create_sheet("Fans"), "draught"):
+        sheet.append(["device", "time", channel])
+        sheet.append(["a", "2024-03-01", 1.5])
+    book.save(file := io.BytesIO())
+    assert "“Sheet”" in upload(admin, file.getvalue()).context["problem"]
+    url = Import.objects.get().get_absolute_url()
+    admin.post(url, {"sheet": "Fans"})
+    assert "[channels.draught]" in admin.get(url + "type/").context["form"].initial["source"]
+
+
+def test_the_preview_says_what_the_import_will_do(admin):
+    page = upload(admin, "Asset,Date,Description\nunknown,2024-03-01,Belt\n", "actions")
+    assert "no usable row" in page.context["problem"]
+    assert "To add it, give “Machine type”" in page.text
+    assert page.context["preview"].counts.rejected == 1
+
+
+def test_a_column_far_from_what_is_stored_is_pointed_out_first(admin, pump_type):
+    send(pump_type, reading({"heat": 60}, "p1", LONG_AGO))
+    assert not upload(admin, "device,time,heat\np1,2024-04-01,66\n").context["preview"].warnings
+    page = upload(admin, "device,time,heat\np1,2024-04-01,140\n")
+    assert "about 140 °C in this file, but p1 has about 60 °C" in page.text
+
+
+def test_analysing_a_file_has_the_same_controls(admin):
+    def analyse(**controls):
+        file = SimpleUploadedFile("a.csv", b"time,TT1\n03/04/2024,212\n")
+        return admin.post(reverse("analyse", args=["pump"]), {"file": file, **controls})
+
+    assert "Give “Date order”" in analyse().text
+    page = analyse(date_order="day-first", column="TT1=heat", unit="TT1=°F")
+    assert page.context["bands"]["stop"] == 1

@@ -137,7 +137,8 @@ def test_an_inflated_or_deeply_nested_body_is_refused(capped, call):
     [("lower", [0] * limits.WAVEFORM_SAMPLES.stop), ("device", "a" * 10**7), ("time", "1" * 10**7)],
     ids=["waveform", "name", "time"],
 )
-def test_an_overlong_value_costs_only_its_row(capped, field, value):
+def test_an_overlong_value_costs_its_row_at_most(capped, field, value):
     answer = capped.post("types/shaft/readings/", json=[ROW | {field: value}, ROW])
-    assert [(r["row"], r["field"]) for r in answer.json()["rejected"]] == [(0, field)]
+    faults = answer.json()["rejected"] + answer.json()["dropped"]
+    assert [(fault["row"], fault["field"]) for fault in faults] == [(0, field)]
     assert len(answer.text) < 1_000

@@ -2,67 +2,100 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from io import BytesIO
 from typing import IO, cast
+from zipfile import BadZipFile, ZipFile
 
-from fleet.ingest.formats import delimited, json_records, text
-from fleet.ingest.formats.grid import HeaderFinder
+from fleet.ingest.formats import archive, delimited, json_records, rejected_rows, text
+from fleet.ingest.formats.companions import with_companions
+from fleet.ingest.formats.header import HeaderFinder
 from fleet.ingest.formats.long_form import widened
+from fleet.ingest.formats.nested import flattened
+from fleet.ingest.formats.sample_rows import gathered
+from fleet.ingest.formats.signatures import HEAD_BYTES, Format, format_of, refusal
 from fleet.ingest.parsing.options import Options
-from fleet.ingest.parsing.table import Table, joined
+from fleet.ingest.parsing.table import Table, check_length, joined
 from fleet.ingest.parsing.vocabulary import Vocabulary
-from fleet.validation.errors import InputError
+from fleet.validation.errors import InputError, quoted
 
-GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """CSV, JSON, JSON Lines, Parquet or a workbook; gzipped or not; in wide or long form."""
-
     stream: IO[bytes]
     vocabulary: Vocabulary
     options: Options = field(default_factory=Options)
     max_bytes: int | None = None  # Of its content, once unpacked.
 
     def tables(self) -> Iterator[Table]:
-        return widened(self._as_written(), self._finder())
+        return _reshaped(self._as_written(), self._finder())
 
     def whole(self, max_rows: int | None = None) -> Table:
-        (table,) = widened([joined(self._as_written(), max_rows)], self._finder())
-        return table
+        if self.vocabulary.sample_rates:  # Many of its rows may make one reading.
+            return joined(self.tables(), max_rows)
+        return one_table(joined(self._as_written(), max_rows), self._finder())
 
     def _finder(self) -> HeaderFinder:
         return HeaderFinder(self.vocabulary, self.options)
 
     def _as_written(self) -> Iterator[Table]:
         try:
-            stream = self._unpacked()
-            start = _start_of(stream)
-            if start == PARQUET:
+            yield from rejected_rows.with_their_options(self._read(self.stream, may_unzip=True))
+        except (*GZIP_ERRORS, BadZipFile) as error:
+            raise InputError(f"The gzip or zip data is damaged or cut off: {error}.") from None
+
+    def _read(self, packed: IO[bytes], *, may_unzip: bool) -> Iterator[Table]:
+        stream, finder = self._gunzipped(packed), self._finder()
+        match found := _format_of(stream):
+            case Format.TEXT:
+                with text.opened(stream, self.options.encoding) as characters:
+                    if json_records.is_json(characters):
+                        yield from (flattened(t, finder) for t in json_records.tables(characters))
+                    else:
+                        yield from delimited.tables(characters, finder)
+            case Format.PARQUET:
                 from fleet.ingest.formats import parquet  # PyArrow is slow to import.
 
                 yield from parquet.tables(stream, self.max_bytes)
-            elif start in WORKBOOKS:
+            case Format.ZIP if not archive.is_workbook(zipped := archive.opened(stream)):
+                if not may_unzip:
+                    raise refusal("an archive within an archive")
+                yield from self._unzipped(zipped)
+            case Format.ZIP | Format.OLD_WORKBOOK:
                 from fleet.ingest.formats import workbook
 
-                yield from workbook.tables(stream, self._finder(), self.max_bytes)
-            else:
-                with text.opened(stream, self.options.encoding) as characters:
-                    if json_records.is_json(characters):
-                        yield from json_records.tables(characters)
-                    else:
-                        yield from delimited.tables(characters, self._finder())
-        except GZIP_ERRORS as error:
-            raise InputError(f"The gzip data is damaged or cut off: {error}.") from None
+                stream.seek(0)
+                yield from workbook.tables(stream, finder, self.max_bytes)
+            case Format.GZIP:
+                raise refusal("an archive within an archive")
+            case _:
+                from fleet.ingest.formats import recordings
 
-    def _unpacked(self) -> IO[bytes]:
-        if not _start_of(self.stream).startswith(GZIP):
-            return self.stream
-        unpacked = cast(IO[bytes], gzip.GzipFile(fileobj=self.stream, mode="rb"))
+                yield from recordings.tables(stream, found, finder, self.max_bytes)
+
+    def _unzipped(self, zipped: ZipFile) -> Iterator[Table]:
+        """Its files are read as one, which takes the same columns in each."""
+        first, shape = "", None
+        inner = replace(self, options=replace(self.options, sheet=None))
+        for name, member in archive.members(zipped, self.options.sheet, self.max_bytes):
+            reader = inner if self.options.sheet and name.endswith(self.options.sheet) else self
+            for number, table in enumerate(reader._read(member, may_unzip=False)):
+                if shape is None:
+                    first, shape = name, (set(table.headers), table.about)
+                elif not number and shape != (set(table.headers), table.about):
+                    raise InputError(
+                        f"The archive's files {quoted(first)} and {quoted(name)} are not alike. "
+                        "Pick one with --sheet."
+                    )
+                yield replace(table, place_name=f"{quoted(name)} {table.place_name}")
+
+    def _gunzipped(self, stream: IO[bytes]) -> IO[bytes]:
+        if _format_of(stream) != Format.GZIP:
+            return stream
+        unpacked = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb"))
         if self.max_bytes is None:
             return unpacked
         content = unpacked.read(self.max_bytes + 1)
@@ -70,8 +103,27 @@ class DataFile:
         return BytesIO(content)
 
 
-def _start_of(stream: IO[bytes]) -> bytes:
+def read_batch(body: bytes, vocabulary: Vocabulary, options: Options, max_rows: int) -> Table:
+    """A gateway's JSON array."""
+    finder = HeaderFinder(vocabulary, options)
+    table = flattened(json_records.read_array(body, max_rows), finder)
+    check_length(len(table), max_rows)
+    return one_table(table, finder)
+
+
+def one_table(table: Table, finder: HeaderFinder) -> Table:
+    return joined(_reshaped([table], finder))
+
+
+def _reshaped(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
+    """To one row for each reading, and one column for each channel."""
+    if not finder.vocabulary.is_readings:
+        return iter(tables)
+    return gathered(with_companions(widened(tables, finder), finder), finder)
+
+
+def _format_of(stream: IO[bytes]) -> Format:
     stream.seek(0)
-    start = stream.read(4)
+    head = stream.read(HEAD_BYTES)
     stream.seek(0)
-    return start
+    return format_of(head)

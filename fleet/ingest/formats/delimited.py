@@ -1,4 +1,4 @@
-"""Reads CSV, whatever its separator."""
+"""Reads a table of text, whatever its separator."""
 
 import csv
 import re
@@ -7,7 +7,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
-from fleet.ingest.formats import grid, text
+from fleet.ingest.formats import grid, text, whitespace
+from fleet.ingest.formats.header import SEARCHED_ROWS, HeaderFinder, Line
 from fleet.ingest.parsing.table import Table
 from fleet.text.spreadsheet import unescaped
 from fleet.validation.errors import InputError
@@ -19,16 +20,33 @@ SEARCHED_LENGTH = 2**17  # Of each line. A waveform's samples say nothing about 
 csv.field_size_limit(MAX_LINE_LENGTH)  # A waveform is one cell.
 
 
-def tables(characters: TextIO, finder: grid.HeaderFinder) -> Iterator[Table]:
-    top = [line[:SEARCHED_LENGTH] for line in islice(text.lines(characters), grid.SEARCHED_ROWS)]
-    found = {separator: finder.find(list(_loosely(top, separator))) for separator in SEPARATORS}
+def tables(characters: TextIO, finder: HeaderFinder) -> Iterator[Table]:
+    top = [line[:SEARCHED_LENGTH] for line in islice(text.lines(characters), SEARCHED_ROWS)]
+    if any(line.strip() in {"[", "{", "[{"} for line in top[:5]):
+        raise InputError("This looks like JSON, but other text stands before it. Delete that.")
+    split = {separator: list(_loosely(top, separator)) for separator in SEPARATORS}
+    found = {separator: finder.find(lines) for separator, lines in split.items()}
     separator = max(found, key=lambda separator: found[separator].merit)
-    skip = finder.checked(found[separator]).place - 1
-    lines = islice(text.lines(characters), skip, None)
-    return grid.tables(_rows(lines, separator, skip), finder, "line")
+    header = found[separator]
+    from_header = [cells for place, cells, _ in split[separator] if place >= header.place and cells]
+    if not header.place or min(map(len, from_header[:1] + from_header[-1:])) < 2:
+        spaced = list(whitespace.rows(top, 1))
+        other = finder.find(spaced)
+        data = next((place for place, _, _ in reversed(spaced) if place > other.place), 0)
+        if other.place and data and other.merit > header.merit:
+            width = whitespace.width_of(top[other.place - 1], top[data - 1])
+            if width > 1 and len(spaced[-1][1]) > 1:
+                lines = islice(text.lines(characters), other.place - 1, None)
+                above = [line for line in spaced if line[0] < other.place]
+                rows = whitespace.rows(lines, other.place, width)
+                return grid.tables(above, rows, finder, "line", separator=" ")
+    skip = finder.checked(header).place - 1
+    above = [line for line in split[separator] if line[0] <= skip]
+    rows = _rows(islice(text.lines(characters), skip, None), separator, skip)
+    return grid.tables(above, rows, finder, "line", separator=separator)
 
 
-def _loosely(lines: list[str], separator: str) -> Iterator[grid.Line]:
+def _loosely(lines: list[str], separator: str) -> Iterator[Line]:
     # A title may hold a stray quote and a header a line break, so each line gets a fresh start.
     for start, line in enumerate(lines):
         following = lines[start : start + 20] if line.count('"') % 2 else [line]
@@ -37,7 +55,7 @@ def _loosely(lines: list[str], separator: str) -> Iterator[grid.Line]:
             yield start + 1, cells, 0
 
 
-def _rows(lines: Iterable[str], separator: str, skip: int) -> Iterator[grid.Line]:
+def _rows(lines: Iterable[str], separator: str, skip: int) -> Iterator[Line]:
     # Strict, because an unclosed quote would otherwise swallow the rest of the file in silence.
     reader = csv.reader(
         _without_padding(lines, separator), delimiter=separator, skipinitialspace=True, strict=True

@@ -1,16 +1,19 @@
-"""Finds the table in a sheet made for people: under titles, and among units, totals and notes."""
+"""Reads the table of a sheet made for people: under titles, and among units, totals and notes."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from fleet.definitions.headers import TIME, fold
+from fleet.ingest.formats import preamble
+from fleet.ingest.formats.furniture import Furniture
+from fleet.ingest.formats.header import HeaderFinder, Line
+from fleet.ingest.formats.rejected_rows import miscounted
+from fleet.ingest.parsing.header_units import split_unit
 from fleet.ingest.parsing.numbers import is_number
-from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import (
     BYTES_PER_TABLE,
     ROWS_PER_TABLE,
@@ -20,81 +23,38 @@ from fleet.ingest.parsing.table import (
     is_missing,
 )
 from fleet.ingest.parsing.units import is_unit
-from fleet.ingest.parsing.vocabulary import Vocabulary, split_unit
-from fleet.validation.errors import InputError
-from fleet.validation.limits import MAX_COLUMNS
 
-Line = tuple[int, list[Any], int]  # Its place, its cells, and roughly its size in bytes.
-SEARCHED_ROWS = 60
-
-_TOTAL = re.compile(
-    r"((grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|mittelwert|median|count"
-    r"|min(imum)?|max(imum)?)\b[^\d]{0,20}",
-    re.IGNORECASE,
-)
-_NOTE = re.compile(r"[#*(`]|.{0,200}[^\W\d]{3}[:.,]? |\d+ [^\W\d]{4}")
-_WORDY = re.compile(r"\W*[^\W\d]")
+_TIME_PATTERN = re.compile(r"(dd?|mm?|yy(yy)?)\W(dd?|mm?)\W(dd|yy)", re.IGNORECASE)
 
 
-class Header(NamedTuple):
-    merit: tuple[int, int] = (0, 0)  # The fields that it names, and its other words.
-    place: int = 0
-
-
-@dataclass(frozen=True)
-class HeaderFinder:
-    vocabulary: Vocabulary
-    options: Options
-
-    @cached_property
-    def _told(self) -> dict[str, str]:
-        return {fold(header): field for header, field in self.options.column.items()}
-
-    def field_of(self, header: str) -> str | None:
-        if fold(header) in self._told:
-            return self._told[fold(header)] or None
-        meaning = self.vocabulary.meaning(header)
-        return meaning and meaning.field
-
-    def find(self, top: Sequence[Line]) -> Header:
-        """The line that names the most fields, among those about as wide as the data."""
-        filled = [(n, [*filter(None, map(as_text, row[:MAX_COLUMNS]))]) for n, row, _ in top]
-        widths = sorted(len(cells) for _, cells in filled if cells)
-        best = Header()
-        for place, cells in filled:
-            if cells and 2 * len(cells) >= widths[len(widths) // 2]:
-                words = [cell for cell in cells if _WORDY.match(cell)]
-                if 2 * len(words) > len(cells) and (len(words), len(words)) > best.merit:
-                    merit = len(set(map(self.field_of, words)) - {None}), len(words)
-                    best = Header(merit, place) if merit > best.merit else best
-        return best
-
-    def checked(self, header: Header) -> Header:
-        if not header.place:
-            raise InputError(f"Found no header row. {self.vocabulary.expectation}")
-        return header
-
-
-def tables(lines: Iterator[Line], finder: HeaderFinder, place_name: str) -> Iterator[Table]:
-    """Takes the header and the lines below it, without empty ones."""
+def tables(
+    above: Sequence[Line],
+    lines: Iterator[Line],
+    finder: HeaderFinder,
+    place_name: str,
+    *,
+    separator: str = ",",
+) -> Iterator[Table]:
+    """`lines` are the header and those below it, without empty ones."""
     _, titles, _ = next(lines, (0, [], 0))
     check_width(titles)
     below = list(islice(lines, 20))
-    skipped: dict[int, str] = {}
-    units: list[Any] = []
-    if below and _is_units_row(below[0][1], [cells for _, cells, _ in below[1:]]):
-        place, units, _ = below.pop(0)
-        skipped[place] = "units"
+    dressing = _down_to_units(below)
+    del below[: len(dressing)]
+    skipped = {place: "units" if place == dressing[-1][0] else "header" for place, _, _ in dressing}
+    units = dressing[-1][1] if dressing else preamble.units(above, len(titles))
     headers = _headers(titles, units, [cells for _, cells, _ in below])
-    furniture, width = _Furniture(titles, units, finder), len(headers)
+    about = replace(preamble.read(above), doubts_points=separator != ",")
+    furniture, width = Furniture([titles, *(line[1] for line in dressing)], finder), len(headers)
     records, places, malformed, size = [], [], {}, 0  # type: ignore[var-annotated]
     for place, cells, length in chain(below, lines):
         if len(records) + len(skipped) >= ROWS_PER_TABLE or size > BYTES_PER_TABLE:
-            yield Table(headers, records, places, malformed, skipped, place_name)
+            yield Table(headers, records, places, malformed, skipped, place_name, about=about)
             records, places, malformed, skipped, size = [], [], {}, {}, 0
         if len(cells) != width:
-            if any(map(as_text, cells[width:])):
-                malformed[len(records)] = f"It has {len(cells)} cells, but the header has {width}."
+            # Between spaces, there is no telling which cell a short row lacks.
+            if any(map(as_text, cells[width:])) or separator == " ":
+                malformed[len(records)] = miscounted(cells, width)
             cells = [*cells[:width], *[""] * (width - len(cells))]
         if what := furniture.name(cells):
             malformed.pop(len(records), None)
@@ -103,19 +63,24 @@ def tables(lines: Iterator[Line], finder: HeaderFinder, place_name: str) -> Iter
             records.append(cells)
             places.append(place)
             size += length + 8 * width
-    yield Table(headers, records, places, malformed, skipped, place_name)
+    yield Table(headers, records, places, malformed, skipped, place_name, about=about)
 
 
-def _is_units_row(cells: list[Any], below: list[list[Any]]) -> bool:
-    texts = list(map(as_text, cells))
-    if any((text[:1].isdigit() and not text.startswith("1/")) or is_number(text) for text in texts):
-        return False
-    numeric = {n for row in below for n, cell in enumerate(row[: len(texts)]) if is_number(cell)}
-    return any(not is_missing(texts[n]) and _is_unit_label(texts[n]) for n in numeric)
+def _down_to_units(below: list[Line]) -> list[Line]:
+    """The row of units, after any rows of words between it and the header."""
+    for number, (_, cells, _) in enumerate(below[:4]):
+        texts = list(map(as_text, cells))
+        if any((t[:1].isdigit() and not t.startswith("1/")) or is_number(t) for t in texts):
+            break
+        data = (row[: len(texts)] for _, row, _ in below[number + 1 :])
+        numeric = {n for row in data for n, cell in enumerate(row) if is_number(cell)}
+        if any(not is_missing(texts[n]) and _is_unit_label(texts[n]) for n in numeric):
+            return below[: number + 1]
+    return []
 
 
 def _is_unit_label(text: str) -> bool:
-    return text[0] in "[(" or text.casefold() in {"unit", "units"} or is_unit(text)
+    return text[0] in "[($€£" or text.casefold() in {"unit", "units"} or is_unit(text)
 
 
 def _headers(titles: list[Any], units: list[Any], below: list[list[Any]]) -> list[str]:
@@ -126,41 +91,13 @@ def _headers(titles: list[Any], units: list[Any], below: list[list[Any]]) -> lis
     for n, cell in enumerate(units[: len(names)]):
         unit = as_text(cell).strip("[]()")
         if not is_missing(unit) and "unit" not in unit.casefold() and not split_unit(names[n])[1]:
-            names[n] += f" [{unit}]"
+            name = names[n] or (TIME if _TIME_PATTERN.match(unit) else f"column {n + 1}")
+            names[n] = f"{name} [{unit}]"
     seen: Counter[str] = Counter()
     for n, name in enumerate(names):
-        seen[name] += 1
-        names[n] = f"{name} #{seen[name]}" if name and seen[name] > 1 else name or f"column {n + 1}"
+        key = fold(name) or name  # Headers match in any case and punctuation.
+        seen[key] += 1
+        names[n] = f"{name} #{seen[key]}" if name and seen[key] > 1 else name or f"column {n + 1}"
+        title, unit = split_unit(name)
+        seen.update({fold(title), fold(title + unit)} - {key})
     return names
-
-
-class _Furniture:
-    """Tells the rows that dress a table from its data."""
-
-    def __init__(self, titles: list[Any], units: list[Any], finder: HeaderFinder) -> None:
-        self._repeats = [
-            [as_text(cell).lstrip("\ufeff") for cell in row] for row in (titles, units)
-        ]
-        fields = [finder.field_of(title) for title in self._repeats[0]]
-        self._times = [n for n, field in enumerate(fields) if field == TIME]
-        self._data = [n for n, f in enumerate(fields) if f and f not in finder.vocabulary.marks]
-        self._ordinary: set[object] = set()  # First cells that raise no suspicion.
-
-    def name(self, cells: list[Any]) -> str | None:
-        """What the row is, if it is not data."""
-        if any(cells[1:3]) and (cells[0] in self._ordinary or str(cells[0])[:1].isdigit()):
-            return None
-        texts = [as_text(cell).lstrip("\ufeff") for cell in cells]
-        label, *others = [*filter(None, texts)] or [""]
-        if any(row and texts == row[: len(texts)] for row in self._repeats):
-            return "header"
-        if _TOTAL.fullmatch(label):
-            is_timed = any(map(str.isdigit, "".join(texts[n] for n in self._times)))
-            return None if is_timed else "totals"
-        if not texts[0]:
-            return "totals" if self._data and not any(texts[n] for n in self._data) else None
-        if not others and len(texts) > 2 and _NOTE.match(label):
-            return "note"
-        if len(self._ordinary) < 100_000 and texts[0] != self._repeats[0][0]:
-            self._ordinary.add(cells[0])
-        return None

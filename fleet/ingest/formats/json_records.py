@@ -1,14 +1,15 @@
-"""Reads a JSON array of objects, or JSON Lines."""
+"""Reads a JSON array of objects, one object, or JSON Lines."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TextIO
 
 import msgspec
 
 from fleet.ingest.formats import text
-from fleet.ingest.parsing.table import BYTES_PER_TABLE, ROWS_PER_TABLE, Table, check_length
+from fleet.ingest.parsing.table import BYTES_PER_TABLE, ROWS_PER_TABLE, About, Table, check_length
 from fleet.validation.errors import InputError
 from fleet.validation.limits import MAX_LINE_LENGTH
 
@@ -30,13 +31,16 @@ def read_array(content: bytes, max_rows: int) -> Table:
     if not isinstance(records, list):
         raise InputError("Send a JSON array of readings, even for just one: [{...}].")
     check_length(len(records), max_rows)
-    return _table(records, None, "row")
+    return replace(_table(records, None, "row"), about=About(is_batch=True))
 
 
 def tables(characters: TextIO) -> Iterator[Table]:
     characters.seek(0)
     start = characters.read(_BLOCK).lstrip()
     is_array = start.startswith("[")
+    if not is_array and _spans_lines(start):
+        yield _table([_document(start, characters)], None, "row")
+        return
     items = _array_items(start[1:], characters) if is_array else _lines(text.lines(characters))
     place_name = "row" if is_array else "line"
     records, places, size = [], [], 0  # type: ignore[var-annotated]
@@ -48,6 +52,21 @@ def tables(characters: TextIO) -> Iterator[Table]:
         places.append(place)
         size += length
     yield _table(records, places, place_name)
+
+
+def _spans_lines(start: str) -> bool:
+    first, newline, _ = start.partition("\n")
+    return bool(newline) and first.rstrip().endswith(("{", "[", ","))
+
+
+def _document(start: str, characters: TextIO) -> object:
+    """One object around all the records, which cannot be read a part at a time."""
+    content = start + characters.read(MAX_LINE_LENGTH)
+    text.check_size(len(content), MAX_LINE_LENGTH)
+    try:
+        return _loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"This is not valid JSON: {error}.") from None
 
 
 def _loads(content: bytes | str) -> object:
@@ -74,8 +93,6 @@ def _lines(lines: Iterable[str]) -> Iterator[tuple[int, object, int]]:
             try:
                 yield place, _loads(line), len(line)
             except (ValueError, RecursionError):
-                if line.strip() == "{":
-                    raise InputError("JSON must be an array of objects, or one a line.") from None
                 yield place, None, 0
 
 

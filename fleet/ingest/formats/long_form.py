@@ -1,25 +1,30 @@
 """Turns a historian's long form (device, time, tag, value) into one column for each tag."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fleet.definitions.headers import DEVICE, TIME, fold
-from fleet.ingest.formats.grid import HeaderFinder
-from fleet.ingest.parsing.table import Table, as_text, is_missing
-from fleet.ingest.parsing.vocabulary import split_unit
+from fleet.ingest.formats.companions import in_unit, judged
+from fleet.ingest.formats.header import HeaderFinder
+from fleet.ingest.parsing.columns import MILLISECONDS
+from fleet.ingest.parsing.header_units import split_unit
+from fleet.ingest.parsing.table import About, Table, as_text, check_width, is_missing
 
-_ROLES = {
-    spelling: role
+_SPELLINGS = {  # Of each role, the best first.
+    role: spellings.split()
     for role, spellings in {
-        "tag": "tag tagname tagid channel sensor sensorname signal metric parameter variable "
-        "point measurement dataitem",
-        "value": "value val reading",
-        "unit": "unit units uom engunits",
-        "quality": "quality",
+        "tag": "tagname tag varname field entityid channel sensorname sensor signal signalname "
+        "metric metricname parameter variable variablename point pointname dataitem tagpath "
+        "tagid tagindex sensorid nodeid itemid measurement",
+        "value": "value varvalue val reading tagvalue realvalue floatvalue measuredvalue wert "
+        "state",
+        "unit": "unit units uom engunits unitofmeasurement einheit",
+        "quality": "opcquality quality validity statuscode qualitycode dataintegrity status",
     }.items()
-    for spelling in spellings.split()
 }
+_SYSTEM_TAG = re.compile(r"\$RT_\w+\$")  # WinCC's notes that logging began or ended.
 
 
 def widened(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
@@ -28,7 +33,7 @@ def widened(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
     for table in tables:
         if pivot:
             yield pivot.take(keep_last=True)
-        elif roles := _roles(table.headers, finder):
+        elif roles := _roles(table, finder):
             pivot = _Pivot(roles, finder)
         if pivot:
             pivot.add(table)
@@ -38,11 +43,37 @@ def widened(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
         yield pivot.take(keep_last=False)
 
 
-def _roles(headers: Sequence[str], finder: HeaderFinder) -> dict[str, str] | None:
+def _roles(table: Table, finder: HeaderFinder) -> dict[str, str] | None:
     """Headers by role, if the table is in long form."""
-    named = [header for header in headers if fold(header) in _ROLES]
-    roles = {_ROLES[fold(h)]: h for h in reversed(named) if not finder.field_of(h)}
-    return roles if {"tag", "value"} <= roles.keys() else None
+    free = {fold(h): h for h in reversed(table.headers) if finder.is_free(h)}
+    roles = {}
+    for role, spellings in _SPELLINGS.items():
+        told = (header for header in table.headers if finder.told_role(header) == role)
+        if header := next(told, None) or next((free[s] for s in spellings if s in free), None):
+            roles[role] = header
+    if "value" not in roles:
+        return None
+    if "tag" not in roles or not finder.told_role(roles["tag"]):
+        # Whatever its header, a column that names the type's channels is the tag.
+        columns = dict.fromkeys([roles.get("tag"), *free.values()])
+        if naming := next((h for h in columns if h and _names_channels(table, h, finder)), None):
+            roles["tag"] = naming
+        elif set(map(as_text, table.column(roles.get("tag")))) == {"value"}:
+            roles["tag"] = free.get("measurement", roles["tag"])
+    has_device = finder.options.device or DEVICE in map(finder.field_of, table.headers)
+    names = (free[name] for name in ("name", "item", "key", "id") if name in free)
+    if has_device and (name := next(names, None)):  # Or else it might name the machine.
+        roles.setdefault("tag", name)
+    if fold(roles["value"]) == "state" and not finder.told_role(roles["value"]):
+        return roles if fold(roles.get("tag", "")) == "entityid" else None
+    return roles if "tag" in roles else None
+
+
+def _names_channels(table: Table, header: str, finder: HeaderFinder) -> bool:
+    names = {cell for cell in table.column(header)[:200] if type(cell) is str}
+    fields = {finder.field_of(name) for name in names if name not in {"value", "rpm"}}
+    is_unit = fold(header) in _SPELLINGS["unit"]
+    return not is_unit and any(map(finder.vocabulary.is_channel, fields))
 
 
 @dataclass
@@ -58,6 +89,7 @@ class _Pivot:
     roles: dict[str, str]
     finder: HeaderFinder
     place_name: str = "row"
+    about: About = field(default_factory=About)
     rows_seen: int = 0
     headers: dict[str, None] = field(default_factory=dict)
     tags: dict[str, tuple[str, str]] = field(default_factory=dict)  # Each one's header and unit.
@@ -68,22 +100,33 @@ class _Pivot:
     def add(self, table: Table) -> None:
         others = [header for header in table.headers if header not in self.roles.values()]
         fields = {header: self.finder.field_of(header) for header in others}
-        keys = [header for header in others if fields[header] in {DEVICE, TIME}]
-        if TIME not in fields.values() or DEVICE not in fields.values():
+        keys = [h for h in others if fields[h] in {DEVICE, TIME} or fold(h) in MILLISECONDS]
+        has_device = DEVICE in fields.values() or self.finder.options.device or table.about.device
+        if TIME not in fields.values() or not has_device:
             keys = others  # Any of them may yet turn out to be the device or the time.
         self.headers |= dict.fromkeys(others)
         self.skipped |= table.skipped
         self.place_name = table.place_name
+        roles = {header: role for role, header in self.roles.items()}
+        self.about = replace(table.about, roles=roles, beside_tags=others)
         columns = {header: table.column(header) for header in others}
-        parts = (table.column(self.roles.get(role)) for role in ("tag", "value", "unit", "quality"))
-        for row, (tag, value, unit, quality) in enumerate(zip(*parts, strict=True)):
-            fault = table.malformed.get(row) or (None if as_text(tag) else "The tag is missing.")
-            header, cell = self._cell(as_text(tag), value, unit, quality)
+        tags, values, units = (table.column(self.roles.get(r)) for r in ("tag", "value", "unit"))
+        if quality := self.roles.get("quality"):
+            values = judged(values, table.column(quality), quality)
+        for row, (tag, value, unit) in enumerate(
+            zip(map(as_text, tags), values, units, strict=True)
+        ):
+            if _SYSTEM_TAG.fullmatch(tag):
+                self.skipped[table.place(row)] = "note"
+                continue
+            fault = table.malformed.get(row) or (None if tag else "The tag is missing.")
+            header, cell = self._cell(table.about.tags.get(tag, tag), value, unit)
             key = tuple([str(columns[name][row]) for name in keys])
             reading = self.by_key.get(key)
             if reading is None or fault or header in reading.cells:
                 cells = {name: column[row] for name, column in columns.items()}
-                reading = _Reading(cells, table.place(row), self.rows_seen + row, fault)
+                origin = table.origins[row] if table.origins else self.rows_seen + row
+                reading = _Reading(cells, table.place(row), origin, fault)
                 self.readings.append(reading)
                 if not fault:
                     self.by_key[key] = reading
@@ -104,16 +147,15 @@ class _Pivot:
             skipped,
             self.place_name,
             [reading.origin for reading in done],
+            self.about,
         )
 
-    def _cell(self, tag: str, value: object, unit: object, quality: object) -> tuple[str, object]:
+    def _cell(self, tag: str, value: object, unit: object) -> tuple[str, object]:
         stated = "" if is_missing(unit) else as_text(unit)
         if tag not in self.tags:
             header = f"{tag} [{stated}]" if stated and not split_unit(tag)[1] else tag
             self.tags[tag] = header, split_unit(header)[1]
             self.headers |= dict.fromkeys([header] if tag else [])
+            check_width(self.headers)
         header, usual = self.tags[tag]
-        if quality and as_text(quality).casefold().startswith("bad"):
-            return header, None
-        is_unusual = stated and stated != usual and not is_missing(value)
-        return header, f"{value} {stated}" if is_unusual else value
+        return header, value if stated == usual else in_unit(value, stated)

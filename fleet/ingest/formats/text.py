@@ -1,21 +1,19 @@
 """Turns bytes into text."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO, TextIOWrapper
 from json import detect_encoding
-from typing import IO, Any, TextIO
+from math import inf
+from typing import IO, TextIO
+
+from charset_normalizer import from_bytes
 
 from fleet.validation.errors import InputError, TooLargeError, quoted
 from fleet.validation.limits import MAX_LINE_LENGTH
 
-
-def _as_windows_1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252"), error.end
-
-
-codecs.register_error("windows-1252", _as_windows_1252)
+SAMPLE_BYTES = 8 * 2**20
+UNMARKED = ["utf_8", "cp1252"]  # Of those that fit, the first is taken.
 
 
 def decode(content: bytes) -> str:
@@ -25,13 +23,10 @@ def decode(content: bytes) -> str:
 
 @contextmanager
 def opened(stream: IO[bytes], encoding: str | None) -> Iterator[TextIO]:
-    """The first bytes tell UTF-16 and any mark. Without either, what is not UTF-8 is Windows'."""
-    marked = detect_encoding(stream.read(4))
-    errors = "windows-1252" if not encoding and marked == "utf-8" else "strict"
-    encoding = encoding or marked
+    encoding = encoding or _encoding_of(stream.read(SAMPLE_BYTES) + stream.readline(2**20))
     stream.seek(0)
     try:
-        characters = TextIOWrapper(stream, encoding, errors, newline="")
+        characters = TextIOWrapper(stream, encoding, newline="")
     except (LookupError, ValueError):
         raise InputError(f"--encoding: {quoted(encoding)} is not known.") from None
     try:
@@ -41,6 +36,13 @@ def opened(stream: IO[bytes], encoding: str | None) -> Iterator[TextIO]:
     finally:
         if not stream.closed:
             characters.detach()  # The stream is the caller's to close.
+
+
+def _encoding_of(sample: bytes) -> str:
+    if (marked := detect_encoding(sample)) != "utf-8" or sample.isascii():
+        return marked
+    matches = from_bytes(sample, cp_isolation=UNMARKED, threshold=inf, preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=UNMARKED.index, default=marked)
 
 
 def lines(characters: TextIO) -> Iterator[str]:

@@ -16,19 +16,21 @@ from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile
 
 from fleet.ingest.formats import grid, workbook_process
+from fleet.ingest.formats.header import SEARCHED_ROWS, Header, HeaderFinder, Line
 from fleet.ingest.formats.text import check_size
-from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.table import Quantity, Table
 from fleet.validation.errors import InputError, TooLargeError, quoted
 from fleet.validation.limits import MAX_WORKBOOK_BYTES
 
 SPARE_MEMORY = 64 * 2**20
 
 
-def tables(stream: IO[bytes], finder: grid.HeaderFinder, max_bytes: int | None) -> Iterator[Table]:
+def tables(stream: IO[bytes], finder: HeaderFinder, max_bytes: int | None) -> Iterator[Table]:
     with _opened(stream, max_bytes or MAX_WORKBOOK_BYTES) as workbook:
         name, header = _choose_sheet(workbook, finder)
+        above = [line for line in workbook.lines(name, header.place) if line[0] < header.place]
         lines = dropwhile(lambda line: line[0] < header.place, workbook.lines(name))
-        yield from grid.tables(lines, finder, "row")
+        yield from grid.tables(above, lines, finder, "row")
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,14 @@ class _Workbook:
     process: Popen[bytes]
     max_bytes: int
 
-    def lines(self, sheet: str, count: int | None = None) -> Iterator[grid.Line]:
+    def lines(self, sheet: str, count: int | None = None) -> Iterator[Line]:
         with suppress(BrokenPipeError):  # `answer` says why it has ended.
             os.write(cast(IO[bytes], self.process.stdin).fileno(), pickle.dumps((sheet, count)))
         while lines := self.answer():
-            yield from lines
+            for place, cells, size in lines:
+                if tuple in map(type, cells):
+                    cells = [Quantity(*cell) if type(cell) is tuple else cell for cell in cells]
+                yield place, cells, size
 
     def answer(self) -> list[Any]:
         try:
@@ -95,21 +100,20 @@ def _suffix_and_size(stream: IO[bytes]) -> tuple[str, int]:
     except (BadZipFile, RuntimeError, ValueError) as error:
         raise _unreadable(error) from None
     size = sum(member.file_size for member in archive.infolist())
-    return ".ods" if "content.xml" in archive.namelist() else "", size
+    suffixes = {"content.xml": ".ods", "xl/workbook.xml": ".xlsx"}
+    return next((suffixes[name] for name in archive.namelist() if name in suffixes), ""), size
 
 
 def _unreadable(cause: object) -> InputError:
-    return InputError(
-        f"Cannot read this as a workbook: {cause}. If it is a zip archive, unpack it."
-    )
+    return InputError(f"Cannot read this as a workbook: {cause}.")
 
 
-def _choose_sheet(workbook: _Workbook, finder: grid.HeaderFinder) -> tuple[str, grid.Header]:
+def _choose_sheet(workbook: _Workbook, finder: HeaderFinder) -> tuple[str, Header]:
     wanted, names = finder.options.sheet, workbook.answer()
     if wanted and wanted not in names:
         raise InputError(f"--sheet: the sheets are {', '.join(map(quoted, names))}.")
     found = {
-        name: finder.find(list(workbook.lines(name, grid.SEARCHED_ROWS)))
+        name: finder.find(list(workbook.lines(name, SEARCHED_ROWS)))
         for name in ([wanted] if wanted else names)
     }
     if not found:

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 
 from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE, TIME
+from fleet.ingest.imports import levels
 from fleet.ingest.imports.importer import Counts, Importer
-from fleet.ingest.imports.undo import journal_of
 from fleet.ingest.parsing.checker import Checker
+from fleet.ingest.parsing.layout import Layout, survey
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.rows import Row, storable_rows
 from fleet.ingest.parsing.table import Source
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
+from fleet.ingest.storage.journal import Journal
 from fleet.ingest.storage.readings import Tally, store
-from fleet.models import MachineType
+from fleet.ingest.storage.repeats import GivenSoFar
+from fleet.models import Import, MachineType
 
 
 def import_history(machine_type: MachineType, source: Source, options: Options) -> Counts:
@@ -21,18 +24,30 @@ def import_history(machine_type: MachineType, source: Source, options: Options) 
 
 
 class ReadingsImporter(Importer[Row]):
+    kind = Import.Kind.READINGS
     required = (DEVICE, TIME)
 
     def __init__(self, machine_type: MachineType) -> None:
         self.machine_type = machine_type
         self.vocabulary = readings_vocabulary(machine_type.definition)
+        self._given = GivenSoFar()
+
+    def survey(self, source: Source, options: Options) -> Layout:
+        sample = levels.Sample()
+        layout = survey(sample.taken_from(source.tables()), self.vocabulary, options)
+        layout.require(*self.required)
+        self.warnings = levels.compare(self.machine_type, layout, sample)
+        return layout
 
     def check(self, checker: Checker) -> list[Row]:
         return storable_rows(checker, self.machine_type.definition)
 
-    def write(self, items: list[Row]) -> tuple[Tally, Callable[[], object]]:
-        changes = store(self.machine_type, items, is_history=True)
-        return changes.tally, lambda: journal_of(changes)
+    def write(self, items: list[Row]) -> tuple[Tally, Callable[[], Journal]]:
+        changes = store(self.machine_type, items, file=self._given)
+        return changes.tally, lambda: Journal(changes.claims(), {"device": changes.new_device_ids})
+
+    def note_done(self, items: list[Row]) -> None:
+        self._given.add(items)
 
     def shown(self, item: Row) -> dict[str, object]:
         waveforms = {name: f"{len(data) // 4:,} samples" for name, data in item.waveforms.items()}

@@ -1,54 +1,49 @@
 """Takes back what a step of an import did to readings."""
 
 from datetime import datetime
+from typing import Any
 
-from msgspec import Struct
+import msgspec
 
 from fleet.db import bulk
 from fleet.ingest.imports.importer import Undone
-from fleet.ingest.storage import contents
+from fleet.ingest.storage import contents, facts, journal
 from fleet.ingest.storage.contents import Content
-from fleet.ingest.storage.readings import Changes
+from fleet.ingest.storage.journal import Claim, Journal
 from fleet.jobs.pending_scores import mark_unscored
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import Device, PendingScore
+from fleet.models import Device, Import, ImportStep, PendingScore
 
 
-class Journal(Struct):
-    # A device's id, a time, and the content before and after.
-    changes: list[tuple[int, datetime, Content | None, Content]]
-    new_device_ids: list[int]
-
-    @property
-    def device_ids(self) -> set[int]:
-        return {change[0] for change in self.changes}
-
-
-def journal_of(changes: Changes) -> Journal:
-    entries = [(*key, changes.before.get(key), new) for key, new in changes.after.items()]
-    return Journal(entries, changes.new_device_ids)
+def upgraded(old: dict[str, Any]) -> Journal:
+    """From version 0.1.0, which kept each reading before and after."""
+    changes = msgspec.convert(old["changes"], list[tuple[int, datetime, Content | None, Content]])
+    claims = []
+    for device_id, time, *both in changes:
+        before, after = map(facts.of_content, both)
+        given = {n: after.get(n) for n in before | after if before.get(n) != after.get(n)}
+        claims.append(Claim((device_id, bulk.to_microseconds(time)), before, given))
+    return Journal(claims, {"device": old["new_device_ids"]})
 
 
-def revert(journal: Journal) -> tuple[Undone, list[bulk.Key]]:
-    """Call this in a transaction, last step first. Also gives the readings that are gone."""
-    devices = Device.objects.filter(pk__in=bulk.among(journal.device_ids))
-    list(devices.locked().values_list("pk"))
-    present = contents.load([entry[:2] for entry in journal.changes])
-    untouched, earlier = {}, {}
-    for device_id, time, before, after in journal.changes:
-        if present.get(key := (device_id, time)) == after:
-            untouched[key] = after
-            if before:
-                earlier[key] = before
-    restored = contents.replace(untouched, earlier)
+def revert(step: ImportStep, written: Journal) -> tuple[Undone, list[bulk.Key]]:
+    """Call this with the devices locked. Also gives the readings that are gone."""
+    keys = {c.key: (c.key[0], bulk.from_microseconds(c.key[1])) for c in written.claims}
+    stored = contents.load(list(keys.values()))
+    present = {key: facts.of_content(stored.get(at)) for key, at in keys.items()}
+    outcomes = journal.without(step, Import.Kind.READINGS, written, present)
+    changed = {keys[key]: o.facts for key, o in outcomes.items() if o.facts != present[key]}
+    earlier = {at: facts.as_content(left) for at, left in changed.items() if left}
+    restored = contents.replace({at: stored[at] for at in changed}, earlier)
 
-    gone = untouched.keys() - earlier.keys()
-    _prune_pending(journal.device_ids, gone)
-    contents.note_extent(journal.device_ids)
+    gone = changed.keys() - earlier.keys()
+    _prune_pending(written.device_ids, gone)
+    contents.note_extent(written.device_ids)
+    devices = Device.objects.filter(pk__in=bulk.among(written.device_ids))
     shown = devices.exclude(newest_reading_time=None).values_list("pk", "newest_reading_time")
     mark_unscored(sorted({*restored, *shown}), is_history=True)  # type: ignore[arg-type]
     wake(Task.READINGS)
-    return Undone(len(untouched), len(present) - len(untouched)), list(gone)
+    return Undone.of(outcomes, present), list(gone)
 
 
 def _prune_pending(device_ids: set[int], gone: set[bulk.Key]) -> None:

@@ -1,11 +1,12 @@
 """Readers for one cell. Each gives None for a missing value and raises ValueError for a bad one."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isnan
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,27 +14,19 @@ import numpy as np
 from fleet.definitions import Channel
 from fleet.ingest.parsing.numbers import parse_quantity
 from fleet.ingest.parsing.options import DecimalMark
-from fleet.ingest.parsing.table import is_missing
+from fleet.ingest.parsing.table import Quantity, is_missing
 from fleet.ingest.parsing.units import SAME, Conversion, conversion, is_unit
 from fleet.validation.errors import quoted
 from fleet.validation.limits import MAX_MAGNITUDE, MAX_NAME_LENGTH, WAVEFORM_SAMPLES
 
 Value = float | str
 
-_YES = "1|1.0|1,0|true|t|yes|y|x|ja|wahr|oui|vrai|sí|si|verdadero|fail|failed|failure|fault|broken"
-_NO = (
-    "0|0.0|0,0|false|f|no|n|nein|falsch|non|faux|falso|ok|okay|good|pass|passed|normal|healthy|"
-    "running|working|no failure|no failures|no fault|no error|not failed|nofailure|non failure"
+# What loggers write for a value that is out of range, or was not measured.
+_LOGGER_CODES = frozenset(
+    {-999, -999.9, -32_768}.union(*((n, -n) for n in (6_999, 7_999, 9_999, 99_999, 32_767)))
 )
-_FLAGS = dict.fromkeys(_YES.split("|"), True) | dict.fromkeys(_NO.split("|"), False)
-_UNSURE = {"unknown", "maybe", "tbd", "pending"}
 _JOINERS = dict.fromkeys(map(ord, "\u200c\u200d"))  # Part of some scripts, and of emoji.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))
-
-
-class Failure(NamedTuple):
-    happened: bool
-    mode: str = ""
 
 
 def read_name(cell: object) -> str | None:
@@ -49,31 +42,6 @@ def read_name(cell: object) -> str | None:
     if len(name) > MAX_NAME_LENGTH or not visible.isprintable():
         raise ValueError(f"{quoted(cell)} must be printable, and {MAX_NAME_LENGTH} long at most.")
     return name if visible else None
-
-
-def read_flag(cell: object) -> bool | None:
-    if is_missing(cell):
-        return None
-    flag = _flag(cell)
-    if flag is None:
-        raise ValueError(f"{quoted(cell)} is neither 0 nor 1.")
-    return flag
-
-
-def read_failure(cell: object) -> Failure | None:
-    """A yes or a no, or the name of what failed."""
-    is_word = isinstance(cell, str) and any(map(str.isalpha, cell)) and not is_missing(cell)
-    if is_word and _flag(cell) is None and _word(cell) not in _UNSURE:
-        return Failure(True, read_name(cell) or "")
-    flag = read_flag(cell)
-    return None if flag is None else Failure(flag)
-
-
-def read_failure_mode(cell: object) -> str | None:
-    """The mode; or an empty string, where the cell says that nothing failed."""
-    if is_missing(cell):
-        return None
-    return "" if _flag(cell) is False else read_name(cell)
 
 
 def waveform_reader(convert: Conversion) -> Callable[[object], bytes | None]:
@@ -96,10 +64,11 @@ def waveform_reader(convert: Conversion) -> Callable[[object], bytes | None]:
 
 
 def category_reader(channel: Channel) -> Callable[[object], str | None]:
-    values = {_word(value): value for value in channel.values}
+    values = {as_word(value): value for value in channel.values}
 
     def read(cell: object) -> str | None:
-        value = values.get(_word(cell)) or values.get(_word(cell).removesuffix(".0"))
+        word = as_word(cell)
+        value = values.get(word) or values.get(re.sub(r"\.0?$", "", word))
         if value is None and not is_missing(cell):
             raise ValueError(f"{quoted(cell)} is not one of {', '.join(channel.values)}.")
         return value
@@ -114,17 +83,26 @@ class NumberReader:
     convert: Conversion = SAME  # From the column's unit. A cell may state another.
     low: float = -MAX_MAGNITUDE
     high: float = MAX_MAGNITUDE
+    codes: frozenset[float] = frozenset()  # Numbers that stand for no measurement.
 
     def __call__(self, cell: object) -> float | None:
         if is_missing(cell):
             return None
-        if type(cell) is float:
-            number, unit = cell, ""
+        value, stated = (cell.value, cell.unit) if type(cell) is Quantity else (cell, "")
+        if type(value) is float:
+            number, unit = value, ""
         else:
-            number, unit = parse_quantity(str(cell), self.mark)
+            number, unit = parse_quantity(str(value), self.mark)
+        if number in self.codes:
+            raise ValueError(
+                f"{number:g} is a logger's code for a value that it could not measure."
+            )
+        unit = unit or stated
         convert = conversion(unit, self.unit) if unit else self.convert
         if convert is None or (unit and not self.unit and not is_unit(unit)):
-            raise ValueError(f"{quoted(cell)} is not a number{self.unit and f' of {self.unit}'}.")
+            raise ValueError(
+                f"{quoted(str(cell))} is not a number{self.unit and f' of {self.unit}'}."
+            )
         if convert is not SAME:
             number = convert(number)
         if not self.low <= number <= self.high:
@@ -140,18 +118,30 @@ class NumberReader:
                 numbers = list(map(float, cells))
                 if self.convert != SAME:
                     numbers = list(map(self.convert, numbers))
-                if self.low <= min(numbers) <= max(numbers) <= self.high:
-                    return None if isnan(sum(numbers)) else numbers
+                ends = min(numbers), max(numbers)
+                if self.low <= ends[0] <= ends[1] <= self.high and not isnan(sum(numbers)):
+                    is_suspect = any(self.convert(code) in ends for code in _LOGGER_CODES)
+                    return None if is_suspect else numbers
         return None
 
 
-def _word(cell: object) -> str:
+def logger_codes(cells: list[Any]) -> frozenset[float]:
+    """Those in a column that stand far from all its measurements. 7999 may well be a speed."""
+    numbers = set()
+    for cell in cells:
+        with suppress(TypeError, ValueError, OverflowError):
+            value: Any = cell.value if type(cell) is Quantity else cell
+            numbers.add(float(value.replace(",", ".") if type(value) is str else value))
+    measured = [abs(n) for n in numbers - _LOGGER_CODES if abs(n) <= MAX_MAGNITUDE]
+    return frozenset(
+        code
+        for code in numbers & _LOGGER_CODES
+        if (measured or code < 0 or -code in numbers) and 4 * max(measured, default=0) < abs(code)
+    )
+
+
+def as_word(cell: object) -> str:
     return unicodedata.normalize("NFKC", str(cell)).strip().casefold()
-
-
-def _flag(cell: object) -> bool | None:
-    word = _word(cell).replace("_", " ").replace("-f", " f")
-    return _FLAGS.get(word, _FLAGS.get(word.rstrip("0") + "0") if word[1:2] in ".," else None)
 
 
 def _samples(cell: object) -> np.ndarray[Any, Any]:

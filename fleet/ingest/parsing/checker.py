@@ -1,7 +1,8 @@
-"""Reads a file's tables a field at a time, and notes why a row cannot be used."""
+"""Reads a file's tables a field at a time, and notes why a row or a value cannot be used."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -10,13 +11,20 @@ from django.utils import timezone
 from msgspec import Struct
 
 from fleet.definitions.headers import DEVICE, TIME
-from fleet.ingest.parsing.cells import NumberReader, read_name
+from fleet.ingest.parsing.cells import NumberReader, logger_codes, read_name
 from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.options import RepeatedHour
-from fleet.ingest.parsing.table import Table, is_missing
-from fleet.ingest.parsing.times import RepeatedTimeError, with_date
+from fleet.ingest.parsing.table import BadValue, Quantity, Table, is_missing
+from fleet.ingest.parsing.times import (
+    RepeatedTimeError,
+    TimeReader,
+    as_count,
+    read_elapsed,
+    with_date,
+)
 from fleet.ingest.parsing.units import SAME, Conversion, conversion
-from fleet.validation.errors import InputError
+from fleet.ingest.parsing.zones import stated_zone
+from fleet.validation.errors import InputError, quoted
 from fleet.validation.limits import MAX_CLOCK_LEAD, MAX_MAGNITUDE
 
 T = TypeVar("T")
@@ -41,6 +49,9 @@ class Checker:
     def turn_to(self, table: Table) -> None:
         self.table = table
         self.rejected = {row: Rejection(row, None, why) for row, why in table.malformed.items()}
+        self.dropped: list[Rejection] = []  # Bad values, which cost only themselves.
+        self.skipped: dict[int, str] = {}  # By row: why it is sound, but not to be stored.
+        self.counted_times: list[datetime | None] = []  # Times that depend on the rows before.
 
     def reject(self, row: int, field: str | None, reason: str) -> None:
         self.rejected.setdefault(row, Rejection(row, field, reason))
@@ -49,26 +60,46 @@ class Checker:
         return field in self.layout.columns.headers
 
     def cells(self, field: str) -> list[Any]:
+        if spellings := self.layout.columns.spellings.get(field):
+            columns = {header: self.table.column(header) for header in spellings}
+            units = spellings if field in self.layout.vocabulary.units else {}
+            return [_only_one(columns, units, row) for row in range(len(self.table))]
         return self.table.column(self.layout.columns.headers.get(field))
 
     def read(self, field: str, reader: Callable[[Any], T | None]) -> list[T | None]:
+        """A field without which a row is of no use."""
         values, errors = _read_column(self.cells(field), reader)
         for row, error in errors.items():
             self.reject(row, field, str(error))
         return values
 
+    def read_or_drop(self, field: str, reader: Callable[[Any], T | None]) -> list[T | None]:
+        values, errors = _read_column(self.cells(field), reader)
+        self.dropped += [Rejection(row, field, str(error)) for row, error in errors.items()]
+        return values
+
     def conversion(self, field: str, unit: str) -> Conversion:
         found = conversion(stated := self.layout.columns.units.get(field, ""), unit)
         if found is None:
-            raise InputError(f"{field}: {stated} cannot be converted to {unit}. Give --unit.")
+            raise InputError(f"{field}: {stated} cannot be converted to {unit}.")
         return found
 
-    def numbers(self, field: str, span: tuple[float, float] | None = None) -> list[Any]:
-        unit = self.layout.vocabulary.units[field]
+    def number_reader(self, field: str, span: tuple[float, float] | None = None) -> NumberReader:
+        unit = self.layout.unit_of(field)
         convert = self.conversion(field, unit) if unit else SAME
         low, high = span or (-MAX_MAGNITUDE, MAX_MAGNITUDE)
-        reader = NumberReader(self.layout.decimal_mark, unit, convert, low, high)
-        return reader.all_at_once(self.cells(field)) or self.read(field, reader)
+        return NumberReader(self.layout.decimal_mark, unit, convert, low, high)
+
+    def numbers(
+        self, field: str, span: tuple[float, float] | None = None, *, is_count: bool = False
+    ) -> list[Any]:
+        reader, cells = self.number_reader(field, span), self.cells(field)
+        if usual := reader.all_at_once(cells):
+            return usual
+        # A type that gives a range has said what is possible, and a count may jump anywhere.
+        codes = frozenset() if span else logger_codes(cells)
+        codes = frozenset(code for code in codes if code < 0 or not is_count)
+        return self.read_or_drop(field, replace(reader, codes=codes))
 
     def devices(self) -> list[str | None]:
         if self.options.device is None:
@@ -77,18 +108,29 @@ class Checker:
 
     def times(self, devices: list[str | None], cadence: timedelta) -> list[datetime | None]:
         if self.options.start is not None:
-            return list(self._spaced_times(devices, cadence))
-        column, read_time = self.cells(TIME), self.layout.read_time
-        if date_header := self.layout.columns.date_header:
-            column = list(map(with_date, self.table.column(date_header), column))
-        if usual := read_time.all_at_once(column):
+            start = _option("--start", self.options.start, self.layout.read_time)
+            if self.has(TIME):
+                return self._elapsed_times(start)
+            self.counted_times = list(self._spaced_times(start, devices, cadence))
+            return self.counted_times
+        columns, column, read_time = self.layout.columns, self.cells(TIME), self.layout.read_time
+        if columns.date_header:
+            column = list(map(with_date, self.table.column(columns.date_header), column))
+        if not columns.milliseconds_header and (usual := read_time.all_at_once(column)):
             return list(usual)
-        times, errors = _read_column(column, lambda c: None if is_missing(c) else read_time(c))
+        if columns.zone_header:
+            zoned = list(zip(column, self.table.column(columns.zone_header), strict=True))
+            times, errors = _read_column(zoned, lambda cells: _in_zone(read_time, *cells))
+        else:
+            times, errors = _read_column(column, lambda c: None if is_missing(c) else read_time(c))
         for row, error in errors.items():
             if isinstance(error, RepeatedTimeError) and self.options.repeated_hour:
-                times[row] = self._one_of(error, devices[row])
+                self.counted_times = self.counted_times or [None] * len(times)
+                times[row] = self.counted_times[row] = self._one_of(error, devices[row])
             else:
                 self.reject(row, TIME, str(error))
+        if columns.milliseconds_header:
+            return list(map(_with_fraction, times, self.table.column(columns.milliseconds_header)))
         return times
 
     def require(self, field: str, values: list[Any]) -> None:
@@ -110,8 +152,21 @@ class Checker:
         self._last_repeated[device] = repeated.second if is_second else repeated.first
         return self._last_repeated[device]
 
-    def _spaced_times(self, devices: list[str | None], cadence: timedelta) -> Iterator[datetime]:
-        start = _option("--start", self.options.start, self.layout.read_time)
+    def _elapsed_times(self, start: datetime) -> list[datetime | None]:
+        unit = self.layout.columns.units[TIME]
+        seconds = 1 if ":" in unit else self.conversion(TIME, "s").scale
+
+        def read(cell: object) -> datetime | None:
+            try:
+                return None if is_missing(cell) else start + read_elapsed(cell, seconds)
+            except OverflowError:
+                raise ValueError("It is past the end of the calendar.") from None
+
+        return self.read(TIME, read)
+
+    def _spaced_times(
+        self, start: datetime, devices: list[str | None], cadence: timedelta
+    ) -> Iterator[datetime]:
         try:
             for device in devices:
                 yield start + self._rows_of[device] * cadence
@@ -132,11 +187,44 @@ def _read_column(
     for key, cell in dict(zip(keys, cells, strict=True)).items():
         if cell is not None:
             try:
+                if type(cell) is BadValue:
+                    raise ValueError(cell.reason)
                 values[key] = reader(cell)
             except ValueError as error:
                 errors[key] = error.with_traceback(None)
     by_row = {row: errors[key] for row, key in enumerate(keys) if key in errors} if errors else {}
     return list(map(values.get, keys)), by_row
+
+
+def _only_one(columns: dict[str, list[Any]], units: dict[str, str], row: int) -> object:
+    """A row's cell for a field that the batch spells in several ways."""
+    given = {
+        header: Quantity(column[row], units[header]) if units.get(header) else column[row]
+        for header, column in columns.items()
+        if not is_missing(column[row])
+    }
+    first, *others = given.values() or [None]
+    if all(other == first for other in others):
+        return first
+    return BadValue(first, f"It is given twice, as {' and '.join(map(quoted, given))}.")
+
+
+def _in_zone(read_time: TimeReader, time: object, zone: object) -> datetime | None:
+    """A time, in the zone that its own row names."""
+    if is_missing(time):
+        return None
+    if is_missing(zone) or read_time.all_at_once([time]):
+        return read_time(time)
+    if found := stated_zone(str(zone).strip()):
+        return replace(read_time, zone=found)(time)
+    raise ValueError(f"{quoted(zone)} is not one zone. Give --time-zone.")
+
+
+def _with_fraction(time: datetime | None, milliseconds: object) -> datetime | None:
+    count = as_count(milliseconds)
+    if time and not time.microsecond and count and 0 < count < 1_000:
+        return time + timedelta(milliseconds=float(count))
+    return time
 
 
 def _option(name: str, value: object, reader: Callable[[object], T]) -> T:

@@ -4,7 +4,9 @@ import re
 import unicodedata
 
 from fleet.ingest.parsing.options import DecimalMark
-from fleet.validation.errors import quoted
+from fleet.ingest.parsing.table import Quantity
+from fleet.ingest.parsing.units import is_unit
+from fleet.validation.errors import InputError, quoted
 
 _SIGNS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
 _PATTERNS = {
@@ -22,32 +24,54 @@ _PROOFS = {
     for name, (mark, group) in _SIGNS.items()
 }
 _WITH_UNIT = re.compile(r"([-+−]?[\d.,][\d.,'’\s]*(?:[eE][-+]?\d+)?)((?:[^\W\d]|[°%/]).*)")
+_AMBIGUOUS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}[.,]\d{3}(?![\d.,]|[eE][-+\d])")
+_NEGATIVE = re.compile(r"\(([\d.,'’\s]+)\)|([\d.,'’\s]+)-")  # As accountants and SAP write it.
+_ENDS_IN_UNIT = re.compile(
+    r"^ *[-+−]?[\d.,]+(?:[eE][-+]?\d+)? *((?![eE][-+\d])[^\W\d].*|[°%].*)", re.M
+)
 MAX_TEXT_LENGTH = 400
 
 
 class MarkEvidence:
     """Gathers which decimal mark a file's numbers use."""
 
-    def __init__(self) -> None:
-        self._has_commas = False
+    def __init__(self, *, doubts_points: bool = False) -> None:
+        self._is_open = doubts_points  # Whether a point needs proof.
         self._proven: set[DecimalMark] = set()
+        self._ambiguous = ""
 
-    def add(self, cells: list[object]) -> None:
-        if str not in set(map(type, cells)):
-            return
+    def add(self, cells: list[object]) -> bool:
+        """True if there is any text among them."""
+        kinds = set(map(type, cells))
+        if Quantity in kinds:
+            cells = [cell.value if type(cell) is Quantity else cell for cell in cells]
+        elif str not in kinds:
+            return False
         text = "\n" + "\n".join([cell for cell in cells if type(cell) is str])
-        has_commas = "," in text
-        self._has_commas |= has_commas
+        has_commas = "," in text and bool(re.search(r",\d", text))
+        self._is_open |= has_commas
         for mark in _PROOFS.keys() - self._proven:
-            is_possible = has_commas or (mark == DecimalMark.POINT and "." in text)
+            is_possible = has_commas or ("." in text and (self._is_open or mark == "point"))
             if is_possible and _PROOFS[mark].search(text):
                 self._proven.add(mark)
+        if self._is_open and not (self._proven or self._ambiguous):
+            self._ambiguous = found[0] if (found := _AMBIGUOUS.search(text)) else ""
+        return True
 
-    @property
-    def mark(self) -> DecimalMark | None:
-        if not self._has_commas:
+    def mark(self, *, must_settle: bool) -> DecimalMark | None:
+        if not self._is_open:
             return DecimalMark.POINT
+        if self._ambiguous and not self._proven and must_settle:
+            raise InputError(_mark_question(self._ambiguous))
         return min(self._proven) if len(self._proven) == 1 else None
+
+
+def first_unit(cells: list[object]) -> str:
+    """The first unit that any of the cells states."""
+    if stated := next((cell.unit for cell in cells if type(cell) is Quantity), ""):
+        return stated
+    text = "\n".join([cell for cell in cells if type(cell) is str])
+    return next(filter(is_unit, (m[1].strip() for m in _ENDS_IN_UNIT.finditer(text))), "")
 
 
 def parse_quantity(text: str, mark: DecimalMark | None) -> tuple[float, str]:
@@ -62,23 +86,31 @@ def parse_quantity(text: str, mark: DecimalMark | None) -> tuple[float, str]:
     # NFKC turns full-width digits into plain ones, and would turn 10² into 102.
     plain = "".join(c if c in "²³¹" else unicodedata.normalize("NFKC", c) for c in text).strip()
     plain, unit = plain if len(plain) <= MAX_TEXT_LENGTH else "", ""
+    if negative := _NEGATIVE.fullmatch(plain):
+        plain = f"-{(negative[1] or negative[2]).strip()}"
     readings = _readings(plain)
-    if not readings and (match := _WITH_UNIT.fullmatch(plain)):
-        readings, unit = _readings(match[1].strip()), match[2]
+    if not readings and (parts := _WITH_UNIT.fullmatch(plain)):
+        plain, unit = parts[1].strip(), parts[2]
+        readings = _readings(plain)
     if mark and mark in readings:
         return readings[mark], unit
     match sorted(set(readings.values())):
         case [number]:
             return number, unit
-        case [low, high]:
-            raise ValueError(
-                f"{quoted(text)} could be {low:g} or {high:g}. Give --decimal-mark point or comma."
-            )
+        case [_, _]:
+            raise ValueError(_mark_question(plain))
     raise ValueError(f"{quoted(text)} is not a number.")
 
 
 def is_number(cell: object) -> bool:
-    return type(cell) in {int, float} or (isinstance(cell, str) and bool(_readings(cell.strip())))
+    return type(cell) in {int, float, Quantity} or (
+        isinstance(cell, str) and bool(_readings(cell.strip()))
+    )
+
+
+def _mark_question(text: str) -> str:
+    low, high = sorted(_readings(text).values())
+    return f"{quoted(text)} could be {low:g} or {high:g}. Give --decimal-mark point or comma."
 
 
 def _readings(text: str) -> dict[DecimalMark, float]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 
 from fleet.validation.errors import InputError, quoted
@@ -30,6 +30,7 @@ class Options:
     device: str | None = None
     start: str | None = None
     date_order: DateOrder | None = None
+    time_format: str | None = None
     time_zone: str | None = None
     repeated_hour: RepeatedHour | None = None
     decimal_mark: DecimalMark | None = None
@@ -37,21 +38,36 @@ class Options:
     sheet: str | None = None
     column: Mapping[str, str] = field(default_factory=dict)  # Fields by header; "" ignores it.
     unit: Mapping[str, str] = field(default_factory=dict)  # By header.
+    kinds: Mapping[str, str] = field(default_factory=dict)  # Of past work, by the plant's code.
+    own_units: Mapping[str, str] = field(default_factory=dict)  # See `Layout.own_units`.
+
+    def over(self, earlier: "Options") -> "Options":
+        """These options, and where they are silent, those that rejected rows were read with."""
+        merged = {
+            name: {**old, **new} if isinstance(old, Mapping) else new or old
+            for name in (option.name for option in fields(self))
+            for new, old in [(getattr(self, name), getattr(earlier, name))]
+        }
+        # Counted from a start again, the few rows would land on the times of others.
+        return replace(Options(**merged), start=earlier.start)  # type: ignore[arg-type]
 
 
-NAMES = [option.name for option in fields(Options)]
 HELP = {
     "device": "For a file with no device column.",
-    "start": "For a file with no time column. Rows are spaced by the cadence.",
+    "start": "For a file with no dates. Rows follow their elapsed time, or else the cadence.",
     "date_order": "For dates such as 03/04/2025.",
+    "time_format": "For times that are not understood: codes such as %y%m%d%H%M, excel or unix.",
     "time_zone": "For times without an offset, such as Europe/Berlin. By default, the plant's.",
     "repeated_hour": "Which is meant by a time that occurs twice when the clocks go back.",
     "decimal_mark": "For numbers such as 1,551.",
     "encoding": "For text that is not UTF-8, UTF-16 or Windows-1252, such as cp1250.",
-    "sheet": "For a workbook with several tables.",
-    "column": "HEADER=FIELD reads a column as that field, and HEADER= ignores it.",
+    "sheet": "For a workbook or a zip archive with several tables.",
+    "column": "HEADER=FIELD reads a column as that field, or as tag, value, unit or quality. "
+    "HEADER= ignores it.",
     "unit": "HEADER=UNIT says what unit a column is in.",
 }
+NAMES = list(HELP)
+ROLES = ("tag", "value", "unit", "quality")  # Of columns that are about another column.
 CHOICES: dict[str, type[StrEnum]] = {
     "date_order": DateOrder,
     "repeated_hour": RepeatedHour,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count, repeat
 from typing import Any
 
@@ -11,8 +12,8 @@ from msgspec import Struct
 from fleet.definitions import Definition
 from fleet.definitions.headers import DEVICE, FAILURE, FAILURE_MODE
 from fleet.ingest.parsing import cells
-from fleet.ingest.parsing.cells import Failure
-from fleet.ingest.parsing.checker import Checker, Rejection
+from fleet.ingest.parsing.checker import Checker, Rejection, in_order
+from fleet.ingest.parsing.failures import Failure, read_failure, read_failure_mode, read_flag
 from fleet.ingest.parsing.layout import Layout, survey
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
@@ -26,6 +27,7 @@ class Row(Struct, gc=False):
     values: dict[str, cells.Value]
     waveforms: dict[str, bytes]
     failure: Failure | None  # None if the row does not say.
+    dropped: tuple[str, ...] = ()  # Fields whose values were bad, unlike those it left out.
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Batch:
 
     rows: list[Row]
     rejected: dict[int, Rejection]
+    dropped: list[Rejection]  # Bad values of the rows that are kept.
     layout: Layout
 
     def good_rows(self) -> Iterator[Row]:
@@ -42,7 +45,7 @@ class Batch:
 
 def check_for_storing(table: Table, definition: Definition, options: Options) -> Batch:
     checker = _checker(table, definition, options)
-    return Batch(storable_rows(checker, definition), checker.rejected, checker.layout)
+    return _batch(storable_rows(checker, definition), checker)
 
 
 def check_for_scoring(table: Table, definition: Definition, options: Options) -> Batch:
@@ -51,7 +54,12 @@ def check_for_scoring(table: Table, definition: Definition, options: Options) ->
     devices = checker.devices()
     times = checker.times(devices, definition.cadence)
     rows = _rows(checker, definition, devices, times, [None] * len(table))
-    return Batch(rows, checker.rejected, checker.layout)
+    return _batch(rows, checker)
+
+
+def _batch(rows: list[Row], checker: Checker) -> Batch:
+    dropped = in_order([d for d in checker.dropped if d.row not in checker.rejected])
+    return Batch(rows, checker.rejected, dropped, checker.layout)
 
 
 def storable_rows(checker: Checker, definition: Definition) -> list[Row]:
@@ -83,11 +91,12 @@ def _rows(
             continue
         if channel.kind == "waveform":
             reader = cells.waveform_reader(checker.conversion(name, channel.unit))
-            waveforms[name] = checker.read(name, reader)
+            waveforms[name] = checker.read_or_drop(name, reader)
         elif channel.kind == "category":
-            values[name] = checker.read(name, cells.category_reader(channel))
+            values[name] = checker.read_or_drop(name, cells.category_reader(channel))
         else:
-            values[name] = checker.numbers(name, channel.range)
+            is_count = channel.kind == "counter" or channel.role == "age"
+            values[name] = checker.numbers(name, channel.range, is_count=is_count)
     if not values and not waveforms:
         # Rows without a single known channel are far more likely misnamed than all missing.
         reason = f"No column is a channel. {checker.layout.vocabulary.expectation}"
@@ -95,7 +104,13 @@ def _rows(
             if not (failure and failure.happened):
                 checker.reject(row, None, reason)
     by_row = (_by_row(columns, len(devices)) for columns in (values, waveforms))
-    return list(map(Row, count(), devices, times, *by_row, failures))
+    rows = list(map(Row, count(), devices, times, *by_row, failures))
+    for bad in checker.dropped:
+        kept = rows[bad.row]
+        kept.dropped += (bad.field or "",)
+        if not (kept.values or kept.waveforms or (kept.failure and kept.failure.happened)):
+            checker.reject(bad.row, bad.field, bad.reason)
+    return rows
 
 
 def _by_row(columns: dict[str, list[Any]], length: int) -> list[dict[str, Any]]:
@@ -109,15 +124,16 @@ def _by_row(columns: dict[str, list[Any]], length: int) -> list[dict[str, Any]]:
 
 
 def _failures(checker: Checker, definition: Definition) -> list[Failure | None]:
-    stated = checker.read(FAILURE, cells.read_failure)
+    known_modes = definition.failure.flags.values()
+    stated = checker.read_or_drop(FAILURE, partial(read_failure, modes=known_modes))
     flags = {flag: mode for flag, mode in definition.failure.flags.items() if checker.has(flag)}
     if not flags and not checker.has(FAILURE_MODE):
         return stated
-    modes = checker.read(FAILURE_MODE, cells.read_failure_mode)
+    modes = checker.read_or_drop(FAILURE_MODE, read_failure_mode)
     for flag, mode in flags.items():
         modes = [
             ", ".join(filter(None, [so_far, mode])) if is_raised else so_far
-            for so_far, is_raised in zip(modes, checker.read(flag, cells.read_flag), strict=True)
+            for so_far, is_raised in zip(modes, checker.read_or_drop(flag, read_flag), strict=True)
         ]
     return list(map(_failure, stated, modes))
 

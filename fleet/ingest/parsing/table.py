@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, Protocol
 
+from fleet.ingest.parsing.options import Options
 from fleet.validation.errors import TooLargeError
 from fleet.validation.limits import MAX_COLUMNS
 
@@ -19,6 +20,45 @@ MISSING_WORDS = frozenset(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    """A cell whose unit stands elsewhere: in another column, or in its format."""
+
+    value: object
+    unit: str
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.unit}"
+
+
+@dataclass(frozen=True, slots=True)
+class BadValue:
+    """A cell that must not be used, whatever it holds."""
+
+    value: object
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.value} (bad)"
+
+
+@dataclass(frozen=True)
+class About:
+    """What a file says about its table, outside the cells."""
+
+    zone: str = ""
+    start: str = ""
+    device: str = ""
+    tags: Mapping[str, str] = field(default_factory=dict)  # Names, by the index that rows give.
+    sample_rates: Mapping[str, float] = field(default_factory=dict)  # By header.
+    read_with: Options | None = None  # Of the import that rejected these rows.
+    roles: Mapping[str, str] = field(default_factory=dict)  # By header: tag, value, unit, quality.
+    beside_tags: Sequence[str] = ()  # In long form, the headers that were there from the start.
+    remarks: Sequence[str] = ()
+    doubts_points: bool = False  # No comma parts its cells, so 1.551 may be 1551.
+    is_batch: bool = False  # A gateway's rows, of which none may hold up the others.
+
+
 @dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
@@ -28,6 +68,7 @@ class Table:
     skipped: Mapping[int, str] = field(default_factory=dict)  # By place: what holds no data.
     place_name: str = "row"
     origins: Sequence[int] | None = None  # In long form, each record's first row as sent.
+    about: About = About()
     _columns: dict[str, list[Any]] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
@@ -50,6 +91,11 @@ class Table:
                 cells = list(map(itemgetter(self.headers.index(header)), self.records))
             self._columns[header] = cells
         return self._columns[header]
+
+    def with_columns(self, columns: Mapping[str, list[Any]], **details: Any) -> "Table":
+        """The same rows, with just these cells."""
+        rows = zip(*columns.values(), strict=True) if columns else repeat((), len(self))
+        return replace(self, headers=list(columns), records=list(rows), **details)
 
     def place(self, row: int) -> int:
         return self.places[row] if self.places else row
@@ -105,14 +151,25 @@ def joined(tables: Iterable[Table], max_rows: int | None = None) -> Table:
         rows += len(table)
         check_length(rows, max_rows)
         parts.append(table)
+    if len(parts) == 1:
+        return parts[0]
+    headers = list(dict.fromkeys(chain.from_iterable(part.headers for part in parts)))
+    check_width(headers)
     return Table(
-        list(dict.fromkeys(chain.from_iterable(part.headers for part in parts))),
-        [record for part in parts for record in part.records],
+        headers,
+        [record for part in parts for record in _by_header(part, headers)],
         [part.place(row) for part in parts for row in range(len(part))],
         malformed,
         {place: what for part in parts for place, what in part.skipped.items()},
         parts[0].place_name if parts else "row",
+        about=parts[0].about if parts else About(),
     )
+
+
+def _by_header(table: Table, headers: list[str]) -> Iterable[Any]:
+    if table.headers == headers and not (table.records and isinstance(table.records[0], dict)):
+        return table.records
+    return zip(*map(table.column, headers), strict=True) if headers else [()] * len(table)
 
 
 def is_missing(cell: object) -> bool:

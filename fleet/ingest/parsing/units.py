@@ -25,22 +25,58 @@ _PLANT_SPELLINGS = {
         "kgf*m": "kgm kgfm",
         "lbf*ft": "lbft ftlb lbfft ftlbf ftlbs lbsft",
         "lbf*inch": "lbin inlb lbfin inlbf inlbs",
-        "rpm": "rpm r/min rev/min u/min tr/min min1 /min",
+        "rpm": "rpm cpm r/min rev/min u/min tr/min min1 /min",
         "rps": "rps r/s rev/s",
         "Hz": "hz",
         "hour": "h hr hrs hours",
         "minute": "min mins minutes",
         "second": "sec secs seconds",
-        "standard_gravity": "g",
-        "inch/s": "ips",
+        "standard_gravity": "g gs g's",
+        "inch/s": "ips in/s in/sec",
         "gallon/minute": "gpm",
         "ft**3/minute": "cfm",
         "psi": "psi",
         "bar": "bar",
         "kPa": "kpa",
         "kW": "kw",
+        "MW": "mw",
+        "W": "w watts",
+        "kWh": "kwh",
+        "horsepower": "hp bhp",
+        "A": "a amp amps amperes",
+        "mA": "ma milliamps",
+        "kA": "ka",
+        "V": "v volts vac vdc",
+        "mV": "mv",
+        "kV": "kv",
+        "Pa": "pa",
+        "hPa": "hpa",
+        "MPa": "mpa",
+        "mbar": "mbar",
+        "kgf/cm**2": "kg/cm2 kp/cm2 ksc",
+        "inch_H2O": "inh2o inwc",
+        "mm_H2O": "mmh2o mmwc",
+        "thou": "mil mils",
+        "mm": "mm",
+        "micrometer": "um micron microns",
+        "mm/s": "mm/s mm/sec",
+        "ms": "ms msec",
+        "liter/minute": "lpm l/min",
+        "m**3/hour": "m3/h m3/hr",
+        "percent": "pct %rh",
     }.items()
     for spelling in spellings.split()
+}
+# How a value was taken, which no factor converts: gauge or absolute; RMS, peak or peak to peak.
+_MEASURES = {
+    measure: re.compile(pattern, re.IGNORECASE)
+    for measure, pattern in {
+        "gauge": r"(psi|m?bar|[km]pa|kg/cm[2²]) ?\(?(?:g|gauge)\)?",
+        "absolute": r"(psi|m?bar|[km]pa|kg/cm[2²]) ?\(?(?:a|abs)\)?",
+        "rms": r"(.+?)[ _,/(-]*(?:rms|eff)\)?",
+        "peak to peak": r"(.+?)[ _,/(-]+(?:pp|p-p|p2p|pk-?pk|peak[ -]to[ -]peak)\)?",
+        "peak": r"(.+?)[ _,/(-]*(?:0-)?(?:pk|peak|(?<=0-)p)\)?",
+    }.items()
 }
 # Pint evaluates arithmetic, so only names with small powers may reach it.
 _FACTOR = r"(?:°?[^\W\d_]+(?:_[^\W\d_]+)*|%)(?:\*\*-?\d)?"
@@ -67,6 +103,9 @@ def conversion(given: str, wanted: str) -> Conversion | None:
     """None if the two do not measure the same thing."""
     if not given or not wanted or _bare(given) == _bare(wanted):
         return SAME
+    (given, measure), (wanted, wanted_measure) = _split_measure(given), _split_measure(wanted)
+    if measure and wanted_measure and measure != wanted_measure:
+        return None
     for source, target in product(_meanings(given), _meanings(wanted)):
         if found := _between(source, target):
             return found
@@ -74,7 +113,14 @@ def conversion(given: str, wanted: str) -> Conversion | None:
 
 
 def is_unit(text: str) -> bool:
-    return bool(_meanings(text))
+    return len(text) < 50 and bool(_meanings(_split_measure(text)[0]))
+
+
+def _split_measure(unit: str) -> tuple[str, str]:
+    for measure, pattern in _MEASURES.items() if len(unit) < 50 else ():
+        if match := pattern.fullmatch(unit.strip()):
+            return match[1], measure
+    return unit, ""
 
 
 def _bare(unit: str) -> str:
@@ -87,7 +133,9 @@ def _meanings(unit: str) -> tuple[Any, ...]:
     text = re.sub(r"(?<=[^\W\d])\^?(-?\d)", r"**\1", text)
     text = re.sub(r"\s*/\s*", "/", re.sub(r"[.·⋅-](?=[^\W\d])", "*", text))
     meanings = []
-    for spelling in text, _PLANT_SPELLINGS.get(_bare(unit).casefold(), ""):
+    spellings = [text, _PLANT_SPELLINGS.get(_bare(unit).casefold(), "")]
+    # Written all in one case, a unit's case means nothing: CURRENT_MA is not in megaamperes.
+    for spelling in reversed(spellings) if text.isupper() or text.islower() else spellings:
         if len(spelling) < 50 and _EXPRESSION.fullmatch(spelling):
             with suppress(Exception):  # Pint's parser raises many kinds.
                 meanings.append(_registry().parse_units(spelling))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -18,15 +19,27 @@ from fleet.definitions.headers import (
     fields_by_header,
     fold,
 )
+from fleet.ingest.parsing.header_units import REPEAT_MARK, split_unit, unit_in_name, without_index
 from fleet.ingest.parsing.units import conversion
+from fleet.ingest.parsing.zones import ZONE
 
-_IN_BRACKETS = re.compile(r"([^\[({]+)[\[({]([^\[\]{}]+)[\])}][\s_]*")
 _WORD_BREAK = re.compile(r"\s+in\s+|[\s_,/:.-]+|(?=°)|(?<=[a-z])(?=[A-Z])")
-_REPEAT_MARK = re.compile(r" #\d+$")  # What the second column of one name is given.
+ENTITY_DOMAIN = re.compile(r"^(?:binary_)?sensor\.")  # As Home Assistant's names begin.
+# Names of a quantity, which serve a type that has just one channel in one of these units.
+_QUANTITIES = {
+    "speed rpm shaftspeed motorspeed rotationalspeed rotationspeed drehzahl": "rpm 1min",
+    "current amps amperage motorcurrent": "a ma ka amps",
+    "voltage volts": "v mv kv",
+    "torque": "nm knm lbft",
+    "power": "w kw mw hp",
+    "pressure": "bar barg mbar psi psig pa kpa mpa",
+    "temperature temp": "c f k degc degf",
+}
 MAX_HEADER_LENGTH = 200
 
 
 class Certainty(IntEnum):
+    GUESS = -1
     LOOSE = 0
     ALIAS = 1
     EXACT = 2
@@ -48,6 +61,9 @@ class Vocabulary:
     loose_aliases: Mapping[str, str] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)  # Of every numeric field.
     marks: frozenset[str] = frozenset()  # Fields that only remark on a row.
+    is_readings: bool = False
+    sample_rates: Mapping[str, float] = field(default_factory=dict)  # Of every waveform.
+    cadence: timedelta | None = None
 
     @classmethod
     def of(
@@ -67,54 +83,77 @@ class Vocabulary:
     def meaning(self, header: str) -> Meaning | None:
         if len(header) > MAX_HEADER_LENGTH:
             return None
-        header = _REPEAT_MARK.sub("", header)
         name, unit = split_unit(header)
-        for text, stated in (name, unit), (header, ""):
+        repeat = REPEAT_MARK.search(header)
+        numbered = f"{name}{repeat[0]}" if repeat else name
+        named, whole = self.aliases.get(fold(numbered)), self.aliases.get(fold(header))
+        # `Temp (inlet)` is the channel temp_inlet, even beside a channel temp.
+        texts = [(header, "")] if whole and whole != named else [(numbered, unit), (name, unit)]
+        for text, stated in [*texts, (ENTITY_DOMAIN.sub("", name), unit)]:
             if found := self.aliases.get(fold(text)):
                 is_exact = fold(text) == fold(found)
                 return Meaning(found, stated, Certainty.EXACT if is_exact else Certainty.ALIAS)
         if found := self.loose_aliases.get(fold(name)):
             return Meaning(found, unit, Certainty.LOOSE)
-        return self._with_trailing_unit(header)
+        if self.is_channel(found := self.aliases.get(fold(without_index(name)))) and found:
+            return Meaning(found, unit, Certainty.GUESS)
+        return self._with_trailing_unit(header) or self._by_quantity(name, unit)
+
+    def is_channel(self, field: str | None) -> bool:
+        return field is not None and field not in {DEVICE, TIME, *self.marks}
+
+    def _by_quantity(self, name: str, unit: str) -> Meaning | None:
+        word = "rpm" if re.fullmatch(r"[a-z]?\d+rpm", fold(name)) else fold(name)
+        for words, units in _QUANTITIES.items() if self.is_readings else ():
+            if word in words.split():
+                fields = [f for f, own in self.units.items() if fold(own) in units.split()]
+                unit = unit or unit_in_name(word)[1]
+                if len(fields) == 1 and conversion(unit, self.units[fields[0]]):
+                    return Meaning(fields[0], unit, Certainty.GUESS)
+        return None
 
     def _with_trailing_unit(self, header: str) -> Meaning | None:
         """A header such as `air_temp_c` or `Time UTC`."""
         for gap in _WORD_BREAK.finditer(header):
             name, unit = fold(header[: gap.start()]), header[gap.end() :].strip()
             found = self.aliases.get(name) or self.loose_aliases.get(name, "")
-            if found == TIME and fold(unit) in {"utc", "gmt", "local", "ms", "s"}:
+            if found == TIME and (fold(unit) in {"local", "ms", "s"} or ZONE.fullmatch(unit)):
                 return Meaning(found, unit, Certainty.LOOSE)
+            unit = unit.replace("_", "/")  # As in vibration_mm_s.
             if unit and self.units.get(found) and conversion(unit, self.units[found]):
                 return Meaning(found, unit, Certainty.LOOSE)
         return None
 
 
 _LOOSE = {fold(alias): name for name, aliases in LOOSE_ALIASES.items() for alias in aliases}
-ANY_READINGS = Vocabulary.of("A file of readings", COMMON_ALIASES)
+ANY_READINGS = replace(
+    Vocabulary.of("A file of readings", COMMON_ALIASES),
+    marks=frozenset([FAILURE, FAILURE_MODE]),
+    is_readings=True,
+)
 
 
 @lru_cache(maxsize=256)
 def readings_vocabulary(definition: Definition) -> Vocabulary:
     channels = definition.channels
     marks = [FAILURE, FAILURE_MODE, *definition.failure.flags]
+    units = {n: c.unit or unit_in_name(n)[1] for n, c in channels.items() if c.is_numeric}
     without_units = {
-        fold(name.rpartition("_")[0]): name
+        fold(stem): name
         for name, channel in channels.items()
-        if "_" in name and fold(name.rpartition("_")[2]) == fold(channel.unit)
+        for stem, _, ending in [name.rpartition("_")]
+        if stem and fold(ending) == fold(channel.unit)
     }
+    without_units |= {fold(stem): n for n in units for stem, unit in [unit_in_name(n)] if unit}
+    without_units.pop("", None)
     return Vocabulary(
         f"The type {definition.key}",
         [DEVICE, TIME, *channels, *marks],
         fields_by_header(definition),
         _LOOSE | without_units,
-        {name: channel.unit for name, channel in channels.items() if channel.is_numeric},
+        units,
         frozenset(marks),
+        is_readings=True,
+        sample_rates={n: c.sample_rate_hz for n, c in channels.items() if c.sample_rate_hz},
+        cadence=definition.cadence,
     )
-
-
-def split_unit(header: str) -> tuple[str, str]:
-    """A header's name, and what follows it in brackets."""
-    match = _IN_BRACKETS.fullmatch(_REPEAT_MARK.sub("", header))
-    if not match:
-        return header, ""
-    return match[1], "" if match[2].strip() == "-" else match[2].strip()

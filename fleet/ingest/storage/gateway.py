@@ -19,6 +19,8 @@ class Receipt:
 def receive(machine_type: MachineType, table: Table, options: Options) -> Receipt:
     batch = check_for_storing(table, machine_type.definition, options)
     rows = list(batch.good_rows()) if batch.rejected else batch.rows
-    tally = store(machine_type, rows, is_history=False).tally
+    tally = store(machine_type, rows).tally
     tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])
+    refused = {rejection.row for rejection in tally.rejected}
+    tally.dropped = [bad for bad in batch.dropped if bad.row not in refused]
     return Receipt(tally, batch.layout.columns.ignored)

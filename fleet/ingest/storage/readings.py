@@ -12,11 +12,13 @@ from fleet.assets.devices import present_names
 from fleet.db import bulk
 from fleet.ingest.parsing.checker import Rejection
 from fleet.ingest.parsing.rows import Row
-from fleet.ingest.storage import contents
+from fleet.ingest.storage import contents, facts, journal
 from fleet.ingest.storage.contents import Content, Contents
+from fleet.ingest.storage.journal import Claim
+from fleet.ingest.storage.repeats import GivenSoFar, fields_of, without_conflicts
 from fleet.jobs.pending_scores import mark_unscored
 from fleet.jobs.wake_workers import Task, wake
-from fleet.models import Device, MachineType
+from fleet.models import Device, Import, MachineType
 from fleet.validation.errors import TooLargeError
 from fleet.validation.limits import MAX_NEW_DEVICES_PER_CALL
 
@@ -27,14 +29,29 @@ class Tally:
     duplicates: int = 0
     corrected: int = 0
     rejected: list[Rejection] = field(default_factory=list)
+    dropped: list[Rejection] = field(default_factory=list)
 
 
 @dataclass
 class Changes:
     tally: Tally
-    before: Contents  # Of the readings that were corrected.
+    stored: Contents  # What was there already, for any of the rows.
     after: Contents
-    new_device_ids: list[int]
+    rows: list[tuple[bulk.Key, Row]]
+    new_device_ids: list[int] = field(default_factory=list)
+
+    def claims(self, *, only_repeats: bool = False) -> list[Claim]:
+        return journal.merged(
+            [
+                Claim(
+                    (key[0], bulk.to_microseconds(key[1])),
+                    facts.of_content(self.stored.get(key)),
+                    facts.of_row(row),
+                )
+                for key, row in self.rows
+                if key in self.stored or not only_repeats
+            ]
+        )
 
 
 class _Held(NamedTuple):
@@ -43,28 +60,40 @@ class _Held(NamedTuple):
     newest: datetime | None
 
 
-def store(machine_type: MachineType, rows: Sequence[Row], *, is_history: bool) -> Changes:
-    """Store rows that passed `storable_rows`, in one transaction."""
+def store(
+    machine_type: MachineType, rows: Sequence[Row], *, file: GivenSoFar | None = None
+) -> Changes:
+    """Store rows that passed `storable_rows`, in one transaction. Those of a file are history."""
+    is_history = file is not None
     names = cast(set[str], {row.device for row in rows})
     with transaction.atomic():
         if len(devices := _lock_devices(names)) == len(names):
-            return _write(machine_type, rows, devices, is_history)
+            return _write(machine_type, rows, devices, file)
     with transaction.atomic():  # Afresh, because to add devices while holding some could deadlock.
         present = present_names(names)
         new_names = _add_devices(machine_type, {*present.values()} - devices.keys(), is_history)
         held = _lock_devices({*present.values()})
         devices = {given: held[name] for given, name in present.items() if name in held}
-        changes = _write(machine_type, rows, devices, is_history)
+        changes = _write(machine_type, rows, devices, file)
     changes.new_device_ids = [devices[name].pk for name in new_names]
     return changes
 
 
 def _write(
-    machine_type: MachineType, rows: Sequence[Row], devices: Mapping[str, _Held], is_history: bool
+    machine_type: MachineType,
+    rows: Sequence[Row],
+    devices: Mapping[str, _Held],
+    file: GivenSoFar | None,
 ) -> Changes:
+    is_history = file is not None
     own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
-    changes = _plan(rows, own)
-    keys = contents.replace(changes.before, changes.after)
+    changes = _plan(rows, own, file)
+    corrected = {key: old for key, old in changes.stored.items() if key in changes.after}
+    keys = contents.replace(corrected, changes.after)
+    if changes.stored and not is_history:
+        readings = Import.Kind.READINGS
+        if journal.is_any_undoable(readings):
+            journal.note_repeats(readings, changes.claims(only_repeats=True))
     _note_arrival({*own.values()}, keys, is_history)
     if keys:
         mark_unscored(keys, is_history=is_history)
@@ -88,7 +117,7 @@ def _lock_devices(names: set[str]) -> dict[str, _Held]:
     return {name: _Held(pk, type_id, newest) for name, pk, type_id, newest in rows}
 
 
-def _plan(rows: Sequence[Row], devices: Mapping[str, _Held]) -> Changes:
+def _plan(rows: Sequence[Row], devices: Mapping[str, _Held], file: GivenSoFar | None) -> Changes:
     tally = Tally()
     keyed: list[tuple[bulk.Key, Row]] = []
     maybe_stored = set()  # Most readings are newer than anything stored, and need no look-up.
@@ -104,6 +133,9 @@ def _plan(rows: Sequence[Row], devices: Mapping[str, _Held]) -> Changes:
 
     stored = contents.load(list(maybe_stored))
     after: Contents = {}
+    changes = Changes(tally, stored, after, keyed)
+    if file and (stored or len(dict(keyed)) < len(keyed)):
+        return _plan_repeats(changes, file)
     for key, row in keyed:
         old = after.get(key) or stored.get(key)
         if old is None:
@@ -115,7 +147,38 @@ def _plan(rows: Sequence[Row], devices: Mapping[str, _Held]) -> Changes:
         else:
             after[key] = new
             tally.corrected += 1
-    return Changes(tally, {key: old for key, old in stored.items() if key in after}, after, [])
+    return changes
+
+
+def _plan_repeats(changes: Changes, file: GivenSoFar) -> Changes:
+    """A file corrects what others stored, but never itself."""
+    tally, stored, after, kept = changes.tally, changes.stored, changes.after, []
+    given = file.at(row for key, row in changes.rows if key in stored)
+    for key, row in changes.rows:
+        old, earlier = after.get(key) or stored.get(key), given.get((row.device, row.time))
+        conflicts: list[Rejection] = []
+        if old and earlier is not None:
+            row, conflicts = without_conflicts(row, old, earlier)
+        new = _amended(old or Content({}, {}), row)
+        if new == old and conflicts:
+            tally.rejected.append(conflicts[0])
+        elif new == old:
+            tally.duplicates += 1
+        else:
+            after[key] = new
+            tally.dropped += conflicts
+            # In long form, a later row adds its tag to the reading that an earlier one began.
+            is_addition = old is None or (earlier is not None and _only_adds(old, new))
+            tally.stored += is_addition
+            tally.corrected += not is_addition
+        given.setdefault((row.device, row.time), set()).update(fields_of(row))
+        kept.append((key, row))
+    changes.rows = kept
+    return changes
+
+
+def _only_adds(old: Content, new: Content) -> bool:
+    return facts.of_content(old).items() <= facts.of_content(new).items()
 
 
 def _amended(old: Content, row: Row) -> Content:

@@ -1,7 +1,7 @@
 from typing import Any
 
-from fleet.ingest.imports.type_proposal import propose
 from fleet.ingest.parsing.vocabulary import ANY_READINGS
+from fleet.ingest.proposal import propose
 from fleet.management.base import FileCommand
 
 
@@ -11,6 +11,6 @@ class Command(FileCommand):
     def handle(self, *args: str, **options: Any) -> None:
         with self.opened(options, ANY_READINGS) as file:
             proposal = propose(file, options["file"].name)
-        for header, field in proposal.columns.items():
-            self.note(f"Import it with --column {f'{header}={field}'!r}.")
+        for remark in proposal.remarks:
+            self.note(remark)
         self.stdout.write(proposal.source)

@@ -25,9 +25,10 @@ class Command(FileCommand):
         batch = check_for_scoring(table, definition, file.options)
         batch.layout.require_a_channel()
         assessments = score_batch(machine_type, batch)
-        for remark in batch.layout.remarks():
+        for remark in [*batch.layout.remarks(), *table.skip_notes()]:
             self.note(remark)
-        self.note_skipped(table)
         if batch.rejected:
             self.note(f"{len(batch.rejected):,} rows are bad; their `reason` says why.")
+        if batch.dropped:
+            self.note(f"{len(batch.dropped):,} bad values count as missing; `reason` names them.")
         write_csv(self.stdout, COLUMNS, assessments)

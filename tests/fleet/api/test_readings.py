@@ -30,7 +30,13 @@ def post(gateway):
 
 
 def counts(stored=0, duplicates=0, corrected=0):
-    return {"stored": stored, "duplicates": duplicates, "corrected": corrected, "rejected": []}
+    return {
+        "stored": stored,
+        "duplicates": duplicates,
+        "corrected": corrected,
+        "rejected": [],
+        "dropped": [],
+    }
 
 
 def test_a_reading_is_stored_and_its_device_created(post):
@@ -74,6 +80,25 @@ def test_a_failure_can_be_added_renamed_and_withdrawn(post):
         (reading(torque_nm=10**400), "torque_nm"),
         (reading(grade="X"), "grade"),
         (reading(failure=2), "failure"),
+        (reading(Torque=41), "torque_nm"),
+        (reading(torque_nm={"a": 1}), "torque_nm"),
+        (reading(torque_nm=None, **{"Torque [kg]": 1}), "torque_nm"),
+    ],
+)
+def test_a_bad_value_is_named_and_the_rest_of_its_row_is_kept(post, bad, field):
+    answer = post(reading(device="a"), bad)
+    assert (answer["stored"], answer["rejected"]) == (2, [])
+    assert [(r["row"], r["field"]) for r in answer["dropped"]] == [(1, field)]
+    kept = {name: value for name, value in HEALTHY.items() if name != field}
+    assert [r.values for r in Reading.objects.order_by("device__name")] == [HEALTHY, kept]
+
+
+@pytest.mark.parametrize(
+    ("bad", "field"),
+    [
+        (reading({"torque_nm": "high"}), "torque_nm"),
+        (reading(time="03/04/2025 10:00"), "time"),
+        (reading(time=45_000), "time"),
         (reading(time="2999-01-01"), "time"),
         (reading() | {"time": None}, "time"),
         (reading(device=" "), "device"),
@@ -87,6 +112,11 @@ def test_a_bad_row_is_named_and_the_good_rows_are_kept(post, bad, field):
     answer = post(reading(device="a"), bad, reading(device="b"))
     assert answer["stored"] == Reading.objects.count() == Device.objects.count() == 2
     assert [(r["row"], r["field"]) for r in answer["rejected"]] == [(1, field)]
+
+
+def test_rows_of_one_batch_may_spell_a_field_differently(post):
+    post(reading({"torque_nm": 1}, "a"), reading({"Torque [kNm]": 1}, "b"))
+    assert sorted(r.values["torque_nm"] for r in Reading.objects.all()) == [1, 1000]
 
 
 def test_a_clock_may_run_up_to_five_minutes_ahead(post):

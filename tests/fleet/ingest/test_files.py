@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.ingest.formats import DataFile
-from fleet.ingest.parsing.cells import Failure
+from fleet.ingest.parsing.failures import Failure
 from fleet.ingest.parsing.options import DateOrder, Options
 from fleet.ingest.parsing.rows import check_for_storing
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
@@ -93,13 +93,23 @@ def test_an_ambiguous_or_broken_file_names_the_cause(content, message):
         "20240304120000",
         1709553600,
         "1709553600000",
+        "04.03.2024 12.00",
+        "2024-03-04 12-00",
+        "2024-03-04_12-00-00",
+        "2024.03.04.12.00.00",
+        "04-MAR-24 12.00.00.000000 PM",
+        638451504000000000,  # .NET ticks
+        133540272000000000,  # FILETIME
+        45355.5,  # A spreadsheet's count of days
     ],
 )
 def test_spellings_of_a_time(time):
     assert [row.time for row in check_cells("time", time).good_rows()] == [NOON]
 
 
-@pytest.mark.parametrize("time", ["12:00", 1551, "March 2024", "4 Mar 2024 12:00 CST", True, [1]])
+@pytest.mark.parametrize(
+    "time", ["12:00", 1551, "March 2024", "4 Mar 2024 12:00 CST", 240304120000, True, [1]]
+)
 def test_what_is_not_a_whole_time_is_rejected(time):
     assert check_cells("time", time).rejected[0].field == "time"
 
@@ -120,7 +130,10 @@ def test_a_time_without_an_offset_is_the_plants_unless_the_clocks_change(setting
 
 
 def test_a_number_that_could_be_read_two_ways_is_not_guessed():
-    assert "1.551 or 1551" in check_cells("speed_rpm", "1,551").rejected[0].reason
+    for content in 'speed,torque\n"1,551",40\n', "speed;torque\n1.551;40\n":
+        with pytest.raises(InputError, match=r"1\.551 or 1551.*--decimal-mark"):
+            check(content)
+    assert check("speed,torque\n1.551,40\n", device="a").rows[0].values["speed_rpm"] == 1.551
 
 
 def test_a_row_with_too_many_cells_is_rejected():
@@ -147,6 +160,11 @@ def test_an_option_may_not_override_a_column():
         ("Machine failure,HDF,PWF", "1,1,1", Failure(True, "heat dissipation, power")),
         ("Machine failure,RNF", "0,1", Failure(False)),
         ("failure", "", None),
+        ("failure", "Idle", Failure(False)),
+        ("failure", "No failure detected", Failure(False)),
+        ("failure", "Bearing failure", Failure(True, "Bearing failure")),
+        ("failure", "Failure suspected", None),
+        ("failure", "Night shift", None),
     ],
 )
 def test_failure_decides_over_its_mode(header, cells, failure):
@@ -163,3 +181,57 @@ def test_a_damaged_file_gives_a_message_or_accounts_for_its_rows(place, damage):
         return
     assert all(row.device and row.time for row in batch.good_rows())
     assert len(list(batch.good_rows())) + len(batch.rejected) == len(batch.rows)
+
+
+@pytest.mark.parametrize("written", ["31.03.2025 14.05", "2025-03-31 14-05", "31/03/2025 14h05"])
+def test_minutes_after_an_odd_sign_are_minutes(written):
+    assert f"{check_cells('time', written).rows[0].time:%d %H:%M:%S}" == "31 14:05:00"
+
+
+def test_a_time_format_can_be_given():
+    assert check_cells("time", 240304120000, time_format="%y%m%d%H%M%S").rows[0].time == NOON
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [("time", "90"), ("Elapsed (min)", "1.5"), ("Time_ms", "90000"), ("t", "0:01:30")],
+)
+def test_elapsed_time_counts_from_the_start(header, cell):
+    rows = check(f"{header},torque\n0,1\n{cell},2\n", device="a", start="2024-03-04 12:00").rows
+    assert [(row.time - NOON).seconds for row in rows] == [0, 90]
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        'device,"Date Time, GMT+02:00",torque',
+        "device,Time UTC+2,torque",
+        "device,Timestamp (Europe/Athens),torque",
+        "# Time zone: Europe/Athens\ndevice,time,torque",
+        "Timezone,UTC+02:00\n\ndevice,time,torque",
+    ],
+)
+def test_a_zone_that_the_file_states_is_used(top):
+    assert check(f"{top}\na,2024-03-04 14:00,1\n").rows[0].time == NOON
+
+
+def test_each_row_may_name_its_zone():
+    batch = check(
+        "device,time,timezone,torque\na,2024-03-04 13:00,+01:00,1\nb,2024-03-04 7:00,EST,1"
+    )
+    assert (batch.rows[0].time, list(batch.rejected)) == (NOON, [1])
+
+
+def test_a_zone_with_summer_time_is_not_taken_for_its_winter_offset():
+    with pytest.raises(InputError, match="--time-zone"):
+        check("Time zone: (UTC+01:00) Amsterdam, Berlin\n" + CLEAN)
+
+
+def test_a_bad_value_costs_only_itself_and_is_told_from_one_left_out():
+    batch = check(CLEAN.replace("1408", "I/O Timeout"))
+    assert (batch.rows[1].values, batch.rows[1].failure) == ({"grade": "M"}, Failure(True))
+    assert batch.rows[1].dropped == ("speed_rpm",)
+    assert ([(bad.row, bad.field) for bad in batch.dropped], batch.rejected) == (
+        [(1, "speed_rpm")],
+        {},
+    )

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 from datetime import UTC, datetime
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -48,6 +49,13 @@ def workbook(records):
     return file.getvalue()
 
 
+def zipped(files):
+    with ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
 SAVED = {
     "parquet": parquet(RECORDS),
     "parquet deltas": parquet(
@@ -67,6 +75,11 @@ SAVED = {
     "unit as a suffix": CLEAN.replace("torque_nm", "torque_kNm").replace("42.8", "0.0428"),
     "full width": CLEAN.translate({ord(d): 0xFF10 + int(d) for d in "0123456789"}),
     "padded quotes": CLEAN.replace(",L,", ', "L" ,'),
+    "zip": zipped({"a.csv": HEADER + FIRST, "b.csv": HEADER + SECOND, "README.txt": "Hello"}),
+    "spaces": CLEAN.replace(",,", ",NaN,").replace(",", " "),
+    "aligned": CLEAN.replace("speed_rpm", "Spindle speed").replace(",,", ",-,").replace(",", "   "),
+    "json document": json.dumps({"site": "north", "data": RECORDS}, default=str, indent=1),
+    "bare rpm": CLEAN.replace("speed_rpm", "RPM"),
     "utf-16 unmarked": CLEAN.encode("utf-16-le"),
 }
 
@@ -89,6 +102,16 @@ def test_every_form_reads_like_the_clean_file(saved):
         (2, "h", "min", 120),
         (1, "g", "m/s²", 9.80665),
         (1, "kg", "g", 1000),
+        (100, "psig", "bar", 6.89475729317),
+        (2, "barg", "kPa", 200),
+        (1, "mils", "µm", 25.4),
+        (1, "mm/s rms", "mm/s", 1),
+        (1, "in/s pk", "mm/s", 25.4),
+        (1800, "CPM", "Hz", 30),
+        (1, "kg/cm2", "bar", 0.980665),
+        (1, "HP", "W", 745.699871582),
+        (3, "Amps", "A", 3),
+        (500, "MA", "A", 0.5),
     ],
 )
 def test_units_are_converted(value, given, wanted, expected):
@@ -98,6 +121,11 @@ def test_units_are_converted(value, given, wanted, expected):
 @pytest.mark.parametrize("given", ["psig", "%", "9**9**9", "dBm"])
 def test_what_cannot_be_converted_is_not(given):
     assert conversion(given, "W") is None
+
+
+@pytest.mark.parametrize(("given", "wanted"), [("in/s pk", "mm/s rms"), ("psig", "bara")])
+def test_values_taken_in_different_ways_are_not_converted(given, wanted):
+    assert conversion(given, wanted) is None
 
 
 def test_a_failure_may_be_named_and_a_name_may_hold_joiners():
@@ -210,3 +238,36 @@ def test_a_workbook_just_within_the_limit_is_read():
 def test_a_workbook_that_was_cut_off_is_called_unreadable(saved):
     with pytest.raises(InputError, match="Cannot read this as a workbook"):
         check(saved[:600])
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b"%PDF-1.7\n\xe2\xe3", "a PDF"),
+        (b"MATLAB 7.3 MAT-file" + bytes(200), "MATLAB v7.3"),
+        (b"<?xml version='1.0'?><a/>", "an XML"),
+        (bytes(range(256)) * 4, "a binary"),
+        (zipped({"word/document.xml": ""}), "a Word"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_format_is_refused_by_name(content, name):
+    with pytest.raises(InputError, match=f"{name}.*Taken are CSV") as refusal:
+        check(content)
+    assert "--encoding" not in str(refusal.value)
+
+
+def test_unlike_files_in_an_archive_are_not_mixed():
+    saved = zipped({"a.csv": CLEAN, "b.csv": CLEAN.replace("torque_nm", "Torque [kNm]")})
+    with pytest.raises(InputError, match="--sheet"):
+        check(saved)
+    assert check(saved, sheet="a.csv").rows == check(CLEAN).rows
+
+
+def test_a_short_row_between_spaces_is_not_shifted():
+    assert (
+        "3 cells"
+        in check("device time speed torque\na 2024-03-04 1 2\nb 2024-03-04 40\nc 2024-03-04 1 2\n")
+        .rejected[1]
+        .reason
+    )

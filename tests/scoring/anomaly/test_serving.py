@@ -67,10 +67,10 @@ def test_waveforms_in_any_order_end_as_score_says(api, shaft_type):
 @pytest.mark.parametrize(
     "samples", [[0.0] * 255, [0.0] * (2**20 + 1), [1e39] * 256, "text"], ids=len
 )
-def test_a_bad_waveform_is_a_named_reject(api, shaft_type, samples):
+def test_a_bad_waveform_is_dropped_and_named(api, shaft_type, samples):
     row = records(shaft([HEALTHY], day=1))[0] | {"upper": samples}
     answer = api().post("/api/v1/types/shaft/readings/", [row], format="json").json()
-    assert (answer["stored"], answer["rejected"][0]["field"]) == (0, "upper")
+    assert (answer["stored"], answer["dropped"][0]["field"]) == (1, "upper")
 
 
 def test_training_again_does_not_learn_a_fault_that_came_since(fan_type):

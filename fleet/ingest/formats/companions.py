@@ -1,0 +1,111 @@
+"""Applies the columns that give another column's unit or quality."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from fleet.definitions.headers import fold
+from fleet.ingest.formats.header import HeaderFinder
+from fleet.ingest.parsing.header_units import REPEAT_MARK, split_unit
+from fleet.ingest.parsing.table import BadValue, Quantity, Table, as_text, is_missing
+from fleet.ingest.parsing.units import conversion, is_unit
+from fleet.validation.errors import quoted
+
+_COMPANION = re.compile(r"(.*?)(?:(units?|uom|engunits|einheit)|(?:opc)?quality|validity)")
+_BAD_WORDS = re.compile(r"bad|invalid|false$|error|fail|comm|not ?connected|[edsu]$")
+_OPC_UA_BAD, _OPC_CLASSIC_STATE = 0x8000_0000, 0xC0
+
+
+def with_companions(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
+    found: dict[str, tuple[str, list[str]]] = {}
+    for table in tables:
+        found = _companions(table, finder) | found
+        if found:
+            columns = {h: table.column(h) for h in table.headers if h not in found}
+            for header, (role, targets) in sorted(found.items(), key=lambda f: f[1], reverse=True):
+                for target in columns.keys() & targets:
+                    if role == "unit":
+                        columns[target] = list(map(in_unit, columns[target], table.column(header)))
+                    else:
+                        columns[target] = judged(columns[target], table.column(header), header)
+            roles = {**table.about.roles, **{header: role for header, (role, _) in found.items()}}
+            table = table.with_columns(columns, about=replace(table.about, roles=roles))
+        yield table
+
+
+def in_unit(value: object, unit: object) -> object:
+    is_plain = type(value) is not BadValue and not (is_missing(value) or is_missing(unit))
+    return Quantity(value, as_text(unit)) if is_plain else value
+
+
+def judged(values: list[Any], qualities: list[Any], header: str) -> list[Any]:
+    """The values, with those of bad quality marked."""
+    texts = list(map(as_text, qualities))
+    codes = {text: _code(text) for text in set(texts)}
+    # To OPC UA, 0 is good. To classic OPC it is bad, and 192 is good.
+    is_ua = fold(header).startswith("status") or any(c and c >= 2**30 for c in codes.values())
+    is_ua &= not any(code == _OPC_CLASSIC_STATE for code in codes.values())
+    bad = {
+        text
+        for text, code in codes.items()
+        if (_BAD_WORDS.match(text.casefold()) if code is None else _is_bad(code, is_ua))
+    }
+    return [
+        BadValue(value, f"Its quality is bad: {quoted(header)} is {quoted(text)}.")
+        if text in bad and not is_missing(value)
+        else value
+        for value, text in zip(values, texts, strict=True)
+    ]
+
+
+def _code(text: str) -> int | None:
+    with suppress(ValueError):
+        return int(text.removesuffix(".0"), 16 if text[:2].casefold() == "0x" else 10) % 2**32
+    return None
+
+
+def _is_bad(code: int, is_ua: bool) -> bool:
+    if is_ua:
+        return bool(code & _OPC_UA_BAD)
+    return code != 1 and not code & _OPC_CLASSIC_STATE  # 1 is "valid", where a file has only flags.
+
+
+def _companions(table: Table, finder: HeaderFinder) -> dict[str, tuple[str, list[str]]]:
+    """By header: its role, and the columns that it is about."""
+    found = {}
+    for header in table.headers:
+        match = _COMPANION.fullmatch(fold(REPEAT_MARK.sub("", header))[:200])
+        role = finder.told_role(header)
+        if not role and match and finder.is_free(header) and not table.about.beside_tags:
+            role = "unit" if match[2] else "quality"
+        stem = match[1] if match else ""
+        if role in {"unit", "quality"} and (targets := _targets(table, header, role, stem, finder)):
+            found[header] = role, targets
+    return found
+
+
+def _targets(table: Table, header: str, role: str, stem: str, finder: HeaderFinder) -> list[str]:
+    vocabulary, is_told = finder.vocabulary, bool(finder.told_role(header))
+    others = [h for h in table.headers if h != header]
+    named = [h for h in others if fold(split_unit(h)[0]) in {stem or "value", f"{stem}value"}]
+    channels = [h for h in others if vocabulary.is_channel(finder.field_of(h))]
+    if is_told and role == "quality":
+        return named or channels
+    if named and (stem or role == "quality"):
+        return named
+    if stem and not is_told:
+        return []
+    if role == "quality":  # Beside several channels, it may be the product's.
+        is_opc = str(_OPC_CLASSIC_STATE) in map(as_text, table.column(header))
+        return channels if is_opc or len(channels) == 1 else []
+    before = table.headers[: table.headers.index(header)][-1:]
+    targets = named or (channels if len(channels) == 1 else [h for h in before if h in channels])
+    if is_told or not targets:
+        return targets
+    # A column called Unit may as well name the machine.
+    stated = {as_text(cell) for cell in table.column(header)[:50] if not is_missing(cell)}
+    wanted = vocabulary.units.get(finder.field_of(targets[0]) or "", "")
+    fits = any(is_unit(unit) and conversion(unit, wanted) for unit in stated)
+    return targets if fits else []

@@ -1,0 +1,61 @@
+"""Proposes a machine type that fits a file, for a person to check."""
+
+import json
+from dataclasses import dataclass
+
+from django.utils.text import slugify
+
+from fleet.definitions.headers import FAILURE, fold
+from fleet.ingest.formats import DataFile
+from fleet.ingest.proposal import channels, timing
+from fleet.ingest.proposal.profile import Profile, profile_of
+from fleet.models import MachineType
+from fleet.validation.errors import InputError
+from fleet.validation.limits import MAX_CHANNELS
+
+
+@dataclass(frozen=True)
+class Proposal:
+    source: str
+    remarks: list[str]
+
+
+def propose(file: DataFile, file_name: str) -> Proposal:
+    profile = profile_of(file)
+    proposed: dict[str, channels.Settings] = {}
+    sensors, left_out = [], []
+    for header, column in profile.columns.items():
+        name, channel = channels.propose(header, column, profile, proposed)
+        if channel and len(proposed) < MAX_CHANNELS:
+            proposed[name] = channel
+            sensors += [] if channel.keys() & {"role", "kind"} else [column]
+        else:
+            left_out.append(header)
+    if not proposed:
+        raise InputError("The file has no column of measurements.")
+
+    lines = [f'key = "{_free_key(file_name)}"', *timing.lines(profile, sensors)]
+    if left_out:
+        lines.append(f"# Left out, as names, labels or free text: {json.dumps(left_out[:100])}")
+    if profile.failure_header:
+        lines += ["", f"[{FAILURE}]", f"aliases = {_toml([profile.failure_header])}"]
+    for name, channel in proposed.items():
+        lines += ["", f"[channels.{name}]", *(f"{k} = {_toml(v)}" for k, v in channel.items())]
+        if "sample_rate_hz" in channel and not profile.sample_rates:
+            lines.append("# Check the sample rate: it assumes that a waveform lasts one second.")
+    return Proposal("\n".join(lines) + "\n", _remarks(profile))
+
+
+def _remarks(profile: Profile) -> list[str]:
+    keys = profile.layout.columns.headers
+    return [f"Read {header!r} as {field}." for field, header in keys.items() if header != field]
+
+
+def _free_key(file_name: str) -> str:
+    stem = slugify(file_name.partition(".")[0])[:40].strip("-_")
+    taken = set(map(fold, MachineType.objects.values_list("key", flat=True)))
+    return channels.unused(stem if stem[:1].isalpha() else "machine", "-", taken)
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)  # Its strings, numbers and lists are TOML's too.

@@ -1,0 +1,53 @@
+"""Removes the machines, lines and sites that undone imports added, once nothing needs them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from django.db import transaction
+from django.db.models import ProtectedError
+
+from fleet.db import bulk
+from fleet.ingest.imports.devices import still_listed
+from fleet.models import Device, Import, Line, Site
+
+_USES = ("actions", "failure_records", "life_events", "work_orders", "aliases", "site", "line")
+
+
+def note(upload: Import, new_ids: Mapping[str, list[int]]) -> None:
+    for model, ids in new_ids.items():
+        upload.leftovers[model] = [*upload.leftovers.get(model, []), *ids]
+    upload.save(update_fields=["leftovers"])
+
+
+@transaction.atomic
+def remove_unused() -> int:
+    """Of every undone import: the last use of a machine may have been a later import's."""
+    uploads = list(Import.objects.exclude(leftovers={}).select_for_update().order_by("pk"))
+
+    def ids(model: str) -> set[int]:
+        return {pk for upload in uploads for pk in upload.leftovers.get(model, [])}
+
+    removed = _remove_devices(ids("device"))
+    for place in *Line.objects.filter(pk__in=ids("line")), *Site.objects.filter(pk__in=ids("site")):
+        with suppress(ProtectedError):
+            place.delete()
+    left = {
+        name: set(model.objects.filter(pk__in=bulk.among(ids(name))).values_list("pk", flat=True))
+        for name, model in (("device", Device), ("line", Line), ("site", Site))
+    }
+    for upload in uploads:
+        kept = {
+            name: sorted(left[name].intersection(pks)) for name, pks in upload.leftovers.items()
+        }
+        upload.leftovers = {name: pks for name, pks in kept.items() if pks}
+        upload.save(update_fields=["leftovers"])
+    return removed
+
+
+def _remove_devices(device_ids: set[int]) -> int:
+    added = Device.objects.filter(pk__in=bulk.among(device_ids))
+    list(added.order_by("name").select_for_update().values_list("pk"))  # A gateway may use one.
+    unused = added.filter(newest_reading_time=None, service_changed_at=None, **dict.fromkeys(_USES))
+    unlisted = set(unused.values_list("pk", flat=True))
+    unlisted -= still_listed() if unlisted else set()
+    return Device.objects.filter(pk__in=bulk.among(unlisted)).delete()[1].get(Device._meta.label, 0)

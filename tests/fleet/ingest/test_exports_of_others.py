@@ -1,0 +1,153 @@
+"""Made-up files in the shapes that loggers and historians write."""
+
+import io
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from fleet.ingest.formats import grid
+from fleet.ingest.imports.readings import ReadingsImporter
+from fleet.models import LifeEvent
+from fleet.validation.errors import InputError
+
+CELSIUS = 'channels.temp = { unit = "°C" }'
+DAY = "2025-02-17"
+
+
+def values(readings):
+    return [reading.values for reading in readings]
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "time", "last"),
+    [
+        ("toa5.dat", 2, "10:00:00", {"oil_t_1": 41.9, "oil_t_2": 43.4}),
+        ("home-assistant.csv", 6, "09:11:03", {"pump_power": 960}),
+        ("wincc.csv", 2, "09:02:00", {"oil_temp": 61.75, "speed": 1479.5}),
+        ("influxdb.csv", 4, "09:01:00", {"temp": 71, "current": 15}),
+        ("kepware.json", 1, "09:00:00", {"hall_saw_temp": 48, "hall_saw_load": 71}),
+        ("labview.lvm", 3, "09:00:02", {"force": 12.5, "travel": 1.3}),
+        ("inverter.csv", 2, "00:00:00", {"energy_out": 2500, "energy_in": 35}),
+        ("nested.json", 2, "09:01:00", {"temp": 56, "current": 13}),
+        ("factorytalk.csv", 7, "09:05:00.100000", {"line_flow": 13, "line_level": 83}),
+        ("grafana.csv", 3, "08:02:00", {"fan_power": 985}),
+        ("repeated-headers.csv", 2, "09:01:00", {"load": 0.6, "load_2": 0.8}),
+    ],
+)
+def test_an_export_imports_under_the_type_proposed_for_it(imported, name, count, time, last):
+    content = (Path(__file__).parent / "exports" / name).read_bytes()
+    readings = imported(content, *([] if name == "influxdb.csv" else ["--device", "a"]))
+    assert (len(readings), str(readings[-1].time.time()), readings[-1].values) == (
+        count,
+        time,
+        last,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (f"time,Unit,Value\n{DAY},F,68", ["--column", "Value=temp"]),
+        (f"time,temp,temp_unit\n{DAY},68,°F", []),
+        (f"time,temp,Scale\n{DAY},68,°F", ["--column", "Scale=unit"]),
+        (f'time,"Temp, °F (S/N: 4411)"\n{DAY},68', []),
+        (f"time,Temp (4411)\n{DAY},20", []),
+        (f"time,oil_temp_f\n{DAY},68", ["--column", "oil_temp_f=temp"]),
+        (f"time,name,value,uom\n{DAY},temp,68,degF", []),
+        (f'[{{"time": "{DAY}", "temp": {{"value": 68, "unit": "°F"}}}}]', []),
+    ],
+)
+def test_a_unit_is_used_wherever_it_is_stated(imported, content, options):
+    assert values(imported(content, "--device", "a", *options, channels=CELSIUS)) == [{"temp": 20}]
+
+
+def test_a_channel_without_a_unit_never_mixes_two(imported):
+    channels = "channels.oil_temp_c = {}\nchannels.power = {}"
+    first = f"device,time,oil_temp_f,power\na,{DAY},178.16,940 W\nb,{DAY},32,1.25 kW"
+    stored = [{"oil_temp_c": 81.2, "power": 940}, {"oil_temp_c": 0, "power": 1250}]
+    assert values(imported(first, channels=channels)) == stored
+    with pytest.raises(InputError, match="power has no unit"):
+        imported(f"device,time,power [kW]\na,{DAY},0.94", channels=channels)
+
+
+def test_a_percentage_is_read_as_the_workbook_shows_it(imported):
+    book = openpyxl.Workbook()
+    for row in (
+        [],
+        [None, "device", "time", "load [%]"],
+        [None, "a", DAY, 0.85],
+        [None, "b", DAY, 70],
+    ):
+        book.active.append(row)
+    book.active["D3"].number_format = "0%"
+    book.save(file := io.BytesIO())
+    readings = imported(file.getvalue(), channels='channels.load = { unit = "%" }')
+    assert values(readings) == [{"load": 85}, {"load": 70}]
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad"),
+    [
+        ("quality", "192", "24"),
+        ("Quality", "Good", "Bad_NotConnected"),
+        ("StatusCode", "0", "0x80340000"),
+        ("Validity", "1", "0"),
+    ],
+)
+def test_a_value_of_bad_quality_is_not_stored(imported, header, good, bad):
+    content = f"device,time,tag,value,{header}\na,{DAY},temp,6,{good}\nb,{DAY},temp,0,{bad}"
+    assert values(imported(content, channels=CELSIUS)) == [{"temp": 6}]
+
+
+def test_a_loggers_code_is_told_from_a_measurement(imported):
+    rows = f"a,{DAY},12,7800\nb,{DAY},-7999,7999\nc,{DAY},7999,7900"
+    readings = imported(
+        f"device,time,flow,speed\n{rows}", channels="channels = {flow={}, speed={}}"
+    )
+    assert values(readings) == [{"flow": 12, "speed": 7800}, {"speed": 7999}, {"speed": 7900}]
+
+
+@pytest.mark.parametrize("rows_per_step", [1, 100])
+def test_a_file_never_corrects_itself(imported, monkeypatch, capsys, rows_per_step):
+    monkeypatch.setattr(grid, "ROWS_PER_TABLE", rows_per_step)
+    monkeypatch.setattr(ReadingsImporter, "rows_per_step", rows_per_step)
+    rows = "".join(f"a,{DAY},{cells}\n" for cells in ("1,,1", ",5,0", "2,,0", "1,,0"))
+    readings = imported(f"device,time,x,y,failure\n{rows}", channels="channels = {x={}, y={}}")
+    assert (values(readings), LifeEvent.objects.count()) == ([{"x": 1, "y": 5}], 1)
+    said = capsys.readouterr()
+    assert said.out == "2 stored, 1 duplicates, 0 corrected, 1 rejected.\n"
+    assert "two different values for this machine and time: 1, then 2" in said.err
+
+
+def test_a_machine_may_be_named_like_a_total(imported):
+    content = "device,temp\nMin flow pump,1\nTotal air dryer,2\nTotal,3\n"
+    readings = imported(content, "--start", DAY, channels=CELSIUS)
+    assert [reading.device.name for reading in readings] == ["Min flow pump", "Total air dryer"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "hour"),
+    [
+        (
+            "time;TT1\n13/04/2025 12:00;50,5\n03/04/2025 12:00;oops\n",
+            ["--time-zone", "Europe/Berlin"],
+            "04-03 10:00:00",
+        ),
+        ("TT1;x\n50,5;1\noops;1\n", ["--start", "2025-04-03"], "04-03 00:00:01"),
+        ("elapsed;TT1\n0;50,5\n30;oops\n", ["--start", "2025-04-03"], "04-03 00:00:30"),
+    ],
+)
+def test_rejected_rows_are_read_as_their_file_was(imported, tmp_path, content, options, hour):
+    told = ["--device", "a", "--column", "TT1=temp", "--unit", "TT1=°F"]
+    (good,) = imported(content, *told, *options, "--rejected", tmp_path / "bad", channels=CELSIUS)
+    mended = (tmp_path / "bad").read_text().replace("oops", "1.040", 1)
+    readings = {f"{r.time:%m-%d %X}": r.values for r in imported(mended, channels=CELSIUS)}
+    assert readings == {f"{good.time:%m-%d %X}": good.values, hour: {"temp": 560}}
+
+
+def test_a_shifted_row_stays_rejected_until_it_is_mended(imported, tmp_path):
+    content = f"device,time,temp\na,{DAY},1\nb,{DAY},42,8\n"
+    imported(content, "--rejected", tmp_path / "bad", channels=CELSIUS)
+    with pytest.raises(InputError, match="no usable row"):
+        imported((tmp_path / "bad").read_text(), channels=CELSIUS)

@@ -1,0 +1,124 @@
+"""Any imports and undos end as if the undone ones had never been made."""
+
+from io import BytesIO
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import transaction
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fleet.assets import devices
+from fleet.assets.machine_types import load_type
+from fleet.ingest.formats import DataFile
+from fleet.ingest.imports import uploads
+from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage.gateway import receive
+from fleet.jobs import runner
+from fleet.models import Area, Device, FailureRecord, Import, LifeEvent, Reading, Site
+from forgewatch_site.transfer import drafts, import_job, undo_job
+from maintenance.models import Action, Breakdown
+from tests.plant import actor, reading, table
+
+
+def rows_of(header, *cells):
+    row = st.tuples(st.sampled_from("ab"), *map(st.sampled_from, cells)).map(",".join)
+    return st.lists(row, min_size=1, max_size=3).map(lambda rows: "\n".join([header, *rows]))
+
+
+DAYS = ["2024-03-01", "2024-03-02"]
+FILES = {
+    "readings": rows_of("device,time,x,y,failure", DAYS, "12", ["", "5"], ["", "0", "1", "Trip a"]),
+    "devices": rows_of("device,site", ["", "North", "South"]),
+    "actions": rows_of("device,time,kind,order,cost", DAYS[:1], ["repair", "failure"], "78", "12"),
+}
+
+
+@pytest.fixture
+def rig(db):
+    return load_type('key = "rig"\ncadence = "1h"\nchannels = { x = {}, y = {} }')[0]
+
+
+def run_import(rig, kind, content):
+    upload = uploads.keep(SimpleUploadedFile("a.csv", content.encode()), kind, actor())
+    upload.machine_type = rig
+    import_job.start(upload, actor(), train=False)
+    runner.run_waiting()
+    return upload
+
+
+def run_command(rig, kind, content):
+    importer = drafts.importer_of(Import(kind=kind, machine_type=rig))
+    file = DataFile(BytesIO(content.encode()), importer.vocabulary)
+    list(importer.steps(file, importer.survey(file, Options())))
+
+
+def undo(upload):
+    undo_job.start(upload, actor())
+    runner.run_waiting()
+    assert Import.objects.get(pk=upload.pk).is_undone
+
+
+def state():
+    lists = [
+        Device.objects.values_list("name", "site__name", "newest_reading_time"),
+        Site.objects.values_list("name"),
+        Reading.objects.values_list("device__name", "time", "values__x", "values__y"),
+        FailureRecord.objects.values_list("device__name", "time", "source", "mode"),
+        LifeEvent.objects.values_list("device__name", "time", "kind", "mode"),
+        Action.objects.values_list("device__name", "external_id", "cost"),
+        Breakdown.objects.values_list("record__device__name", "external_id", "cost"),
+    ]
+    return [sorted(rows, key=str) for rows in lists]
+
+
+@pytest.mark.parametrize(
+    "kinds", [["readings"], ["actions"], ["devices"], list(FILES)], ids="+".join
+)
+@settings(max_examples=6)
+@given(data=st.data())
+def test_an_undone_import_might_never_have_been_made(rig, kinds, data):
+    file = st.one_of(st.tuples(st.just(kind), FILES[kind]) for kind in kinds)
+    files = data.draw(st.lists(file, min_size=2, max_size=4))
+    undone, kept = {}, []
+    with transaction.atomic():
+        for number, (kind, content) in enumerate(files):
+            fate = data.draw(st.sampled_from(["undone", "kept", "by command"]))
+            upload = (run_command if fate == "by command" else run_import)(rig, kind, content)
+            if fate == "undone":
+                undone[number] = upload
+            else:
+                kept.append((kind, content))
+            order = data.draw(st.permutations(list(undone)))
+            for each in order if number == len(files) - 1 or data.draw(st.booleans()) else []:
+                undo(undone.pop(each))
+        found = state()
+        transaction.set_rollback(True)
+    with transaction.atomic():
+        for kind, content in kept:
+            run_command(rig, kind, content)
+        assert found == state()
+        transaction.set_rollback(True)
+
+
+def test_undoing_overlapping_imports_in_their_order_leaves_nothing(rig):
+    first, second = (run_import(rig, "readings", f"device,time,x\na,{DAYS[0]},{x}") for x in "12")
+    undo(first)
+    assert Reading.objects.get().values == {"x": 2}
+    undo(second)
+    assert not Device.objects.exists()
+
+
+def test_what_a_gateway_has_sent_too_stays(rig):
+    upload = run_import(rig, "readings", f"device,time,x,y\na,{DAYS[0]},1,2")
+    receive(rig, table(reading({"x": 1}, "a", DAYS[0])), Options())
+    undo(upload)
+    assert Reading.objects.get().values == {"x": 1}
+
+
+@pytest.mark.parametrize("kind", ["readings", "devices"])
+def test_a_machine_that_was_given_a_site_since_stays(rig, kind):
+    upload = run_import(rig, kind, f"device,time,x\na,{DAYS[0]},1")
+    devices.move(Device.objects.get(), Area("North"))
+    undo(upload)
+    assert Device.objects.get().area == ("North", "")
