@@ -10,7 +10,7 @@ from django.utils import timezone
 from fleet.definitions import Definition
 from fleet.models import Device, LifeEvent, Reading
 from scoring.ml.features.counters import MENDING
-from scoring.models import HealthyPeriod, PrunedReadings, Rollup
+from scoring.models import FormerPeriod, HealthyPeriod, PrunedReadings, Rollup
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
@@ -51,7 +51,11 @@ def _kept(device: Device) -> list[Span]:
     if definition.counters:  # They count from what they stood at then.
         mended = device.life_events.filter(kind__in=MENDING).values_list("time", flat=True)
         spans += [(time, time + definition.late_after) for time in mended]
-    healthy = HealthyPeriod.objects.filter(device=device).values_list("start", "end")
+    healthy = [
+        period
+        for model in (HealthyPeriod, FormerPeriod)  # Undoing a mark brings the former back.
+        for period in model.objects.filter(device=device).values_list("start", "end")
+    ]
     return [
         *((start - min(lead, start - BEGINNING), end) for start, end in spans),
         *((start or BEGINNING, end) for start, end in healthy if end),

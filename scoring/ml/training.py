@@ -9,7 +9,7 @@ import pandas as pd
 from fleet.definitions import parse_definition
 from fleet.jobs.progress import Progress, part_of, silently
 from scoring.ml.anomaly.head import Choice
-from scoring.ml.anomaly.training import train_anomaly
+from scoring.ml.anomaly.training import beside_risk, train_anomaly
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.evaluation.replay import replay, turning_point
 from scoring.ml.evaluation.savings import with_cost_settings
@@ -26,6 +26,7 @@ class AnomalyPlan(NamedTuple):
     healthy: Iterable[pd.DataFrame] | None = None  # In parts. By default, the whole history.
     choice: Choice = Choice()
     is_demanded: bool = False  # Fail if it cannot be fitted.
+    keeps_rate: bool = False  # The choice's rate is in service, and may be an administrator's.
 
 
 def train(
@@ -79,7 +80,10 @@ def fit_heads(
         model.life, report.life = train_life(context)
     # Always, since a risk head knows only the faults that it has seen.
     with attempt(0.8, "Learning healthy running"):
-        model.anomaly, report.anomaly = train_anomaly(context, anomaly.choice)
+        choice = anomaly.choice
+        if model.risk and not anomaly.keeps_rate:
+            choice = beside_risk(choice, context.definition)
+        model.anomaly, report.anomaly = train_anomaly(context, choice)
     if not model.heads or (anomaly.is_demanded and not model.anomaly):
         raise CannotLearnError(" ".join([report.notes[-1], *report.notes[:-1]]))
     if any(head.past(context.definition).span for head in model.heads):

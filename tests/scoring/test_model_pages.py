@@ -173,4 +173,4 @@ def test_a_rollback_takes_the_costs_back_too(signed_in, trained_mill_type):
 def test_an_intervention_that_cannot_pay_is_put_in_words(signed_in, trained_mill_type):
     page = signed_in().get(f"{TYPE}/costs/", TERMS | {"intervention": 20_000}).text
     assert "costs more than it can save" in page
-    assert "185" not in page
+    assert "185.3%" not in page

@@ -181,3 +181,7 @@ def test_training_names_the_failures_that_it_cannot_use(record):
     context = TrainingContext(PUMP, History.of(PUMP, readings, failures))
     with pytest.raises(CannotLearnError, match="32 of 32 could not be used"):
         checked_split(context)
+
+
+def test_beside_a_risk_head_a_fast_cadence_gets_a_low_anomaly_rate(trained, mill_model):
+    assert (trained[0].anomaly.choice.rate, mill_model.anomaly.choice.rate) == (0.005, 0.001)
