@@ -30,7 +30,12 @@ def plan(machine_type: MachineType, detector: str | None) -> "AnomalyPlan":
     choice = model.anomaly.choice if model and model.anomaly else Choice()
     if detector:
         choice = replace(choice, detector=Kind(detector))
-    return AnomalyPlan(_healthy(machine_type), choice, is_demanded=bool(detector))
+    return AnomalyPlan(
+        _healthy(machine_type),
+        choice,
+        is_demanded=bool(detector),
+        keeps_rate=bool(model and model.anomaly),
+    )
 
 
 def store_baselines(model: Model) -> Model:

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from fleet.models import Device
 from maintenance.models import Alert
 from scoring.pipeline import registry
-from tests.plant import HEALTHY, OVERSTRAINED, UNFAMILIAR, minutes_ago, reading, send
+from tests.plant import HEALTHY, OVERSTRAINED, minutes_ago, reading, send
 
 HEADS = "risk", "life", "anomaly"
 SETS = [kept for size in (1, 2, 3) for kept in combinations(HEADS, size)]
-STATES = {"well": HEALTHY, "strained": OVERSTRAINED, "odd": UNFAMILIAR}
+ODD = HEALTHY | {"process_temp_k": 345}
+STATES = {"well": HEALTHY, "strained": OVERSTRAINED, "odd": ODD}
 
 
 @pytest.mark.parametrize("kept", SETS, ids="+".join)
@@ -44,5 +45,5 @@ def test_nothing_fails(kept, mill_type, mill_training, signed_in, api):
             assert status == 200 if head in kept else status < 500, page
     for path in f"models/{version.pk}/", *(f"devices/{name}/" for name in STATES):
         assert rest.get(f"/api/v1/{path}").status_code == 200, path
-    tried = rest.post("/api/v1/types/cnc-mill/score/", [reading(UNFAMILIAR)], format="json")
+    tried = rest.post("/api/v1/types/cnc-mill/score/", [reading(ODD)], format="json")
     assert tried.json()[0]["band"] != "clear"
