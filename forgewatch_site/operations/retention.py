@@ -7,14 +7,13 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
-from fleet.definitions import Definition
 from fleet.models import Device, LifeEvent, Reading
 from scoring.ml.features.counters import MENDING
+from scoring.ml.features.pruning import run_up
 from scoring.models import FormerPeriod, HealthyPeriod, PrunedReadings, Rollup
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
-RUN_UP_READINGS = 100
 BEGINNING = datetime.min.replace(tzinfo=UTC)
 
 Span = tuple[datetime, datetime]  # Both ends belong to it.
@@ -33,12 +32,6 @@ def prune(days: int, *, dry_run: bool = False) -> int:
             expired = old.filter(time__gt=after, time__lt=before)
             count += expired.count() if dry_run else _delete(device, expired)
     return count
-
-
-def run_up(definition: Definition) -> timedelta:
-    """What is kept before a failure, an alert and a device's newest reading."""
-    needed = (definition.horizon or timedelta(0)) + (definition.history or timedelta(0))
-    return max(needed, RUN_UP_READINGS * definition.cadence, timedelta(days=1))
 
 
 def _kept(device: Device) -> list[Span]:

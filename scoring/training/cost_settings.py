@@ -109,12 +109,15 @@ def _share(percent: float) -> float:
 
 
 @transaction.atomic
-def activate_with_its_costs(version: ModelVersion) -> None:
-    """Costs that were saved with the model that is left go with it, or training would use them."""
+def activate_with_its_costs(version: ModelVersion) -> bool:
+    """Costs that were saved with the model that is left go with it, or training would use them.
+
+    True if that changed the type's.
+    """
     machine_type, target = version.machine_type, registry.load(version)
     left = registry.served_model(machine_type).model
     now = _settings_of(machine_type.definition)
-    if left and _settings_of(left.definition) == now != _settings_of(target.definition):
+    if reverts := left and _settings_of(left.definition) == now != _settings_of(target.definition):
         document, earlier = (tomlkit.parse(s) for s in (machine_type.source, target.type_source))
         if "costs" in earlier:
             document["costs"] = earlier["costs"]
@@ -124,6 +127,7 @@ def activate_with_its_costs(version: ModelVersion) -> None:
         document.setdefault("policy", {}).update({name: getattr(policy, name) for name in CAUTION})
         load_type(tomlkit.dumps(document))
     registry.activate(version)
+    return bool(reverts)
 
 
 def _settings_of(definition: Definition) -> tuple[object, ...]:

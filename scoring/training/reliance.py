@@ -27,7 +27,7 @@ def reliance(report: Report, definition: Definition) -> str:
     if replay.failures < MIN_FAILURES_TO_COMPARE:
         return f"Treat it as unproven: {record}, which is too few failures to judge by."
     if score.outcome.saving(costs) <= 0:
-        return f"Do not rely on it: {record}, which costs more than it saves."
+        return f"Do not rely on it: {record}, which saves nothing."
     if not replay.beats_the_rule(costs):
         return f"Do not rely on it alone: {record}, and a single threshold did better."
     if 2 * score.outcome.caught < replay.failures:

@@ -47,7 +47,14 @@ def stored_history(machine_type: MachineType) -> Iterator[History]:
         for part in _parts(machine_type):
             spool.add(with_counter_origins(machine_type.definition, part))
         count = pruned.aggregate(count=Sum("count", default=0))["count"]
-        yield History(spool, stored_events(machine_type), count)
+        alerts = _alerts(machine_type) if count else None
+        yield History(spool, stored_events(machine_type), count, alerts)
+
+
+def _alerts(machine_type: MachineType) -> pd.DataFrame | None:
+    alerted = machine_type.devices.filter(alerts__isnull=False)
+    spans = list(alerted.values_list("pk", "alerts__first_seen", "alerts__last_seen"))
+    return pd.DataFrame(spans, columns=["device", "start", "time"]) if spans else None
 
 
 def digest_of(machine_type: MachineType, history: History) -> str:

@@ -67,6 +67,6 @@ def train(request: PageRequest, key: str) -> HttpResponse:
 @requires(Ability.ADMINISTER)
 def activate(request: PageRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(ModelVersion, pk=pk)
-    activate_with_its_costs(version)
-    messages.success(request, f"{version} is active.")
+    costs = " Its costs and caution apply again." if activate_with_its_costs(version) else ""
+    messages.success(request, f"{version} is active.{costs}")
     return redirect("type-models", version.machine_type.key)

@@ -1,8 +1,12 @@
 import pytest
 
 from fleet.assets.machine_types import load_type
+from fleet.definitions import parse_definition
 from fleet.models import Device, LifeEvent
+from scoring.ml.assess import assess
+from scoring.ml.features.work import with_work
 from scoring.models import Assessment
+from tests.fleets import daily, events
 from tests.plant import minutes_ago, reading, send
 
 SOURCE = 'key="press"\ncadence="1min"\n[channels.jams]\nkind="counter"\nalarm={above=10}'
@@ -29,3 +33,10 @@ def test_a_counter_that_is_reset_long_after_the_repair_counts_from_zero(db):
     LifeEvent.objects.create(device=Device.objects.get(), time=minutes_ago(90), kind="repair")
     send(press, reading({"jams": 52}, time=minutes_ago(5)))
     assert Assessment.objects.latest("time").reason.startswith("Jams 52 is above its alarm")
+
+
+def test_a_frame_that_is_told_of_the_work_is_judged_as_on_the_server():
+    press, readings = parse_definition(SOURCE), daily(jams=[50, 55, 61, 0, 52])
+    work = events((0.5, "replacement"), (1.5, "inspection"))
+    verdicts = assess(press, None, with_work(press, readings, work))
+    assert [verdict.band for verdict in verdicts] == ["stop", "clear", "stop", "clear", "stop"]

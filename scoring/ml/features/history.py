@@ -30,6 +30,7 @@ class History:
     parts: Iterable[pd.DataFrame]
     events: pd.DataFrame
     pruned: int = 0  # Healthy readings that were deleted for their age.
+    alerts: pd.DataFrame | None = None  # Their readings were not: `device`, `start` to `time`.
     until: pd.Timestamp | None = None  # Not included.
 
     @classmethod

@@ -100,9 +100,8 @@ def _recent_reset(
     device, time = readings["device"], readings["time"]
     life = time.groupby((is_fresh | device.ne(device.shift())).cumsum())
     start, end = life.transform("min"), life.transform("max")
-    soon = (EARLY_SHARE * (start - start.shift())).clip(
-        upper=pd.Timedelta(definition.warning_reach)
-    )
+    soon = EARLY_SHARE * (start - start.shift())
+    soon = soon.mask(soon > definition.warning_reach, pd.Timedelta(definition.warning_reach))
     resets = pd.DataFrame({"device": device, "time": time, "at": time, "end": end, "soon": soon})
     keys = events[["device", "time"]].astype({"device": device.dtype, "time": time.dtype})
     keys = keys.sort_values("time")

@@ -15,6 +15,7 @@ from scoring.ml.features.events import note_renewals
 from scoring.ml.features.history import History
 from scoring.ml.features.inputs import Earlier, Inputs, features_of, make_inputs, wanted_rows
 from scoring.ml.features.labels import Labels, label_readings
+from scoring.ml.features.pruning import pruning_factors
 from scoring.ml.features.sampling import equally_weighted, evenly_from_the_end, with_extremes
 from scoring.ml.features.trend_selection import choose_trends
 from scoring.ml.features.trends import Trends, a_horizon_before
@@ -45,11 +46,16 @@ class TrainingSet:
     weight: Floats  # The readings that each known row stands for.
     episode_share: Floats  # Likewise, the episodes.
     is_typical: Mask  # Drawn whatever its values and label, or else a run's first or last.
+    pruning: Floats  # The part of each row's weight that makes up for pruning; 1 without any.
 
     @property
     def is_timely(self) -> Mask:
         """An alert at this reading would leave time to act on its failure."""
         return self.lead >= self.definition.least_warning.total_seconds()
+
+    @property
+    def is_pruned(self) -> bool:
+        return bool((self.pruning > 1).any())
 
     @property
     def healthy_readings(self) -> int:
@@ -108,18 +114,19 @@ def build_training_set(definition: Definition, history: History, seed: int = 0) 
 
     readings = pd.concat(frames, ignore_index=True)
     joined = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
-    data = TrainingSet(
+    pruning = pruning_factors(definition, history, readings, joined["weight"] * ~joined["label"])
+    for name in "weight", "episode_share":
+        joined[name] *= pruning
+    return TrainingSet(
         definition,
         readings,
         Inputs(features, values[0] if len(values) == 1 else np.concatenate(values)),
         trends,
         stride,
         device=pd.factorize(readings["device"])[0],
+        pruning=pruning,
         **joined,
     )
-    # Pruning keeps the run-ups to failures, so the healthy readings left stand for those gone.
-    factor = np.where(data.label, 1, 1 + history.pruned / max(1, data.healthy_readings))
-    return replace(data, weight=data.weight * factor, episode_share=data.episode_share * factor)
 
 
 def _survey(definition: Definition, history: History, random: np.random.Generator) -> Inputs:

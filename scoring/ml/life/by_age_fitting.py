@@ -8,19 +8,22 @@ from lifelines import CoxTimeVaryingFitter
 from scipy.stats import mannwhitneyu
 from sklearn.isotonic import isotonic_regression
 
+from fleet.definitions import Definition
 from scoring.ml.core.arrays import Floats, Ints, Mask
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.axes import Axis, place_on
 from scoring.ml.features.inputs import Inputs
+from scoring.ml.features.sampling import equally_weighted
 from scoring.ml.features.training_set import TrainingSet
 from scoring.ml.life.by_age import AgeLifeHead, age_limits
 from scoring.ml.life.cox import converges
-from scoring.ml.limits.learned import Limit, risk_from_limits
+from scoring.ml.limits.learned import Limit, crosses, risk_from_limits
 
 MIN_FAILURES = 10
 SIGNIFICANCE = 0.01
 AGE_BINS = 50
 MAX_COVARIATES = 40
+PRUNED_GAP = 10  # In usual steps of age.
 RANK_ROWS = 5_000
 RIDGE = 5.0  # Derived quantities repeat their channels, which an unpenalised fit cannot bear.
 
@@ -42,17 +45,23 @@ def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeFit:
     if not len(rows):
         raise CannotLearnError("the age never grows from one reading to the next")
     inputs, start, stop = data.inputs[rows], start[rows], stop[rows]
+    weight = data.pruning[rows]
+    if data.is_pruned:  # The weights already make up for what is missing in a gap.
+        usual = np.median(stop - start)
+        start = np.where(stop - start > PRUNED_GAP * usual, stop - usual, start)
+    alike = data.failed[rows] | equally_weighted(weight, np.random.default_rng(0))[0]
+    limits = _without_symptoms(limits, inputs[alike], age_column, data.failed[rows][alike])
     failed = data.failed[rows] & (risk_from_limits(limits, inputs.values) == 0)
     ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
-    covariates = _covariates(inputs, age_channel)
+    covariates = _covariates(inputs, data.definition)
     load = _load(covariates, inputs.values)
     cox, has_converged = None, True
-    if lack := _why_no_wear(stop, failed):
+    if lack := _why_no_wear(stop[alike], failed[alike]):
         if not age_limits(limits, inputs.features, age_column):
             raise CannotLearnError(lack)
         failed = np.zeros_like(failed)  # Only the limits end a life.
     elif covariates:
-        cox = _fit_cox(load, start, stop, failed)
+        cox = _fit_cox(load, start, stop, failed, weight)
         has_converged = cox is not None  # If not, the hazard by age still holds for the mean load.
     coefficients = cox.params_.tolist() if cox else [0.0] * len(covariates)
     ratios = np.exp(load @ np.array(coefficients))
@@ -60,7 +69,7 @@ def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeFit:
         age_column,
         step=usual_step(stop - start, data.stride),
         ages=ages,
-        hazard=_wear_out_hazard(ages, start, stop, failed, ratios),
+        hazard=_wear_out_hazard(ages, start, stop, failed, ratios * weight),
         covariates=covariates,
         coefficients=coefficients,
         ceiling=data.definition.policy.wear_out_ceiling,
@@ -77,18 +86,42 @@ def usual_step(steps: Floats, stride: int) -> float:
 def _why_no_wear(age: Floats, failed: Mask) -> str | None:
     if failed.sum() < MIN_FAILURES or failed.all():
         return f"it takes {MIN_FAILURES} failures at a known age"
-    if mannwhitneyu(age[failed], age[~failed], alternative="greater").pvalue > SIGNIFICANCE:
-        return "failures do not become more likely with age"
-    return None
+    return None if _come_with_age(age, failed) else "failures do not become more likely with age"
 
 
-def _covariates(inputs: Inputs, age_channel: str) -> list[Axis]:
-    """The load: whatever varies, is nearly always known, and is not made from the age."""
+def _come_with_age(age: Floats, failed: Mask) -> bool:
+    if failed.all() or not failed.any():
+        return False
+    test = mannwhitneyu(age[failed], age[~failed], alternative="greater")
+    return bool(test.pvalue <= SIGNIFICANCE)
+
+
+def _without_symptoms(
+    limits: list[Limit], inputs: Inputs, age_column: int, failed: Mask
+) -> list[Limit]:
+    """A limit that old parts cross, though it is not on age, shows wear and does not explain it."""
+    on_age, age = age_limits(limits, inputs.features, age_column), inputs.values[:, age_column]
+    failed = failed & (risk_from_limits(on_age, inputs.values) == 0)
+    return [
+        limit
+        for limit in limits
+        if limit in on_age or not _come_with_age(age, failed & crosses(limit.rule, inputs.values))
+    ]
+
+
+def _covariates(inputs: Inputs, definition: Definition) -> list[Axis]:
+    """The load: the settings and categories that vary and are nearly always known.
+
+    A sensor is no load. It rises as a part gives out, so holding it still would promise long life.
+    """
     covariates = []
     for column, feature in enumerate(inputs.features):
         values = inputs.values[:, column]
         known = values[~np.isnan(values)]
-        if age_channel in feature.channels or len(known) < 0.9 * len(values) or not np.ptp(known):
+        is_load = feature.categories or all(
+            definition.channels[name].role == "operating" for name in feature.channels
+        )
+        if not is_load or len(known) < 0.9 * len(values) or not np.ptp(known):
             continue
         for code in np.unique(known)[1:].tolist() if feature.categories else [None]:
             x = known if code is None else known == code
@@ -115,11 +148,12 @@ def _load(covariates: list[Axis], values: Floats) -> Floats:
     return np.nan_to_num(place_on(covariates, values)) if covariates else values[:, :0]
 
 
-def _fit_cox(load: Floats, start: Floats, stop: Floats, failed: Mask) -> Any:
+def _fit_cox(load: Floats, start: Floats, stop: Floats, failed: Mask, weight: Floats) -> Any:
     frame = pd.DataFrame(load).rename(columns=str)
     frame = frame.assign(start=start - start.min(), stop=stop - start.min(), failed=failed)
     cox = CoxTimeVaryingFitter(penalizer=RIDGE / len(frame))
-    return cox if converges(cox, frame, event_col="failed") else None
+    frame["weight"] = weight
+    return cox if converges(cox, frame, event_col="failed", weights_col="weight") else None
 
 
 def _wear_out_hazard(

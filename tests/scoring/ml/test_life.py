@@ -9,9 +9,14 @@ from fleet.definitions import parse_definition
 from scoring.ml.assess import assess
 from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.features.batch import FeatureBatch
+from scoring.ml.features.events import next_event
+from scoring.ml.features.history import History
+from scoring.ml.features.pruning import run_up
 from scoring.ml.features.splits import Split
+from scoring.ml.features.training_set import build_training_set
 from scoring.ml.life.by_age_fitting import fit_age_life
 from scoring.ml.life.survival_statistics import report_life
+from scoring.ml.limits.learned import Condition, Limit
 from scoring.ml.training import train
 from tests.plant import LONG_AGO, failures_of, training_set
 
@@ -130,3 +135,28 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     head, report = fitted(renewed_history(renewal=110, scale=100, lives=100))
     assert (report.has_converged, report.ratios) == (False, [])
     assert judge(head, 0, 0)[0] == pytest.approx(91, abs=10)
+
+
+@pytest.mark.parametrize(
+    "limits", [[], [Limit((Condition(2, "over", 3),), 99, 99, 99, 99, np.zeros(3))]]
+)
+def test_a_sensor_that_shows_the_wear_does_not_lengthen_the_budget(limits):
+    plain = renewed_history(renewal=110, scale=100, lives=300)
+    shake = np.random.default_rng(0).normal(1 + 4 * plain.failed, 0.8)
+    readings = plain.readings.assign(shake=shake)
+    definition = parse_definition(f"{PRESS_SOURCE}\n[channels.shake]")
+    data = training_set(definition, readings, failures_of(readings))
+    head = fit_age_life(data, np.arange(len(shake)), limits).head
+    assert head.remaining(np.array([[0.0, 0, 1]]), 0.05)[0] == pytest.approx(47.6, abs=8)
+
+
+def test_pruning_leaves_the_budget_as_it_was():
+    readings = renewed_history(renewal=110, scale=150, lives=500).readings
+    readings["time"] = LONG_AGO + pd.to_timedelta(readings["hours"] * 5, "h")
+    failures = failures_of(readings)
+    is_run_up = next_event(readings, failures, "failure") - readings["time"] <= run_up(PRESS)
+    kept = is_run_up | (readings["device"] < 100)
+    history = History([readings[kept]], failures, pruned=int((~kept).sum()))
+    head, report = fitted(build_training_set(PRESS, history))
+    assert judge(head, 0, 0)[1] == pytest.approx(150 * 0.0513**0.25, abs=8)
+    assert not report.curves

@@ -14,7 +14,9 @@ from scoring.ml.core.errors import CannotLearnError
 from scoring.ml.evaluation.alert_counting import judge_alerts
 from scoring.ml.evaluation.savings import with_cost_settings
 from scoring.ml.features import training_set as sets
+from scoring.ml.features.events import next_event
 from scoring.ml.features.history import History
+from scoring.ml.features.pruning import run_up
 from scoring.ml.risk.additive import NO_WARNING
 from scoring.ml.risk.sample import Sample
 from scoring.ml.risk.scaling import fit_scaling
@@ -185,3 +187,13 @@ def test_training_names_the_failures_that_it_cannot_use(record):
 
 def test_beside_a_risk_head_a_fast_cadence_gets_a_low_anomaly_rate(trained, mill_model):
     assert (trained[0].anomaly.choice.rate, mill_model.anomaly.choice.rate) == (0.005, 0.001)
+
+
+def test_what_pruning_kept_for_its_signs_stands_only_for_itself(record):
+    readings, failures = record
+    alert = readings.loc[[110], ["device", "time"]].assign(start=readings["time"][105])
+    history = replace(History.of(PUMP, readings, failures), pruned=100_000, alerts=alert)
+    data = sets.build_training_set(PUMP, history)
+    is_near = next_event(data.readings, failures, "failure") - data.readings["time"] <= run_up(PUMP)
+    assert data.weight[is_near].max() == data.weight[5:111].max() == 1
+    assert data.weight.sum() == pytest.approx(data.known.sum() + 100_000)
