@@ -1,6 +1,8 @@
 from typing import Any, ClassVar, NamedTuple, Self
 from unicodedata import normalize
+from zoneinfo import available_timezones
 
+from django.core.exceptions import ValidationError
 from django.db import models
 
 from fleet.models.visibility import VisibleManager
@@ -30,7 +32,19 @@ class Place(models.Model):
         super().save(*args, **options)
 
 
+def validate_zone(name: str) -> None:
+    if name not in available_timezones():
+        raise ValidationError("Give a zone name such as Europe/Berlin.")
+
+
 class Site(Place):
+    time_zone = models.CharField(
+        max_length=MAX_NAME_LENGTH,
+        blank=True,
+        validators=[validate_zone],
+        help_text="Such as Europe/Berlin, for people limited to this site. Empty for the plant's.",
+    )
+
     class Meta(Place.Meta):
         constraints = [models.UniqueConstraint(fields=["key"], name="one_site_a_name")]
 

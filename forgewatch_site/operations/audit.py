@@ -23,7 +23,7 @@ WATCHED: dict[type[Model], list[str]] = {
     Token: ["name", "role", "expires_at"],
     MachineType: ["source"],
     Device: ["name", "site", "line", "service"],
-    Site: ["name"],
+    Site: ["name", "time_zone"],
     Line: ["name"],
     ModelVersion: ["is_active", "origin"],
     Receiver: receivers.SETTINGS,

@@ -1,13 +1,15 @@
+from datetime import UTC, datetime
 from io import StringIO
 
 import pytest
 from django.core.management import call_command
 from rest_framework.test import APIClient
 
+from fleet.access import sites
 from fleet.models import Device, Site, Token, User
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
-from maintenance.models import Handover, PlannedStop
+from maintenance.models import Action, Handover, PlannedStop
 from tests.plant import minutes_ago, place, reading, send
 
 DAY = minutes_ago(-3_000).date()
@@ -20,8 +22,8 @@ def plant(pump_type):
     send(pump_type, *(reading({"heat": 99}, name) for name in ("north", "south", "nowhere")))
 
 
-def token(role, *sites):
-    arguments = [f"--site={site}" for site in sites]
+def token(role, *names):
+    arguments = [f"--site={name}" for name in names]
     call_command("create_token", role, *arguments, role=role, stdout=(out := StringIO()))
     return APIClient(HTTP_AUTHORIZATION=f"Bearer {out.getvalue().strip()}")
 
@@ -38,6 +40,20 @@ def test_a_token_sees_its_sites_and_follows_a_rename_and_a_merge(api):
     assert devices(north) == ["north"]
     admin.post("/api/v1/sites/Harbour/merge/", {"into": "South"})
     assert devices(north) == ["north", "south"]
+
+
+def test_a_limited_person_reads_and_types_their_sites_time(signed_in):
+    page = f"/admin/fleet/site/{Site.objects.get(name='North').pk}/change/"
+    assert "Give a zone name" in signed_in().post(page, {"time_zone": "Mars"}).text
+    signed_in().post(page, {"time_zone": "Asia/Tokyo"})
+    planner = signed_in("planner")
+    sites.limit(User.objects.get(username="planner"), sites.named(["North"]))
+
+    form = f"/devices/{Device.objects.get(name='north').pk}/interventions/new/"
+    planner.post(form, {"kind": "inspection", "time": "2025-03-01T09:17"})
+    assert Action.objects.get().time == datetime(2025, 3, 1, 0, 17, tzinfo=UTC)
+    assert "09:17" in planner.get("/interventions/").text
+    assert "00:17" in signed_in().get("/interventions/").text
 
 
 def test_a_site_stays_while_a_token_is_limited_to_it(api):

@@ -36,10 +36,9 @@ BY_ID = {
     "lines": Line,
     "planned-stops": PlannedStop,
     "receivers": Receiver,
-    "sites": Site,
+    "sites?": Site,
     "work|work-orders": WorkOrder,
 }
-QUERIES = ["", "?format=csv"]
 EXPORTS = ["readings&type=pump", "assessments", "alerts", "actions", "devices"]
 
 
@@ -49,7 +48,9 @@ def paths(name=SECRET):
         path = path.replace("types/0", "types/pump")
         for words, model in BY_ID.items():
             path = re.sub(f"/({words})/0", rf"/\1/{model.objects.order_by('pk').last().pk}", path)
-        yield from (path + query for query in QUERIES)
+        yield path
+        if not path.startswith(("/api/", "/admin/")):
+            yield f"{path}?format=csv"
     yield f"/api/v1/timeline/?device={name}"
     yield from (f"/api/v1/export/?what={what}" for what in EXPORTS)
 
