@@ -16,7 +16,7 @@ from maintenance.api.alerts import AlertBriefSerializer
 from maintenance.planning import outlook
 from maintenance.reliability import report as reliability
 from maintenance.reliability import timeline
-from maintenance.reliability.record import Record
+from maintenance.reliability.figures import Tally
 from maintenance.views.filters import Scope
 
 AREA = [OpenApiParameter("site"), OpenApiParameter("line")]
@@ -71,11 +71,11 @@ class OutlookView(APIView):
         return Response(OutlookSerializer(answer).data)
 
 
-class RecordSerializer(serializers.Serializer[Record]):
+class RecordSerializer(serializers.Serializer[Tally]):
     device = serializers.CharField(source="name")
     figures = serializers.DictField(child=serializers.FloatField(allow_null=True))
 
-    def to_representation(self, instance: Record) -> dict[str, Any]:
+    def to_representation(self, instance: Tally) -> dict[str, Any]:
         return {"device": instance.name, "figures": instance.figures}  # Counts stay whole.
 
 

@@ -12,7 +12,7 @@ from fleet.db.functions import EpochDays
 from fleet.models import Actor, Device, FailureRecord, LifeEvent, MachineType
 from maintenance.alerts.lifecycle import Event
 from maintenance.models import Action, Alert, AlertEvent
-from maintenance.reliability.record import Record
+from maintenance.reliability.figures import Tally
 from maintenance.work.life_events import LONGEST_REPAIR
 
 HOUR = timedelta(hours=1)
@@ -46,12 +46,12 @@ class Period(NamedTuple):
 
 
 class PeriodCounts:
-    """`records` has one for each value of `by`: a device's `pk`, or its `machine_type`."""
+    """`tallies` has one for each value of `by`: a device's `pk`, or its `machine_type`."""
 
     def __init__(self, period: Period, by: str, **devices: object) -> None:
         self.period, self._by, self._devices = period, by, devices
         self._scope = self._scope_through("device")
-        self.records: dict[int, Record] = defaultdict(Record)
+        self.tallies: dict[int, Tally] = defaultdict(Tally)
         self.types = {pk: each.definition for pk, each in MachineType.objects.in_bulk().items()}
         self._count_hours()
         self._count_failures()
@@ -63,7 +63,7 @@ class PeriodCounts:
         return Q(**{f"{path}__{lookup}": value for lookup, value in self._devices.items()})
 
     def _grouped(self, rows: QuerySet[Any], *more: str) -> QuerySet[Any, Any]:
-        """Each row's key in `records`, its machine type, and the other fields."""
+        """Each row's key in `tallies`, its machine type, and the other fields."""
         with_key = rows.annotate(key=F(f"device__{self._by}"))
         return with_key.values_list("key", "device__machine_type", *more)
 
@@ -77,7 +77,7 @@ class PeriodCounts:
         )
         devices = Device.objects.visible_to(self.period.actor).filter(**self._devices).order_by()
         for key, observed in devices.values_list(self._by).annotate(days=days):
-            self.records[key].sums["running"] = 24 * observed
+            self.tallies[key].sums["running"] = 24 * observed
 
     def _count_failures(self) -> None:
         failures = self.period.failures().filter(self._scope)
@@ -105,25 +105,25 @@ class PeriodCounts:
         for key, type_id, pk, time, reported, added, heard, newest in self._grouped(
             failures.order_by("time"), *about
         ):
-            record, reach = self.records[key], self.types[type_id].warning_reach
-            record.counts["observed_failures"] += bool(newest)
+            tally, reach = self.tallies[key], self.types[type_id].warning_reach
+            tally.counts["observed_failures"] += bool(newest)
             warned = [
                 first
                 for first, last, mended in alerts[pk]
                 if first <= time <= min(last + reach, mended or time)
             ]
             if warned:
-                record.counts["caught"] += 1
-                record.hours["warning"].append((time - min(warned)) / HOUR)
+                tally.counts["caught"] += 1
+                tally.hours["warning"].append((time - min(warned)) / HOUR)
             else:
                 is_watched = reported or (heard and time >= added - reach)
-                record.counts["missed" if is_watched else "unwatched"] += 1
+                tally.counts["missed" if is_watched else "unwatched"] += 1
 
             fix = _repair_after(time, fixes[pk])
             if fix and (pk, fix) not in repaired:
                 repaired.add((pk, fix))
                 hours = (fix[0] - time) / HOUR if fix[1] is None else float(fix[1])
-                record.hours["repair"].append(hours)
+                tally.hours["repair"].append(hours)
 
     def _count_reported_downtime(self, fixes: Rows) -> set[tuple[int, Any]]:
         """A breakdown's own downtime counts where its repair has none. Gives those repairs."""
@@ -135,15 +135,15 @@ class PeriodCounts:
         for key, _, pk, time, hours, newest in self._grouped(reported, *about):
             if not (fix := _repair_after(time, fixes[pk])) or fix[1] is None:
                 repaired.add((pk, fix))
-                self.records[key].hours["repair"].append(float(hours))
-                self.records[key].sums["downtime"] += float(hours)
-                self.records[key].sums["running"] -= float(hours) if newest else 0
+                self.tallies[key].hours["repair"].append(float(hours))
+                self.tallies[key].sums["downtime"] += float(hours)
+                self.tallies[key].sums["running"] -= float(hours) if newest else 0
         return repaired
 
     def _count_alerts(self) -> None:
         raised = self._grouped(self.period.alerts().filter(self._scope))
         for key, _, count in raised.annotate(count=Count("pk")):
-            self.records[key].counts.update(alerts=count, unjudged=count)
+            self.tallies[key].counts.update(alerts=count, unjudged=count)
         found = Action.objects.visible_to(self.period.actor).filter(
             self._scope, self.period.holds("alert__first_seen")
         )
@@ -151,7 +151,7 @@ class PeriodCounts:
             judged=Count("alert", distinct=True),
             true=Count("alert", distinct=True, filter=~Q(finding__in=FALSE_FINDINGS)),
         ):
-            self.records[key].counts.update(false_alerts=judged - true, unjudged=-judged)
+            self.tallies[key].counts.update(false_alerts=judged - true, unjudged=-judged)
 
     def _count_waits(self) -> None:
         seen = AlertEvent.objects.visible_to(self.period.actor).filter(
@@ -163,7 +163,7 @@ class PeriodCounts:
         wait = Min(EpochDays("time") - EpochDays("alert__raised_at"))
         by_alert = seen.order_by().values_list(f"alert__device__{self._by}", "alert")
         for key, _, days in by_alert.annotate(days=wait):
-            self.records[key].hours["waiting"].append(24 * days)
+            self.tallies[key].hours["waiting"].append(24 * days)
 
     def _count_work(self) -> None:
         """Only work that an alert led to counts towards the savings, for or against."""
@@ -176,7 +176,7 @@ class PeriodCounts:
             paid=Sum("cost", filter=on_alert, default=0),
             uncosted=Count("pk", filter=on_alert & Q(cost=None)),
         ):
-            sums = self.records[key].sums
+            sums = self.tallies[key].sums
             sums["downtime"] += float(downtime)
             sums["running"] -= float(observed)
             sums["spent"] = float(paid) + uncosted * self.types[type_id].costs.intervention
@@ -186,8 +186,8 @@ class PeriodCounts:
         averting = self._grouped(actions.filter(Exists(averted), on_alert))
         for key, type_id, count in averting.annotate(count=Count("alert", distinct=True)):
             costs = self.types[type_id].costs
-            self.records[key].counts["averted"] = count
-            self.records[key].sums["avoided"] = count * costs.efficacy * costs.failure
+            self.tallies[key].counts["averted"] = count
+            self.tallies[key].sums["avoided"] = count * costs.efficacy * costs.failure
 
 
 def _repair_after(time: datetime, fixes: list[tuple[Any, ...]]) -> tuple[Any, ...] | None:

@@ -13,7 +13,7 @@ from fleet.definitions import Definition
 from fleet.models import Actor, Area, Device
 from fleet.text.local_time import midnight
 from maintenance.reliability.counting import Period, PeriodCounts
-from maintenance.reliability.record import Record
+from maintenance.reliability.figures import Tally
 
 USUAL_DAYS = 30
 
@@ -22,8 +22,8 @@ USUAL_DAYS = 30
 class Report:
     start: date
     end: date
-    total: Record
-    machines: list[Record]  # Worst first.
+    total: Tally
+    machines: list[Tally]  # Worst first.
     types: list[Definition]  # Their costs are the assumptions behind the savings.
 
 
@@ -37,15 +37,15 @@ def report(
     end = end or max(timezone.localdate(), start or date.min)
     start = start or end - timedelta(days=USUAL_DAYS - 1)
     period = Period(midnight(start), midnight(end + timedelta(days=1)), actor)
-    by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Record("All machines")
-    for record in by_type.records.values():
-        total.add(record)
+    by_type, total = PeriodCounts(period, "machine_type", **area.lookups), Tally("All machines")
+    for tally in by_type.tallies.values():
+        total.add(tally)
     names = _worst_first(area, period, worst)
-    records = PeriodCounts(period, "pk", pk__in=bulk.among(names)).records
+    tallies = PeriodCounts(period, "pk", pk__in=bulk.among(names)).tallies
     for pk, name in names.items():
-        records[pk].name, records[pk].device_id = name, pk
-    types = [by_type.types[pk] for pk in sorted(by_type.records)]
-    return Report(start, end, total, [records[pk] for pk in names], types)
+        tallies[pk].name, tallies[pk].device_id = name, pk
+    types = [by_type.types[pk] for pk in sorted(by_type.tallies)]
+    return Report(start, end, total, [tallies[pk] for pk in names], types)
 
 
 def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str]:

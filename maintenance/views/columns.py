@@ -1,6 +1,6 @@
 """The columns of each list's CSV: a heading, and the attribute behind it."""
 
-from maintenance.reliability.record import Record
+from maintenance.reliability.figures import Tally
 from maintenance.work.actions import DETAILS
 from maintenance.work.work_orders import PLAN
 
@@ -37,7 +37,7 @@ OUTLOOK = {
     **_plain("cost_of_waiting", "cost_of_work"),
     "is_planned": "device.is_planned",
 }
-RELIABILITY = {"device": "name", **{name: f"figures.{name}" for name in Record().figures}}
+RELIABILITY = {"device": "name", **{name: f"figures.{name}" for name in Tally().figures}}
 DELIVERIES = {
     "receiver": "receiver.name",
     **_plain("created_at", "subject", "state", "attempts", "error"),

@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass
-class Record:
+class Tally:
     """One machine's period, or the sum of several."""
 
     name: str = ""
@@ -16,7 +16,7 @@ class Record:
     sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     hours: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
-    def add(self, other: "Record") -> None:
+    def add(self, other: "Tally") -> None:
         self.counts.update(other.counts)
         for name, value in other.sums.items():
             self.sums[name] += value
