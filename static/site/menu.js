@@ -1,7 +1,5 @@
 // The top bar's menu closes on Escape, or on a click elsewhere.
 
-import "./forms.js"; // Every page has the top bar, the set-up pages too.
-
 const menu = document.querySelector(".menu");
 
 if (menu) {
