@@ -23,7 +23,7 @@ failures_changed = Signal()
 
 def is_same_failure(one: FailureRecord, other: FailureRecord, cadence: timedelta) -> bool:
     """The one rule, for two records of a device. A source tells its own failures apart."""
-    if _precision(one) == _precision(other):
+    if precision(one) == precision(other):
         return one.time == other.time
     if one.is_date_only or other.is_date_only:
         return timezone.localdate(one.time) == timezone.localdate(other.time)
@@ -71,8 +71,8 @@ def _counted(records: list[FailureRecord], cadence: timedelta) -> Iterator[LifeE
             for time in (record.time - reach, record.time + reach)
         )
         same = [record, *(o for o in others[first:last] if is_same_failure(record, o, cadence))]
-        same.sort(key=lambda each: (_precision(each), each.time, each.mode))
-        if _precision(same[0]) == _precision(record):
+        same.sort(key=lambda each: (precision(each), each.time, each.mode))
+        if precision(same[0]) == precision(record):
             yield LifeEvent(
                 device_id=record.device_id,
                 kind=LifeEvent.Kind.FAILURE,
@@ -85,6 +85,6 @@ def _counted(records: list[FailureRecord], cadence: timedelta) -> Iterator[LifeE
 _RANKS = {source: rank for rank, source in enumerate(Source.values)}
 
 
-def _precision(record: FailureRecord) -> tuple[bool, int]:
+def precision(record: FailureRecord) -> tuple[bool, int]:
     """Lowest is best."""
     return record.is_date_only, _RANKS[record.source]

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from fleet.assets import places
-from fleet.models import Actor, Area, Device
+from fleet.models import Actor, Area, Device, FailureRecord
 from fleet.models.places import place_key
 from fleet.validation.errors import InputError
 from maintenance.alerts import triage
@@ -71,7 +71,11 @@ def briefing(area: Area, actor: Actor) -> Briefing:
             alerts[section].append(alert)
     alerts["resolved"] += triage.worst_first(in_area.filter(band=Band.STOP, resolved_at__gt=since))
 
-    breakdowns = Breakdown.objects.filter(record__device__in=devices, reported_at__gt=since)
+    # An import of past years is no news of this shift.
+    is_news = Q(record__source=FailureRecord.Source.REPORT) | Q(record__time__gt=since - 2 * SHIFT)
+    breakdowns = Breakdown.objects.filter(
+        is_news, record__device__in=devices, reported_at__gt=since
+    )
     return Briefing(
         now,
         since,

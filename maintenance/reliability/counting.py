@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value
 from django.db.models.functions import Greatest, Least
 
+from fleet.assets.failures import LONGEST_DAY, is_same_failure, precision
 from fleet.db.functions import EpochDays
 from fleet.models import Actor, Device, FailureRecord, LifeEvent, MachineType
 from maintenance.alerts.lifecycle import Event
@@ -127,17 +130,29 @@ class PeriodCounts:
 
     def _count_reported_downtime(self, fixes: Rows) -> set[tuple[int, Any]]:
         """A breakdown's own downtime counts where its repair has none. Gives those repairs."""
-        reported = FailureRecord.objects.visible_to(self.period.actor).filter(
-            self._scope, self.period.holds("time"), breakdown__downtime_hours__isnull=False
+        on_record = FailureRecord.objects.visible_to(self.period.actor).filter(
+            self._scope,
+            time__range=(self.period.start - LONGEST_DAY, self.period.end + LONGEST_REPAIR),
         )
-        about = "device", "time", "breakdown__downtime_hours", "device__newest_reading_time"
+        timed = on_record.filter(breakdown__downtime_hours__isnull=False)
+        records = on_record.filter(breakdown__isnull=False, device__in=timed.values("device"))
+        records = records.select_related("breakdown", "device").order_by("device_id", "time")
         repaired: set[tuple[int, Any]] = set()
-        for key, _, pk, time, hours, newest in self._grouped(reported, *about):
-            if not (fix := _repair_after(time, fixes[pk])) or fix[1] is None:
-                repaired.add((pk, fix))
-                self.tallies[key].hours["repair"].append(float(hours))
-                self.tallies[key].sums["downtime"] += float(hours)
-                self.tallies[key].sums["running"] -= float(hours) if newest else 0
+        for device, own in groupby(records, attrgetter("device")):
+            cadence = self.types[device.machine_type_id].cadence
+            stoppages = _stoppages(own, cadence)
+            for (time, hours), (next_time, _) in pairwise([*stoppages, (None, None)]):
+                if hours is None or not self.period.start <= time < self.period.end:
+                    continue
+                fix = _repair_after(time, fixes[device.pk])
+                if fix and next_time and next_time <= fix[0]:
+                    fix = None  # That work answers a later breakdown.
+                if not fix or fix[1] is None:
+                    repaired.add((device.pk, fix))
+                    tally = self.tallies[device.serializable_value(self._by)]
+                    tally.hours["repair"].append(float(hours))
+                    tally.sums["downtime"] += float(hours)
+                    tally.sums["running"] -= float(hours) if device.newest_reading_time else 0
         return repaired
 
     def _count_alerts(self) -> None:
@@ -188,6 +203,21 @@ class PeriodCounts:
             costs = self.types[type_id].costs
             self.tallies[key].counts["averted"] = count
             self.tallies[key].sums["avoided"] = count * costs.efficacy * costs.failure
+
+
+def _stoppages(records: Iterable[FailureRecord], cadence: timedelta) -> list[tuple[Any, Any]]:
+    """Each failure's time and downtime, once, though it was both reported and imported."""
+    failures: list[list[FailureRecord]] = []
+    for record in records:
+        if failures and is_same_failure(failures[-1][0], record, cadence):
+            failures[-1].append(record)
+        else:
+            failures.append([record])
+    stoppages = []
+    for same in failures:
+        hours = [h for each in same if (h := each.breakdown.downtime_hours) is not None]
+        stoppages.append((min(same, key=precision).time, max(hours, default=None)))
+    return stoppages
 
 
 def _repair_after(time: datetime, fixes: list[tuple[Any, ...]]) -> tuple[Any, ...] | None:

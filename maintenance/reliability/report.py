@@ -45,7 +45,11 @@ def report(
     for pk, name in names.items():
         tallies[pk].name, tallies[pk].device_id = name, pk
     types = [by_type.types[pk] for pk in sorted(by_type.tallies)]
-    return Report(start, end, total, [tallies[pk] for pk in names], types)
+    # The database's ranking knows nothing of a breakdown's own downtime.
+    machines = sorted(
+        (tallies[pk] for pk in names), key=lambda each: (-each.failures, -each.sums["downtime"])
+    )
+    return Report(start, end, total, machines, types)
 
 
 def _worst_first(area: Area, period: Period, count: int | None) -> dict[int, str]:

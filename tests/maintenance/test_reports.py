@@ -262,3 +262,28 @@ def test_a_senseless_scope_is_refused_in_rest_and_left_out_on_pages(api, signed_
         assert api().get(f"/api/v1/{call}/?{query}").status_code == 400
     for page in "reliability/", "next-stop/", "handover/", "work/week/", "breakdowns/", "":
         assert signed_in().get(f"/{page}?{query}").status_code == 200
+
+
+def test_each_breakdowns_downtime_counts_once(api, pump_type):
+    pump, other = (pump_type.devices.create(name=name) for name in ("pump", "other"))
+    breakdowns.report(pump, actor(), at(8), downtime_hours=4)
+    twin = breakdowns.ImportedBreakdown(pump.pk, at(0), is_date_only=True, downtime_hours=4)
+    breakdowns.store_imported([twin], actor())
+    breakdowns.report(pump, actor(), at(56))
+    log_action(pump, "repair", actor(), at(58), downtime_hours=2)  # Of the second alone.
+    for hours in 8, 56:
+        breakdowns.report(other, actor(), at(hours))
+    log_action(other, "repair", actor(), at(58), downtime_hours=3)
+
+    report = api().get("/api/v1/reliability/?start=2024-03-01&end=2024-03-04").json()
+    figures = report["figures"]
+    assert (figures["failures"], figures["downtime_hours"], figures["mttr_hours"]) == (4, 9, 3)
+    assert [machine["device"] for machine in report["machines"]] == ["pump", "other"]
+
+
+def test_imported_history_is_no_news_in_a_handover(pump_type):
+    pump = pump_type.devices.create(name="pump")
+    past = [breakdowns.ImportedBreakdown(pump.pk, time) for time in (at(0), minutes_ago(90))]
+    _, recent = breakdowns.store_imported(past, actor())
+    late = breakdowns.report(pump, actor(), at(48))
+    assert list(handover.briefing(Area(), actor()).breakdowns) == [late, recent]
