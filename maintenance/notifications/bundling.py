@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from fleet.db import bulk
 from fleet.models import PendingScore
+from maintenance.alerts.present import with_present
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Pace, Receiver
 from maintenance.notifications import messages
 
@@ -42,12 +43,12 @@ def _is_batch_going_on(oldest: datetime, newest: datetime) -> bool:
 @transaction.atomic
 def _make_message(receiver_id: int, pace: str) -> None:
     loose = Notice.objects.filter(receiver=receiver_id, pace=pace, delivery=None)
-    shown = "event__alert__device__site", "event__alert__device__line"
-    held = list(loose.select_related(*shown).select_for_update(of=["self"]).order_by("pk"))
+    held = list(loose.select_related("event__alert").select_for_update(of=["self"]).order_by("pk"))
     rows = loose.filter(pk__in=bulk.among([notice.pk for notice in held]))
     outdated = set(rows.filter(_is_outdated()).values_list("pk", flat=True))
     rows.filter(pk__in=bulk.among(outdated)).delete()
     if events := [notice.event for notice in held if notice.pk not in outdated]:
+        with_present(event.alert for event in events)
         payload = messages.about(events, is_digest=pace == Pace.DIGEST)
         rows.update(delivery=Delivery.objects.create(receiver_id=receiver_id, payload=payload))
 

@@ -12,6 +12,7 @@ from fleet.text.local_time import clock
 from fleet.text.wording import listed
 from maintenance.models import Alert, AlertEvent
 from scoring.ml.core.findings import Band
+from scoring.pipeline.status import DOUBTS
 
 Event = AlertEvent.Kind
 ALERTS_IN_TEXT = 20
@@ -29,7 +30,7 @@ Payload = dict[str, Any]
 
 
 def about(events: list[AlertEvent], *, is_digest: bool) -> Payload:
-    """One message for any number of events, which come oldest first."""
+    """One message for any number of events, oldest first, whose devices have their status."""
     latest = sorted(
         {event.alert_id: event for event in events}.values(),
         key=lambda event: (-Band(event.alert.band).severity, -event.alert.expected_loss),
@@ -108,14 +109,23 @@ def _paragraph(event: AlertEvent) -> str:
     alert = event.alert
     lines = [_headline(event), alert.evidence["reason"]]
     if alert.kind == Alert.Kind.HEALTH:  # A blind spot has no reading to speak of.
-        lines.append(f"Measured {clock(alert.evidence_time)}.")
+        lines += [f"Measured {clock(alert.evidence_time)}.", _present(alert.device, alert.band)]
     if alert.state != Alert.State.OPEN:
         lines.append(f"It is now {alert.state}.")
     return "\n".join(filter(None, [*lines, _url(alert)]))
 
 
+def _present(device: Any, band: str) -> str:
+    """A message can be made long after its reading, in a digest or an escalation."""
+    if device.status == Band.UNKNOWN:
+        return f"Now the machine has no verdict. {DOUBTS.get(device.doubt, '')}".strip()
+    return "" if device.status == band else f"Its latest reading is {device.status}."
+
+
 def _entry(event: AlertEvent) -> Payload:
-    return {"event": event.kind, **alert_fields(event.alert)}
+    device: Any = event.alert.device
+    present = {"status": device.status, "doubt": device.doubt}
+    return {"event": event.kind, **alert_fields(event.alert), **present}
 
 
 def _url(alert: Alert) -> str | None:

@@ -13,6 +13,7 @@ from maintenance.alerts import triage
 from maintenance.alerts.escalation import escalate
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Receiver
 from maintenance.notifications import outbox
+from scoring.pipeline.status import DOUBTS
 from tests.maintenance.sending import deliver
 from tests.plant import actor, minutes_ago, place, reading, send, table
 
@@ -196,3 +197,23 @@ def test_a_bad_address_names_its_field(api, signed_in, kind, address):
     body = {"name": "new", "kind": kind, "address": address}
     assert [*api().post(RECEIVERS, body).json()["fields"]] == ["address"]
     assert "address" in signed_in().post("/receivers/new/", body).context["form"].errors
+
+
+@pytest.mark.parametrize(
+    ("heat", "frozen", "status", "said"),
+    [
+        (99, None, "stop", []),
+        (20, None, "clear", ["Its latest reading is clear."]),
+        (20, {"heat": 20}, "unknown", [f"Now the machine has no verdict. {DOUBTS['frozen']}"]),
+    ],
+)
+def test_a_message_tells_the_machines_present_as_the_queue_does(
+    hook, endpoint, pump_type, heat, frozen, status, said
+):
+    for value in 99, heat:
+        send(pump_type, reading({"heat": value}))
+    pump_type.devices.update(frozen_values=frozen)
+    deliver()
+    (data,) = (payload["data"] for payload in endpoint.payloads)
+    assert data["alerts"][0]["status"] == status
+    assert data["text"].splitlines()[3:] == said
