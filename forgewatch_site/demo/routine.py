@@ -14,7 +14,7 @@ from forgewatch_site.demo import mill_simulator
 from forgewatch_site.demo.crew import crew
 from maintenance.alerts import triage
 from maintenance.alerts.blind_spots import track_blind_spots
-from maintenance.models import Action, Alert, Handover, PlannedStop, Receiver, WorkOrder
+from maintenance.models import Action, Alert, Handover, PlannedStop, Receiver
 from maintenance.planning import handover
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.service import set_service
@@ -74,8 +74,9 @@ def _plan(mills: list[Device], first_line: Line) -> None:
     last = mills[-1]
     failures = last.life_events.filter(kind=LifeEvent.Kind.FAILURE, time__gt=now - 3 * HOUR)
     if not failures.exists():
-        breakdowns.report(last, crew(), now - 2 * HOUR, "coolant pump")
-        WorkOrder.objects.filter(device=last).update(assignee="Mechanics")
+        breakdown = breakdowns.report(last, crew(), now - 2 * HOUR, "coolant pump")
+        for repair in breakdown.work_orders.all():
+            work_orders.replan(repair, assignee="Mechanics")
 
 
 def _lose_a_gateway(machine_type: MachineType) -> None:

@@ -47,14 +47,11 @@ class WorkOrderSerializer(serializers.ModelSerializer[WorkOrder]):
         max_length=MAX_NAME_LENGTH,
         help_text="What the plant's maintenance system calls it.",
     )
-    # Not a URLField, which refuses a plant's own host names, such as https://maximo/.
-    link = serializers.RegexField(
-        r"^https?://[^\s/]\S*$",
+    assignee = serializers.CharField(
         required=False,
         allow_blank=True,
-        max_length=2_000,
-        help_text="Its page in the plant's maintenance system.",
-        error_messages={"invalid": "A link should look like https://host/path."},
+        max_length=MAX_NAME_LENGTH,
+        help_text="A username, or the name of somebody without an account.",
     )
 
     class Meta:
@@ -101,7 +98,7 @@ class WorkOrderFilter(WorkFilter):
 class WorkOrderViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[WorkOrder]):
     """Work that is planned, from an alert or not."""
 
-    queryset = WorkOrder.objects.select_related("device", "planned_by", "closed_by")
+    queryset = WorkOrder.objects.select_related("device", "assigned_to", "planned_by", "closed_by")
     serializer_class = WorkOrderSerializer
     filterset_class = WorkOrderFilter
     write_ability = Ability.LOG_WORK

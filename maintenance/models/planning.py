@@ -2,7 +2,7 @@ from datetime import date
 from typing import ClassVar, Self
 
 from django.core.exceptions import ValidationError
-from django.core.validators import URLValidator
+from django.core.validators import RegexValidator
 from django.db import models
 from django.utils import timezone
 
@@ -10,11 +10,14 @@ from fleet.models import Device
 from fleet.models.actors import actor_field
 from fleet.models.places import Located
 from fleet.models.visibility import VisibleManager
-from fleet.validation.limits import MAX_NAME_LENGTH
 from maintenance.models.actions import Action, Breakdown, external_id_field, note_field
 from maintenance.models.alerts import Alert
 
 YEARS = range(1970, 2200)
+# Django's URLValidator refuses a plant's own host names, such as https://maximo/.
+validate_link = RegexValidator(
+    r"^https?://[^\s/]\S*$", "A link should look like https://host/path."
+)
 
 
 def validate_year(day: date) -> None:
@@ -33,13 +36,13 @@ class WorkOrder(models.Model):
     device = models.ForeignKey(Device, models.CASCADE, related_name="work_orders")
     kind = models.CharField(max_length=20, choices=Action.Kind)
     note = note_field()
-    assignee = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    assigned_to = actor_field()
     due = models.DateField(null=True, blank=True, validators=[validate_year])
     external_id = external_id_field()
-    link = models.URLField(
+    link = models.CharField(
         max_length=2_000,
         blank=True,
-        validators=[URLValidator(["http", "https"])],
+        validators=[validate_link],
         help_text="Its page in the plant's maintenance system.",
     )
 
@@ -77,6 +80,10 @@ class WorkOrder(models.Model):
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} on {self.device}"
+
+    @property
+    def assignee(self) -> str:
+        return str(self.assigned_to or "")
 
     @property
     def is_overdue(self) -> bool:

@@ -9,6 +9,11 @@ from maintenance.models import Action, AlertEvent, EventType, WorkOrder
 from maintenance.notifications.messages import Payload, alert_fields, device_fields
 
 
+def type_of(event: AlertEvent) -> str:
+    is_reassigned = event.kind == AlertEvent.Kind.REASSIGNED
+    return EventType.ALERT_ASSIGNED.value if is_reassigned else f"alert.{event.kind}"
+
+
 def of_alert(event: AlertEvent) -> Payload:
     alert = event.alert
     data = {
@@ -18,7 +23,7 @@ def of_alert(event: AlertEvent) -> Payload:
         "actor": str(event.actor or ""),
         "note": event.note,
     }
-    return {"type": f"alert.{event.kind}", "timestamp": _plain(event.time), "data": data}
+    return {"type": type_of(event), "timestamp": _plain(event.time), "data": data}
 
 
 def of_order(order: WorkOrder, event_type: EventType) -> Payload:

@@ -15,9 +15,9 @@ from maintenance.notifications import event_payloads
 
 def publish_alert_events(events: list[AlertEvent]) -> None:
     """Takes events of any kind, oldest first."""
-    subscribers = _subscribers({f"alert.{event.kind}" for event in events})
+    subscribers = _subscribers(set(map(event_payloads.type_of, events)))
     wanted = {name for receiver in subscribers for name in receiver.events}
-    events = [event for event in events if f"alert.{event.kind}" in wanted]
+    events = [event for event in events if event_payloads.type_of(event) in wanted]
     alerts = [event.alert for event in events]
     prefetch_related_objects(alerts, "device__site", "device__line", "owner")
     _queue(

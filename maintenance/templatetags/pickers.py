@@ -32,8 +32,8 @@ def owner_picker(context: Context) -> Context:
 def assignee_picker(context: Context) -> Context:
     names = (
         work_orders.backlog(context["user"].actor)
-        .order_by("assignee")
-        .values_list("assignee", flat=True)
+        .order_by("assigned_to__name")
+        .values_list("assigned_to__name", flat=True)
         .distinct()
     )
     return _pickers(context, assignee=[NOBODY, *names])

@@ -25,7 +25,7 @@ FORM = "maintenance/action_form.html"
 def action_list(request: PageRequest) -> HttpResponse:
     done = (
         Action.objects.visible_to(request.user.actor)
-        .select_related("device__site", "device__line", "logged_by", "corrected_by")
+        .select_related("device__site", "device__line", "logged_by", "corrected_by", "work_order")
         .order_by("-time", "-pk")
     )
     return list_page(request, "actions", ActionFilter(request.GET, done).qs, columns.ACTIONS)
@@ -73,6 +73,7 @@ def close_order(request: PageRequest, pk: int) -> HttpResponse:
         button="Log it",
         back=reverse("backlog"),
         alert=_health_alert(order.device),
+        order=order,
     )
 
 

@@ -24,7 +24,11 @@ ACTIONS = {
     **DEVICE,
     **_plain(*DETAILS, "alert_id", "logged_by", "corrected_by", "external_id"),
 }
-WORK = {"id": "pk", **DEVICE, **_plain(*PLAN, "state", "alert_id", "planned_by", "external_id")}
+WORK = {
+    "id": "pk",
+    **DEVICE,
+    **_plain(*PLAN, "state", "alert_id", "planned_by", "external_id", "link"),
+}
 BREAKDOWNS = {
     "device": "record.device.name",
     "time": "record.time",

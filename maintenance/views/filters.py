@@ -43,7 +43,7 @@ class WorkFilter(DeviceFilter):
         fields = ["kind", "state"]
 
     def by_assignee(self, rows: QuerySet[Any], field: str, name: str) -> QuerySet[Any]:
-        return rows.filter(assignee="" if name == NOBODY else name)
+        return rows.filter(assigned_to__name=None if name == NOBODY else name)
 
 
 class Scope(forms.Form):

@@ -16,7 +16,6 @@ from fleet.views.place_form import LocatedForm
 from fleet.views.seen_form import SeenForm
 from maintenance.models import Action, PlannedStop, WorkOrder
 from maintenance.models.actions import MAX_NOTE_LENGTH, validate_has_happened
-from maintenance.work import work_orders
 
 MAX_SUGGESTIONS = 2_000
 
@@ -54,7 +53,6 @@ class ActorForm(SeenForm):
 
     SUGGESTED = {
         "device": (Device, "name"),
-        "assignee": (WorkOrder, "assignee"),
         "failure_mode": (LifeEvent, "mode"),
         "mode": (LifeEvent, "mode"),
     }
@@ -87,10 +85,12 @@ def _note(label: str = "Note", *, required: bool = False) -> forms.CharField:
     )
 
 
-def _amount(name: str, label: str) -> Any:
+def _like(model: type[Model], name: str, **options: Any) -> Any:
     """With the model's limits, which REST applies too."""
-    field: Any = Action._meta.get_field(name)
-    return field.formfield(label=label, validators=field.validators)
+    field: Any = model._meta.get_field(name)
+    form_field = field.formfield(**options)
+    form_field.validators = field.validators
+    return form_field
 
 
 def _device() -> "forms.ModelChoiceField[Device]":
@@ -154,8 +154,8 @@ class ActionForm(TimedForm):
         widget=forms.RadioSelect,
     )
     time = PastTime()
-    downtime_hours = _amount("downtime_hours", "Downtime, hours")
-    cost = _amount("cost", "Cost")
+    downtime_hours = _like(Action, "downtime_hours", label="Downtime, hours")
+    cost = _like(Action, "cost", label="Cost")
     failure_mode = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     note = _note()
 
@@ -168,19 +168,25 @@ class BreakdownForm(TimedForm):
         required=False,
         max_length=MAX_NAME_LENGTH,
     )
-    downtime_hours = _amount("downtime_hours", "Downtime, hours")
-    cost = _amount("cost", "Cost")
+    downtime_hours = _like(Action, "downtime_hours", label="Downtime, hours")
+    cost = _like(Action, "cost", label="Cost")
     note = _note()
 
 
-class PlanForm(ActorForm, forms.ModelForm[WorkOrder]):
+class PlanForm(ActorForm, forms.Form):
+    kind = _like(WorkOrder, "kind", label="What to do")
+    due = _like(WorkOrder, "due", widget=_calendar())
+    assignee = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
     note = _note()
+    external_id = _like(WorkOrder, "external_id")
+    link = _like(WorkOrder, "link")
 
-    class Meta:
-        model = WorkOrder
-        fields = work_orders.PLAN
-        labels = {"kind": "What to do"}
-        widgets = {"due": _calendar()}
+    def __init__(self, *args: Any, actor: Actor, **options: Any) -> None:
+        super().__init__(*args, actor=actor, **options)
+        earlier = _suggestions(WorkOrder, "assigned_to__name", actor).suggest
+        self.fields["assignee"].widget = Suggesting(
+            lambda: sorted({*usernames(), *filter(None, earlier())})
+        )
 
 
 class NewPlanForm(PlanForm):

@@ -19,8 +19,9 @@ from maintenance.views import columns
 from maintenance.views.filters import Scope, WorkFilter
 from maintenance.views.forms import NewPlanForm, PlanForm
 from maintenance.views.lists import list_page
-from maintenance.work import work_orders
+from maintenance.work import external_orders, work_orders
 
+FORM = "maintenance/order_form.html"
 WEEK = timedelta(weeks=1)
 
 
@@ -91,6 +92,7 @@ def new_order(request: PageRequest, alert_id: int | None = None) -> HttpResponse
         request,
         form,
         save,
+        FORM,
         title="Plan work",
         button="Plan it",
         back=reverse("backlog"),
@@ -103,19 +105,22 @@ def edit_order(request: PageRequest, pk: int) -> HttpResponse:
     order = visible_or_404(request, WorkOrder, pk=pk)
 
     def save(**details: Any) -> HttpResponse:
-        messages.success(request, f"{work_orders.replan(order, **details)} changed.")
+        messages.success(request, f"{external_orders.update(order, **details)} changed.")
         return redirect("backlog")
 
-    form = PlanForm(posted(request), actor=request.user.actor, instance=order)
+    initial = {name: getattr(order, name) for name in PlanForm.base_fields}
+    form = PlanForm(posted(request), actor=request.user.actor, initial=initial)
     form.watch(order, {name: name for name in form.fields}, lock=order.device)
     return form_page(
         request,
         form,
         save,
+        FORM,
         title=str(order),
         button="Save",
         back=reverse("backlog"),
         alert=order.alert,
+        order=order,
         removal=("Call the work off", reverse("cancel-order", args=[pk])),
     )
 

@@ -11,7 +11,8 @@ from fleet.db import bulk
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device
 from fleet.validation.errors import ConflictError
-from maintenance.models import Action
+from maintenance.models import Action, WorkOrder
+from maintenance.notifications.events import publish_order
 from maintenance.work.deriving import derive
 
 DETAILS = ["kind", "time", "finding", "failure_mode", "downtime_hours", "cost", "note"]
@@ -48,12 +49,16 @@ def correct_action(action: Action, actor: Actor | None, **details: Any) -> Actio
     lock_devices([action.device_id])
     if not (fresh := Action.objects.filter(pk=action.pk).first()):
         raise ConflictError(WITHDRAWN)
+    finished = WorkOrder.objects.filter(action=fresh, state=WorkOrder.State.DONE)
+    was_done = finished.exists()
     for name, value in (details | {"time": details.get("time") or fresh.time}).items():
         setattr(fresh, name, value)
     fresh.corrected_by, fresh.corrected_at = actor, timezone.now()
     fresh.save()
     derive([fresh.device_id], actor)
     fresh.refresh_from_db(fields=["alert"])
+    if was_done and (order := finished.first()):  # One that opened again has said so already.
+        publish_order(order, "changed")
     return fresh
 
 

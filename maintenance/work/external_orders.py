@@ -4,11 +4,10 @@ That system repeats calls, and echoes what it is told. So a call that asks for w
 changes nothing, and sends no event.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device
@@ -27,8 +26,7 @@ def plan_or_update(device: Device, actor: Actor, **details: Any) -> tuple[WorkOr
         if order.device_id != device.pk:
             raise ConflictError(f"The order {quoted(external_id)} is for {order.device}.")
         return update(order, **details), False
-    with _claiming(external_id):
-        return work_orders.plan(device, actor, **details), True
+    return work_orders.plan(device, actor, **details), True
 
 
 @transaction.atomic
@@ -39,10 +37,7 @@ def update(order: WorkOrder, **details: Any) -> WorkOrder:
     for name in "device", "alert":
         if name in changes:
             raise InputError(f"Its {name} cannot change. Cancel the work and plan it again.")
-    if not changes:
-        return order
-    with _claiming(changes.get("external_id", "")):
-        return work_orders.replan(order, **changes)
+    return work_orders.replan(order, **changes) if changes else order
 
 
 @transaction.atomic
@@ -52,6 +47,9 @@ def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
     if order.state != WorkOrder.State.DONE or not order.action:
         return work_orders.close(order, actor, **details)
     if changes := _differences(order.action, details):
+        # It stays closed whatever the work turns out to be, or a repeat would log that again.
+        order.closed_as = changes.get("kind", order.closed_as)
+        order.save(update_fields=["closed_as"])
         return actions.correct_action(order.action, actor, **changes)
     return order.action
 
@@ -69,15 +67,3 @@ def _locked(order: WorkOrder) -> WorkOrder:
 
 def _differences(record: WorkOrder | Action, details: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in details.items() if getattr(record, name) != value}
-
-
-@contextmanager
-def _claiming(external_id: str) -> Iterator[None]:
-    """The database keeps ids unique, also between calls that come at the same moment."""
-    try:
-        with transaction.atomic():
-            yield
-    except IntegrityError:
-        if not external_id:
-            raise
-        raise ConflictError(f"Another order has the id {quoted(external_id)}.") from None

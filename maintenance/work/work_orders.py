@@ -1,14 +1,15 @@
 """Work orders: planned, then done or cancelled."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device
-from fleet.validation.errors import ConflictError, InputError
+from fleet.validation.errors import ConflictError, InputError, quoted
 from maintenance.alerts import triage
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.notifications.events import publish_order
@@ -18,7 +19,7 @@ PLAN = ["kind", "due", "assignee", "note"]
 
 
 def orders_for(actor: Actor) -> QuerySet[WorkOrder]:
-    shown = "device__site", "device__line", "planned_by", "closed_by"
+    shown = "device__site", "device__line", "assigned_to", "planned_by", "closed_by"
     return WorkOrder.objects.visible_to(actor).select_related(*shown)
 
 
@@ -33,7 +34,8 @@ def plan(device: Device, actor: Actor, alert: Alert | None = None, **details: An
         raise InputError(f"That alert is about {alert.device}, not {device}.")
     if lock_devices([device.pk])[device.pk].service == Device.Service.RETIRED:
         raise ConflictError(f"{device} is retired, so no work can be planned for it.")
-    order = device.work_orders.create(alert=alert, planned_by=actor, **details)
+    order = WorkOrder(device=device, alert=alert, planned_by=actor)
+    _save(order, details)
     publish_order(order, "created")
     if alert:
         due = f", due {order.due}" if order.due else ""
@@ -44,11 +46,9 @@ def plan(device: Device, actor: Actor, alert: Alert | None = None, **details: An
 @transaction.atomic
 def replan(order: WorkOrder, **details: Any) -> WorkOrder:
     order = _lock_planned(order)
-    for name, value in details.items():
-        setattr(order, name, value)
-    order.save()
+    _save(order, details)
     publish_order(order, "changed")
-    if order.action_id:  # Work that fell short of the old plan may fulfil the new one.
+    if order.action_id or order.breakdown_id:  # Work that is logged may fulfil the new plan.
         derive([order.device_id], None)
         order.refresh_from_db()
     return order
@@ -75,6 +75,25 @@ def cancel(order: WorkOrder, actor: Actor | None) -> WorkOrder:
     publish_order(order, "closed")
     derive([order.device_id], actor)
     return order
+
+
+def _save(order: WorkOrder, details: Mapping[str, Any]) -> None:
+    for name, value in details.items():
+        if name == "assignee":
+            order.assigned_to = _person_or_outsider(value) if value else None
+        else:
+            setattr(order, name, value)
+    try:  # The database keeps ids unique, also between calls that come at the same moment.
+        with transaction.atomic():
+            order.save()
+    except IntegrityError:
+        if not details.get("external_id"):
+            raise
+        raise ConflictError(f"Another order has the id {quoted(order.external_id)}.") from None
+
+
+def _person_or_outsider(name: str) -> Actor:
+    return Actor.objects.filter(user__username=name).first() or Actor.objects.without_account(name)
 
 
 def _lock_planned(order: WorkOrder) -> WorkOrder:

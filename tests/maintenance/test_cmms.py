@@ -244,3 +244,50 @@ def test_only_a_webhook_subscribes_and_only_to_known_events(api, signed_in, kind
     body = {"name": "new", "kind": kind, "address": address, "events": [event]}
     assert [*api().post("/api/v1/receivers/", body, "json").json()["fields"]] == ["events"]
     assert "events" in signed_in().post("/receivers/new/", body).context["form"].errors
+
+
+@pytest.mark.parametrize(
+    ("link", "is_taken"),
+    [("https://maximo/wo?id=1", True), ("ftp://maximo/", False), ("maximo", False)],
+)
+def test_page_and_rest_take_the_same_links(planner, signed_in, link, is_taken):
+    planner.post(ORDERS, ORDER | {"link": link})
+    signed_in().post("/work/new/", ORDER | {"link": link, "external_id": "other"})
+    assert WorkOrder.objects.count() == 2 * is_taken
+
+
+def test_an_orders_pages_show_its_number_and_link_and_keep_it_unique(planner, signed_in):
+    known = {"link": "https://maximo/17", "due": minutes_ago(0).date()}
+    pk, browser = planner.post(ORDERS, ORDER | known).json()["id"], signed_in()
+    shown = '<a href="https://maximo/17" rel="noreferrer">Order 4000/17</a>'
+    machine = WorkOrder.objects.get().device.get_absolute_url()
+    for path in "/work/", "/work/week/", f"/work/{pk}/", f"/work/{pk}/close/", machine:
+        assert shown in browser.get(path).text, path
+    assert "Another order has the id" in browser.post("/work/new/", ORDER).text
+    planner.post(f"{ORDERS}close/", ORDER)
+    assert shown in browser.get("/interventions/").text
+
+
+def test_a_close_that_is_corrected_to_an_inspection_logs_no_second_work(planner):
+    planner.post(ORDERS, ORDER)
+    for kind in "repair", "inspection", "inspection":
+        planner.post(f"{ORDERS}close/", ORDER | {"kind": kind})
+    assert (Action.objects.get().kind, WorkOrder.objects.get().state) == ("inspection", "done")
+
+
+def test_a_subscriber_hears_of_a_corrected_finding(subscriber, endpoint, planner):
+    planner.post(ORDERS, ORDER)
+    done = planner.post(f"{ORDERS}close/", ORDER).json()
+    planner.patch(f"/api/v1/actions/{done['id']}/", {"finding": "sensor_fault"})
+    assert types(endpoint)[1:] == ["work_order.closed", "work_order.changed"]
+    assert endpoint.payloads[-1]["data"]["action"]["finding"] == "sensor_fault"
+
+
+def test_a_subscriber_hears_when_an_acknowledged_alert_changes_hands(
+    alert, subscriber, endpoint, signed_in, planner
+):
+    signed_in("lead", "bob")
+    planner.post(f"/api/v1/alerts/{alert.pk}/acknowledge/")
+    planner.post(f"/api/v1/alerts/{alert.pk}/assign/", {"owner": "bob"})
+    assert types(endpoint) == ["alert.acknowledged", "alert.assigned"]
+    assert endpoint.payloads[-1]["data"]["owner"] == "bob"

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from fleet.assets.machine_types import load_type
 from fleet.db.bulk import from_microseconds
-from fleet.models import LifeEvent
+from fleet.models import LifeEvent, User
 from maintenance.models import Action, Alert, WorkOrder
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import correct_action, log_action, log_actions, withdraw_action
@@ -189,3 +189,23 @@ def test_a_stop_that_mistaken_work_kept_quiet_is_raised_when_that_is_withdrawn(p
     withdraw_action(action, actor())
     send(pump_type)
     assert Alert.objects.live().get().band == "stop"
+
+
+def test_work_follows_a_renamed_person_and_an_outsider_needs_no_account(api, signed_in, alert):
+    planner, browser = api("planner"), signed_in("planner", "ann")
+    for name in "ann", "Acme Pumps", "":
+        planner.post(ORDERS, {"device": "pump", "kind": "repair", "assignee": name})
+    ann = User.objects.get(username="ann")
+    ann.username = "ann.lee"
+    ann.save()
+    signed_in("lead", "ann")  # Somebody else takes the old name.
+
+    for name, found in {
+        "ann.lee": ["ann.lee"],
+        "ann": [],
+        "Acme Pumps": ["Acme Pumps"],
+        "(nobody)": [""],
+    }.items():
+        orders = planner.get(ORDERS, {"assignee": name}).json()["results"]
+        assert [order["assignee"] for order in orders] == found
+        assert len(browser.get("/work/", {"assignee": name}).context["page"]) == len(found)
