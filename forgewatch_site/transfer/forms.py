@@ -16,6 +16,7 @@ from fleet.validation.errors import InputError
 from fleet.validation.limits import MAX_UPLOAD_BYTES
 from fleet.views import file_options
 
+CHOSEN = "-"  # In place of a guess that only follows from the choice, as a role's does.
 COLUMNS_SHOWN = 240  # Django takes 1,000 fields in a form. Further columns keep their guesses.
 
 
@@ -105,7 +106,9 @@ def column_choices(
     for header in [*table.about.roles, *table.headers][:COLUMNS_SHOWN]:
         key = sha256(ascii(header).encode()).hexdigest()[:12]
         field, guessed_unit = read_as.get(header, ("", ""))
-        field = data.get(f"field-{key}", options.column.get(header, field))
+        field = options.column.get(header, field)
+        if f"guess-{key}" not in data:  # Else `chosen` has told a choice from an outdated guess.
+            field = data.get(f"field-{key}", field)
         guess = guesses.get(header, ("", ""))[0]
         examples = filter(None, (as_text(cell)[:24] for cell in table.column(header)[:50]))
         choices.append(
@@ -114,7 +117,7 @@ def column_choices(
                 header,
                 " · ".join(list(dict.fromkeys(examples))[:3]),
                 field if field in fields_of(vocabulary) else "",
-                "" if guess in ROLES and header in options.column else guess,
+                CHOSEN if guess == field and header in options.column else guess,
                 guessed_unit,
                 _typed(data.get(f"unit-{key}", options.unit.get(header, ""))),
                 vocabulary.units.get(field),

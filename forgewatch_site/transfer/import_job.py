@@ -1,11 +1,11 @@
 """The job that imports an upload. A worker that takes it over goes on where the last stopped."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db import transaction
 
-from fleet.ingest.formats.rejected_rows import HEADERS
+from fleet.ingest.formats.rejected_rows import HEADERS, written
 from fleet.ingest.imports import retry
 from fleet.ingest.imports.importer import NOTHING_USABLE, Counts, Step
 from fleet.ingest.storage import journal
@@ -90,19 +90,17 @@ def counts_of(upload: Import) -> Counts:
     return sum((Counts(**c) for c in upload.steps.values_list("counts", flat=True)), Counts())
 
 
-def rejected_rows(upload: Import) -> Iterator[list[object]]:
-    steps = upload.steps.order_by("number").values_list("rejected", flat=True)
-    for packed in steps.iterator(10):
-        yield from journal.unpacked(packed)
+def rejected_file(upload: Import) -> tuple[list[str], Iterator[list[object]]]:
+    """The headers and rows to download: the file's own columns, and then `HEADERS`."""
+    headers, missing = upload.headers, []
+    if headers[-len(HEADERS) :] != list(HEADERS):  # Version 0.1.0 kept no options with the rows.
+        options = replace(drafts.options_of(upload), start=None, encoding=None, sheet=None)
+        headers, missing = [*headers, *HEADERS], [written(options)]
+    steps = upload.steps.order_by("number").values_list("rejected", flat=True).iterator(10)
+    rows = ([*row, *missing] for packed in steps for row in journal.unpacked(packed))
+    return headers, ([*cells, in_page_terms(why), read_with] for *cells, why, read_with in rows)
 
 
-def rejected_headers(upload: Import) -> list[str]:
-    """Version 0.1.0 kept only the file's own, and no options with the rows."""
-    is_whole = upload.headers[-len(HEADERS) :] == list(HEADERS)
-    return upload.headers if is_whole else [*upload.headers, *HEADERS[:2]]
-
-
-def faults(upload: Import) -> Iterator[tuple[str, str]]:
+def faults(upload: Import) -> Iterator[tuple[object, object]]:
     """Where each row stood that was rejected or lost a value, and why."""
-    at = len(rejected_headers(upload)) - 1 - rejected_headers(upload)[::-1].index(HEADERS[0])
-    return ((str(row[at]), in_page_terms(str(row[at + 1]))) for row in rejected_rows(upload))
+    return ((place, why) for *_, place, why, _ in rejected_file(upload)[1])

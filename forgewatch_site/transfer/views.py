@@ -153,7 +153,7 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
 @requires(Ability.RUN_JOBS)
 def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
     upload = visible_or_404(request, Import, pk=pk)
-    pieces = csv_pieces(import_job.rejected_headers(upload), import_job.rejected_rows(upload))
+    pieces = csv_pieces(*import_job.rejected_file(upload))
     return exports.download(pieces, f"rejected-{pk}", "csv")
 
 

@@ -207,6 +207,20 @@ def test_any_columns_can_be_named_as_tag_and_value(admin):
     assert heats() == [20]
 
 
+def test_an_untouched_guess_follows_the_other_controls(admin):
+    page = upload(admin, "elapsed,heat\n0,20\n5,21\n")
+    begin(admin, **posted_back(page), device="p1", start="2024-03-01")
+    assert Reading.objects.latest("time").time.second == 5
+
+
+def test_a_column_of_quality_can_be_left_out(admin):
+    page = upload(admin, "device,time,tag,value,quality\np1,2024-03-01,heat,20,0\n")
+    (key,) = (column.key for column in page.context["columns"] if column.header == "quality")
+    page = admin.post(page.request["PATH_INFO"], posted_back(page) | {f"field-{key}": ""})
+    begin(admin, **posted_back(page))
+    assert heats() == [20]
+
+
 def test_a_type_is_proposed_from_the_sheet_that_was_picked(admin):
     book = openpyxl.Workbook()
     for sheet, channel in (book.active, "oil"), (book.create_sheet("Fans"), "draught"):

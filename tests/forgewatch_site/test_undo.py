@@ -109,6 +109,14 @@ def test_undoing_overlapping_imports_in_their_order_leaves_nothing(rig):
     assert not Device.objects.exists()
 
 
+@pytest.mark.parametrize("kind", ["readings", "devices"])
+def test_a_machine_that_a_command_has_listed_stays(rig, kind):
+    upload = run_import(rig, kind, f"device,time,x\na,{DAYS[0]},1")
+    run_command(rig, "devices", "device\na")
+    undo(upload)
+    assert Device.objects.exists()
+
+
 def test_what_a_gateway_has_sent_too_stays(rig):
     upload = run_import(rig, "readings", f"device,time,x,y\na,{DAYS[0]},1,2")
     receive(rig, table(reading({"x": 1}, "a", DAYS[0])), Options())

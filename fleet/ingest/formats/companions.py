@@ -75,7 +75,7 @@ def _is_bad(code: int, is_ua: bool) -> bool:
 def _companions(table: Table, finder: HeaderFinder) -> dict[str, tuple[str, list[str]]]:
     """By header: its role, and the columns that it is about."""
     found = {}
-    for header in table.headers:
+    for header in (header for header in table.headers if not finder.field_of(header)):
         match = _COMPANION.fullmatch(fold(REPEAT_MARK.sub("", header))[:200])
         role = finder.told_role(header)
         if not role and match and finder.is_free(header) and not table.about.beside_tags:

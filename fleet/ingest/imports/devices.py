@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fleet.assets import devices
 from fleet.db import bulk
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, fold
-from fleet.ingest.imports.importer import Importer, Undone
+from fleet.ingest.imports.importer import Importer, Step, Undone
 from fleet.ingest.parsing.cells import read_name
 from fleet.ingest.parsing.checker import Checker, Rejection
 from fleet.ingest.parsing.vocabulary import Vocabulary
@@ -89,6 +89,11 @@ class DevicesImporter(Importer[Listed]):
             claims.append(Claim((device.pk, 0), before, _facts(given)))
         added = {name: sorted(ids - places[name]) for name, ids in _place_ids().items()}
         return tally, lambda: Journal(journal.merged(claims), {"device": new_ids, **added})
+
+    def note_repeats(self, step: Step) -> None:
+        """A listed machine stays, whatever kind of import has added it."""
+        if Import.objects.exclude(job=None).exists():
+            journal.keep(self.kind, Journal(step.journal().claims))
 
     def shown(self, item: Listed) -> dict[str, object]:
         machine_type = item.machine_type or self.default_type

@@ -99,6 +99,11 @@ class Importer(ABC, Generic[Item]):
     def note_done(self, items: list[Item]) -> None:
         """Told of each step's good items, also of those that an earlier worker stored."""
 
+    def note_repeats(self, step: Step) -> None:
+        """For a step that cannot be undone, so that undoing another import leaves its rows."""
+        if journal.is_any_undoable(self.kind):
+            journal.note_repeats(self.kind, step.journal().claims)
+
     def remarks(self, layout: Layout) -> list[str]:
         return layout.remarks()
 
@@ -129,8 +134,8 @@ class Importer(ABC, Generic[Item]):
                     step = _step(number, checker, *self.write(good))
                     if record:
                         record(step)
-                    elif not dry_run and journal.is_any_undoable(self.kind):
-                        journal.note_repeats(self.kind, step.journal().claims)
+                    elif not dry_run:
+                        self.note_repeats(step)
                     transaction.set_rollback(dry_run)
                 yield step
             self.note_done(good)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isnan
 from typing import Any
 
@@ -120,8 +121,7 @@ class NumberReader:
                     numbers = list(map(self.convert, numbers))
                 ends = min(numbers), max(numbers)
                 if self.low <= ends[0] <= ends[1] <= self.high and not isnan(sum(numbers)):
-                    is_suspect = any(self.convert(code) in ends for code in _LOGGER_CODES)
-                    return None if is_suspect else numbers
+                    return numbers if _converted_codes(self.convert).isdisjoint(ends) else None
         return None
 
 
@@ -138,6 +138,11 @@ def logger_codes(cells: list[Any]) -> frozenset[float]:
         for code in numbers & _LOGGER_CODES
         if (measured or code < 0 or -code in numbers) and 4 * max(measured, default=0) < abs(code)
     )
+
+
+@lru_cache(maxsize=256)
+def _converted_codes(convert: Conversion) -> frozenset[float]:
+    return frozenset(map(convert, _LOGGER_CODES))
 
 
 def as_word(cell: object) -> str:

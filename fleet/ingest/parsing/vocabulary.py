@@ -1,7 +1,7 @@
 """What headers mean."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from enum import IntEnum
@@ -80,9 +80,13 @@ class Vocabulary:
             "Say which is which with --column HEADER=FIELD."
         )
 
-    def meaning(self, header: str) -> Meaning | None:
-        if len(header) > MAX_HEADER_LENGTH:
-            return None
+    @cached_property
+    def meaning(self) -> Callable[[str], Meaning | None]:
+        """A gateway's every call asks about the same few headers."""
+        remembered = lru_cache(maxsize=1024)(self._meaning)
+        return lambda header: remembered(header) if len(header) <= MAX_HEADER_LENGTH else None
+
+    def _meaning(self, header: str) -> Meaning | None:
         name, unit = split_unit(header)
         repeat = REPEAT_MARK.search(header)
         numbered = f"{name}{repeat[0]}" if repeat else name

@@ -9,7 +9,7 @@ import msgspec
 from django.db.models import Q, QuerySet
 from msgspec import Struct
 
-from fleet.models import ImportStep, StepExtent
+from fleet.models import Import, ImportStep, StepExtent
 
 Facts = dict[str, Any]  # A record's fields. Without any, there is no record.
 Key = tuple[int, int]  # A device's id, and a number for one of its records.
@@ -65,7 +65,12 @@ def note_repeats(kind: str, claims: list[Claim]) -> None:
     """For a gateway or a command: what it says again must outlast the undoing of an import."""
     journal = Journal([claim for claim in claims if claim.before])
     if journal.claims and _undoable(kind).filter(_overlapping(journal, "")).exists():
-        save(ImportStep(number=0, counts={}, rejected=packed([])), kind, journal)
+        keep(kind, journal)
+
+
+def keep(kind: str, journal: Journal) -> None:
+    """As a step of no import."""
+    save(ImportStep(number=0, counts={}, rejected=packed([])), kind, journal)
 
 
 def without(
@@ -89,6 +94,8 @@ def forget(step: ImportStep, kind: str) -> None:
     """Once it is undone. Repeats that no import precedes any longer go with it."""
     ImportStep.objects.filter(pk=step.pk).update(journal=None)
     StepExtent.objects.filter(step=step).delete()
+    if kind == Import.Kind.DEVICES:  # They also say which machines are listed.
+        return
     oldest = _undoable(kind).order_by("step").values_list("step", flat=True).first()
     repeats = ImportStep.objects.filter(upload=None, extent__kind=kind)
     (repeats.filter(pk__lt=oldest) if oldest else repeats).only("pk").delete()
