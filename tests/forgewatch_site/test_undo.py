@@ -13,9 +13,10 @@ from fleet.assets.machine_types import load_type
 from fleet.ingest.formats import DataFile
 from fleet.ingest.imports import uploads
 from fleet.ingest.parsing.options import Options
+from fleet.ingest.storage import journal
 from fleet.ingest.storage.gateway import receive
 from fleet.jobs import runner
-from fleet.models import Area, Device, FailureRecord, Import, LifeEvent, Reading, Site
+from fleet.models import Area, Device, FailureRecord, Import, LifeEvent, Reading, Site, StepExtent
 from forgewatch_site.transfer import drafts, import_job, undo_job
 from maintenance.models import Action, Breakdown
 from tests.plant import actor, reading, table
@@ -130,3 +131,30 @@ def test_a_machine_that_was_given_a_site_since_stays(rig, kind):
     devices.move(Device.objects.get(), Area("North"))
     undo(upload)
     assert Device.objects.get().area == ("North", "")
+
+
+def first_journal(kind):
+    """As version 0.1.0 wrote it, of an import that made all that is stored."""
+    device, readings = Device.objects.get(), Reading.objects.all()
+    own = {
+        "readings": {"changes": [[device.pk, r.time, None, [r.values, {}, ""]] for r in readings]},
+        "devices": {"moves": []},
+        "actions": {
+            "action_ids": [action.pk for action in Action.objects.all()],
+            "breakdown_ids": [breakdown.pk for breakdown in Breakdown.objects.all()],
+        },
+    }
+    return journal.packed(own[kind] | {"new_device_ids": [device.pk]})
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_an_import_of_the_first_version_is_undone_beside_a_later_one(rig, kind):
+    content = f"device,time,x,failure,site\na,{DAYS[0]},1,1,North"
+    old = run_import(rig, kind, content)
+    old.steps.update(journal=first_journal(kind))
+    StepExtent.objects.all().delete()
+    later, before = run_import(rig, kind, content), state()
+    undo(old)
+    assert state() == before
+    undo(later)
+    assert not Device.objects.exists()

@@ -14,10 +14,11 @@ import numpy as np
 from fleet.definitions.headers import DEVICE, TIME, fold
 from fleet.ingest.formats.header import HeaderFinder
 from fleet.ingest.parsing import columns
+from fleet.ingest.parsing.failures import read_failure_mode
 from fleet.ingest.parsing.header_units import split_unit
 from fleet.ingest.parsing.numbers import is_number
 from fleet.ingest.parsing.options import DateOrder
-from fleet.ingest.parsing.table import Table, is_missing
+from fleet.ingest.parsing.table import Table
 from fleet.ingest.parsing.time_evidence import LONGEST_ELAPSED
 from fleet.ingest.parsing.times import CLOCK, TimeReader, as_count, read_elapsed
 from fleet.ingest.parsing.units import SAME, conversion
@@ -132,7 +133,7 @@ class _Gatherer:
             capture.time = time
             capture.samples.append((nan,) * len(sample) if row in table.malformed else sample)
             for header in self.marks:  # A failure on any of its rows is the reading's.
-                if not is_missing(mark := table.column(header)[row]) and as_count(mark) != 0:
+                if (mark := table.column(header)[row]) != capture.cells[header] and _flags(mark):
                     capture.cells[header] = mark
         return ended
 
@@ -143,6 +144,12 @@ class _Gatherer:
         about = replace(self.first.about, doubts_points=False)
         places = [capture.place for capture in captures]
         return Table.of(records, places=places, place_name=self.first.place_name, about=about)
+
+
+def _flags(mark: object) -> bool:
+    with suppress(ValueError):
+        return bool(read_failure_mode(mark))
+    return False
 
 
 def _sample(cell: Any) -> float:

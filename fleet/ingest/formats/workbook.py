@@ -18,6 +18,7 @@ from zipfile import BadZipFile, ZipFile
 from fleet.ingest.formats import grid, workbook_process
 from fleet.ingest.formats.header import SEARCHED_ROWS, Header, HeaderFinder, Line
 from fleet.ingest.formats.text import check_size
+from fleet.ingest.parsing.header_units import split_unit
 from fleet.ingest.parsing.table import Quantity, Table
 from fleet.validation.errors import InputError, TooLargeError, quoted
 from fleet.validation.limits import MAX_WORKBOOK_BYTES
@@ -30,7 +31,22 @@ def tables(stream: IO[bytes], finder: HeaderFinder, max_bytes: int | None) -> It
         name, header = _choose_sheet(workbook, finder)
         above = [line for line in workbook.lines(name, header.place) if line[0] < header.place]
         lines = dropwhile(lambda line: line[0] < header.place, workbook.lines(name))
-        yield from grid.tables(above, lines, finder, "row")
+        for number, table in enumerate(grid.tables(above, lines, finder, "row")):
+            if not (number or workbook.shows_formats):
+                _check_percentages(table, finder)
+            yield table
+
+
+def _check_percentages(table: Table, finder: HeaderFinder) -> None:
+    for header in table.headers:
+        unit = finder.vocabulary.units.get(finder.field_of(header) or "")
+        if "%" in {unit, split_unit(header)[1]} and finder.told(header) != "":
+            numbers = [abs(cell) for cell in table.column(header) if type(cell) in {int, float}]
+            if any(number % 1 for number in numbers) and max(numbers) < 2:
+                raise InputError(
+                    f"This kind of workbook does not tell whether 0.85 in {quoted(header)} is "
+                    "shown as 85%. Save it as xlsx or CSV."
+                )
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,7 @@ class _Workbook:
 
     process: Popen[bytes]
     max_bytes: int
+    shows_formats: bool
 
     def lines(self, sheet: str, count: int | None = None) -> Iterator[Line]:
         with suppress(BrokenPipeError):  # `answer` says why it has ended.
@@ -86,7 +103,7 @@ def _opened(stream: IO[bytes], max_bytes: int) -> Iterator[_Workbook]:
             start_new_session=True,  # Or Ctrl-C would make a sound file look damaged.
         ) as process:
             try:
-                yield _Workbook(process, max_bytes)
+                yield _Workbook(process, max_bytes, shows_formats=suffix == ".xlsx")
             finally:
                 process.kill()
 

@@ -10,6 +10,7 @@ from fleet.ingest.formats import grid
 from fleet.ingest.imports.readings import ReadingsImporter
 from fleet.models import LifeEvent
 from fleet.validation.errors import InputError
+from tests import workbooks
 
 CELSIUS = 'channels.temp = { unit = "°C" }'
 DAY = "2025-02-17"
@@ -84,6 +85,8 @@ def test_a_percentage_is_read_as_the_workbook_shows_it(imported):
     book.save(file := io.BytesIO())
     readings = imported(file.getvalue(), channels='channels.load = { unit = "%" }')
     assert values(readings) == [{"load": 85}, {"load": 70}]
+    with pytest.raises(InputError, match="Save it as xlsx"):
+        imported(workbooks.xls({(1, 0): "load [%]", (2, 0): 0.85}))
 
 
 @pytest.mark.parametrize(
