@@ -18,6 +18,7 @@ UNUSUAL_DISTANCE = 1.15  # In the distance's unit.
 REPEATED_SHARE = 0.25  # The share of a strange reading's deviation that a later one must repeat.
 MAX_DRIFT = 3  # Times the drift of the healthy period. Beyond that, a slow trend is a fault.
 PAUSE_STEPS = 10
+WARMING_SHARE = 0.05  # Of what a temperature lacks, made up over the latest few readings.
 QUIETER_SIGMAS = 3
 QUIETEST = 0.25  # Of the expected vibration. Less points to a sensor that has come off.
 
@@ -29,6 +30,7 @@ class Expectation(Struct):
     spreads: Floats  # For each zone and feature. 0 for a feature that is not judged.
     drift: Floats  # How far each feature wandered while healthy; 0 for a steady one.
     period: tuple[float, float]  # In seconds since 1970.
+    widest_drift: Floats | None = None  # Where the allowance for drift stops growing, if sooner.
 
     @property
     def is_judged(self) -> Mask:
@@ -58,6 +60,8 @@ class Expectation(Struct):
         start, end = self.period
         since = np.fmax(0, np.maximum(start - signals.seconds, signals.seconds - end))
         drift = self.drift * np.minimum(1 + since[:, None] / max(end - start, 1e-6), MAX_DRIFT)
+        if self.widest_drift is not None:
+            drift = np.minimum(drift, self.widest_drift)
         spread = np.hypot(position.weights @ self.spreads, drift)
         found = np.divide(off, spread, out=np.zeros_like(off), where=self.is_judged)
         return found.clip(-MAX_SIGMAS, MAX_SIGMAS)
@@ -76,13 +80,17 @@ class Deviations(Rows):
     distances: Floats  # Sudden, lasting, of the worst feature, and the autoregression's two.
     excess: Floats  # Above 1 for a constant that has moved, or a counter that rises too fast.
     rises: Floats  # Of those counters.
+    is_warming: Mask  # A temperature that is low, but on its way up.
 
     @classmethod
     def blank(cls, signals: Signals) -> "Deviations":
         expected, plain, sigmas, lasting, excess, rises = np.zeros((6, *signals.values.shape))
         count = len(signals)
         beyond, widening, distances = np.zeros(count), np.ones(count), np.zeros((count, 5))
-        return cls(expected, plain, sigmas, lasting, beyond, widening, distances, excess, rises)
+        is_warming = np.zeros(signals.values.shape, dtype=bool)
+        return cls(
+            expected, plain, sigmas, lasting, beyond, widening, distances, excess, rises, is_warming
+        )
 
     @property
     def is_outside(self) -> Mask:
@@ -94,7 +102,8 @@ class Deviations(Rows):
 
     @property
     def is_far_off(self) -> Mask:
-        return np.nan_to_num(np.abs(self.tempered(self.plain))).max(axis=1) >= SEVERE_SIGMAS
+        is_far = np.abs(self.tempered(self.plain)) >= SEVERE_SIGMAS
+        return np.asarray((is_far & ~self.is_warming).any(axis=1))
 
     def tempered(self, sigmas: Floats) -> Floats:
         """Smaller outside the calibrated range, where less is known."""
@@ -143,7 +152,11 @@ class Baseline(Struct):
                 (len(earlier) + 1) * 3 // 4,
             )
         falls = self._harmless_falls(signals.values, expected, sigmas, lasting)
+        is_warming = np.zeros_like(falls)
         if self.warms_up:
+            heat = plain[:, self.warms_up]
+            has_risen = heat - heat[earlier[-1]] > np.maximum(1, WARMING_SHARE * -heat)
+            is_warming[:, self.warms_up] = (heat < 0) & has_risen & (earlier[-1] >= 0)[:, None]
             is_cold = np.minimum(sigmas, lasting)[:, self.warms_up] < -1
             is_cold &= sigmas[:, self.warms_up] < QUIETER_SIGMAS
             falls[:, self.warms_up] = is_cold & self._has_just_started(signals, earlier)[:, None]
@@ -170,6 +183,7 @@ class Baseline(Struct):
             np.sqrt(1 + extrapolation * self.worst.extrapolation_variance.mean()),
             np.column_stack(distances),
             *self.bounds.excess(signals, earlier, self.step),
+            is_warming,
         )
 
     def predecessors(self, signals: Signals, earlier: Ints) -> Ints:

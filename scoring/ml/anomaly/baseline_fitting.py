@@ -100,7 +100,9 @@ def _fit(
     local, overall = _spreads(position, levels - position.basis @ coefficients, traits)
     spreads = np.maximum(local, overall) * traits.is_judged
     period = float(healthy.seconds.min()), float(healthy.seconds.max())
-    expectation = Expectation(zones, traits.knee, coefficients, spreads, traits.drift, period)
+    expectation = Expectation(
+        zones, traits.knee, coefficients, spreads, traits.drift, period, traits.widest_drift
+    )
 
     sigmas, earlier = expectation.sigmas(position, healthy), healthy.earlier(window - 1)
     steady = traits.is_judged & (traits.drift == 0)

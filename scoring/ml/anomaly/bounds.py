@@ -1,6 +1,7 @@
 """Judges what has no spread to be measured by: constant channels, and the rises of counters."""
 
 import numpy as np
+import pandas as pd
 from msgspec import Struct
 
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
@@ -8,6 +9,7 @@ from scoring.ml.core.arrays import Floats, Ints
 
 MIN_VALUES = 30
 CONSTANT_TOLERANCE = 0.01  # Of its value.
+BLIP_SHARE = 0.005
 RISE_QUANTILE = 0.9995
 RISE_MARGIN = 1.5
 SEVERE_RISE = 10  # Times its bound.
@@ -38,39 +40,61 @@ class Bounds(Struct):
         if self.counters:
             columns = [*self.counters]
             most = np.array([[rise.latest, rise.lately] for rise in self.counters.values()]).T
-            both = np.array(_rises(signals, columns, earlier, step))
+            both, counted = _rises(signals.values[:, columns], signals.seconds, earlier, step)
             # For a counter that never rose, one count is the unit.
             times = np.where(most[:, None] > 0, both / most[:, None].clip(1e-300), 1 + both)
             times[1] = times[1].clip(max=SEVERE_RISE / 2)  # One burst stays in it for long.
             found[:, columns] = np.where(both[0] > 0, times.max(axis=0), 0)
-            risen[:, columns] = np.where(times[0] > 1, both[0], both[1])
+            risen[:, columns] = np.where(times[0] > 1, *counted)
         return found, risen
 
 
 def learn_bounds(layout: FeatureLayout, healthy: Signals, window: int, step: float) -> Bounds:
-    values = healthy.values
-    is_known = np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES
-    highest = np.fmax.reduce(values, axis=0)
-    is_constant = is_known & ~layout.is_counter & (highest == np.fmin.reduce(values, axis=0))
+    is_known = np.count_nonzero(~np.isnan(healthy.values), axis=0) >= MIN_VALUES
+    usual = constant_values(healthy.values)
+    constants = np.flatnonzero(is_known & ~layout.is_counter & ~np.isnan(usual)).tolist()
     counters = np.flatnonzero(is_known & layout.is_counter).tolist()
-    rises = _rises(healthy, counters, healthy.earlier(window - 1), step)
+    totals = _without_glitches(healthy, counters)
+    rises, _ = _rises(totals, healthy.seconds, healthy.earlier(window - 1), step)
     most = RISE_MARGIN * np.quantile(rises, RISE_QUANTILE, axis=1, method="higher")
     return Bounds(
-        {column: float(highest[column]) for column in np.flatnonzero(is_constant).tolist()},
+        {column: float(usual[column]) for column in constants},
         {column: Rise(*rise) for column, rise in zip(counters, most.T.tolist(), strict=True)},
     )
 
 
-def _rises(
-    signals: Signals, columns: list[int], earlier: Ints, step: float
-) -> tuple[Floats, Floats]:
-    """Since the latest and the oldest of the earlier totals. A reset is no rise."""
-    totals = signals.values[:, columns]
-    latest, lately = np.full(totals.shape, np.nan), np.full(totals.shape, np.nan)
-    for lag, rows in enumerate(earlier, 1):
+def constant_values(values: Floats) -> Floats:
+    """Each feature's one value, but for a few blips. NaN if it varies."""
+    table = pd.DataFrame(values)
+    usual = table.median()
+    return usual.where(table.eq(usual).sum() >= (1 - BLIP_SHARE) * table.count()).to_numpy(float)
+
+
+def _without_glitches(signals: Signals, columns: list[int]) -> Floats:
+    """A dropout to zero or a spike, after which the count goes on, would be learned as a rise."""
+    totals = pd.DataFrame(signals.values[:, columns])
+    nonzero = totals.where(totals != 0).groupby(signals.device)
+    totals = totals.mask((totals == 0) & (nonzero.ffill() <= nonzero.bfill()))
+    before, after = (totals.groupby(signals.device).shift(by) for by in (1, -1))
+    return totals.mask((before <= after) & ((totals < before) | (totals > after))).to_numpy(float)
+
+
+def _rises(totals: Floats, seconds: Floats, earlier: Ints, step: float) -> tuple[Floats, Floats]:
+    """Since the latest and the oldest earlier total: at the usual cadence, and as counted.
+
+    A reset is no rise, and neither is the return from a dropout to zero.
+    """
+    paced, counted = np.full((2, 2, *totals.shape), np.nan)
+    has_counted = np.zeros(totals.shape, dtype=bool)
+    for lag in range(len(earlier), 0, -1):
+        rows = earlier[lag - 1]
+        then = np.where(rows[:, None] >= 0, totals[rows], np.nan)
+        rise = totals - then
         # A counter counts on through a gap in the readings.
-        steps = np.fmax(lag, (signals.seconds - signals.seconds[rows]) / step)[:, None]
-        pace = np.where(rows[:, None] >= 0, totals - totals[rows], np.nan) / steps
-        latest = np.where(np.isnan(latest), pace, latest)
-        lately = np.where(np.isnan(pace), lately, pace * lag)
-    return np.fmax(latest, 0), np.fmax(lately, 0)
+        pace = rise / np.fmax(lag, (seconds - seconds[rows]) / step)[:, None]
+        is_latest = ~np.isnan(rise) & ~((then == 0) & has_counted)
+        is_oldest = np.isnan(paced[1]) & (then != 0)
+        paced = np.where([is_latest, is_oldest], [pace, pace * lag], paced)
+        counted = np.where([is_latest, is_oldest], rise, counted)
+        has_counted |= (then > 0) & (rise >= 0)
+    return np.fmax(paced, 0), np.fmax(counted, 0)

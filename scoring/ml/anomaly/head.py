@@ -49,6 +49,7 @@ class Examination(NamedTuple):
     raw: Floats  # The detector's score; NaN where there is nothing to judge.
     weights: Floats  # Where each reading is among the zones of the type's baseline.
     says_stopped: Mask
+    lacks_witness: Mask  # Of those, the ones whose sensors that could agree are missing.
     restless: Floats  # For those, by the stop rule's ceiling: above 1 if that sensor disagrees.
     lacking: Mask  # By feature, then by operating channel.
 
@@ -104,6 +105,7 @@ class AnomalyHead(Struct, kw_only=True):
             raw,
             self.shared.expectation.zones.locate(layout, signals).weights,
             says_stopped,
+            says_stopped & rule.lacks_witness(columns, len(signals)),
             rule.excess(columns, says_stopped),
             np.hstack([lacking & np.isnan(signals.values), lacks_operating]),
         )
@@ -116,7 +118,10 @@ class AnomalyHead(Struct, kw_only=True):
         anomalous = score > 1
         # What is present can be enough to flag a reading, but not to clear it.
         is_too_far = deviations.beyond > TOO_FAR
-        score[(found.lacking.any(axis=1) | is_too_far) & ~anomalous & ~found.says_stopped] = np.nan
+        is_unproven = np.where(
+            found.says_stopped, found.lacks_witness, found.lacking.any(axis=1) | is_too_far
+        )
+        score[is_unproven & ~anomalous] = np.nan
         severe = anomalous & (deviations.is_severe | (found.restless >= SEVERE_AT_REST).any(axis=1))
         earlier = causes.signals.earlier(PERSISTENCE - 1)
         stop = severe & (severe[earlier] & (earlier >= 0)).all(axis=0)
@@ -138,6 +143,8 @@ class AnomalyHead(Struct, kw_only=True):
             return with_caveat(row, "it runs as it does when healthy")
 
         def unproven(row: int) -> str:
+            if found.says_stopped[row]:
+                return "it seems stopped, but the sensors that could bear that out are missing"
             if is_too_far[row] and not found.lacking[row].any():
                 return f"{causes.operating_point(row)} is too far outside the calibrated range"
             return _missing(layout, found.lacking[row])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scoring.ml.anomaly.baseline import compress
-from scoring.ml.anomaly.bounds import MIN_VALUES
+from scoring.ml.anomaly.baseline import MAX_DRIFT, compress
+from scoring.ml.anomaly.bounds import MIN_VALUES, constant_values
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.anomaly.zones import ZonePosition
 from scoring.ml.core.arrays import Floats, Ints, Mask
@@ -21,6 +21,9 @@ KNEE_SIGMAS = 3
 WANDER_SHARE = 0.6
 TREND_SHARE = 0.15
 DRIFT_SIGMA = 0.5  # The spread that it is allowed, as a share of how far it went.
+# With time that spread grows, but no further than this. Else a wide drift would excuse anything.
+WIDEST_SHARE = 0.1  # Of a size.
+WIDEST_DEGREES = 5
 
 
 class Traits(NamedTuple):
@@ -30,12 +33,13 @@ class Traits(NamedTuple):
     floor: Floats  # The least spread that its resolution allows.
     is_judged: Mask
     drift: Floats
+    widest_drift: Floats
     required: list[int]
 
 
 def is_learnable(values: Floats) -> Mask:
-    """Whether each feature has enough values, and more than one."""
-    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    """Whether each feature has enough values, and is no constant."""
+    varies = np.isnan(constant_values(values))
     return varies & (np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES)
 
 
@@ -69,7 +73,13 @@ def screen(layout: FeatureLayout, healthy: Signals, position: ZonePosition) -> t
         _drift(levels[usual], position[usual], healthy[usual].by_device().values(), layout.is_heat)
         * is_judged
     )
-    return Traits(knee, floor, is_judged, drift, required), usual
+    degree = 1 / np.where(knee > 0, np.hypot(knee, values.median().to_numpy()), 1)
+    widest = np.select(
+        [layout.is_heat, knee > 0],
+        [WIDEST_DEGREES * degree, np.maximum(drift, WIDEST_SHARE)],
+        MAX_DRIFT * drift,
+    )
+    return Traits(knee, floor, is_judged, drift, widest, required), usual
 
 
 def _drift(

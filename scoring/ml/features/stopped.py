@@ -17,6 +17,7 @@ FALLEN_SHARE = 1 / 3  # Of its running level.
 TOGETHER = 0.8  # The share of their time near zero that two channels have in common.
 HEAT_SOAK = 30  # Degrees. A machine gets hotter for a while once its cooling stops.
 MAX_EXCESS = 100
+FALLING = {Quantity.DRIVE, Quantity.FLOW, Quantity.VIBRATION}
 FOLLOWS_SPEED = 0.5  # The least power of the speed that such a sensor goes by.
 
 # By channel. A category is its position, and a waveform its standard deviation.
@@ -27,6 +28,7 @@ class StopRule(Struct):
     signs: dict[str, float] = {}  # It may be stopped if each of these is at most so far from zero,
     states: dict[str, list[int]] = {}  # or if one of these categories has such a value.
     ceilings: dict[str, float] = {}  # The most that each sensor of a stopped machine reads.
+    witnesses: list[str] = []  # The channels that show a stop. One alone may be a dead sensor.
 
     def claims(self, columns: Columns, count: int) -> Mask:
         """The rows that say that the machine is stopped, whatever the other sensors read."""
@@ -43,8 +45,15 @@ class StopRule(Struct):
         """For each of the rows and each ceiling: above 1 if that sensor is not at rest."""
         found = np.zeros((len(rows), len(self.ceilings)))
         for place, (name, ceiling) in enumerate(self.ceilings.items() if rows.any() else ()):
-            found[rows, place] = np.abs(columns[name][rows]) / max(ceiling, 1e-9)
+            sizes = np.abs(columns[name][rows])
+            # Nobody can say how grave a move is in a sensor that always read zero.
+            found[rows, place] = sizes / ceiling if ceiling else 2 * (sizes > 0)
         return np.nan_to_num(found).clip(max=MAX_EXCESS)
+
+    def lacks_witness(self, columns: Columns, count: int) -> Mask:
+        """The rows in which what could bear out a stop is missing."""
+        known = sum((~np.isnan(columns[name]) for name in self.witnesses), np.zeros(count, int))
+        return known < min(2, len(self.witnesses))
 
     def is_stopped(self, columns: Columns, count: int) -> Mask:
         claimed = self.claims(columns, count)
@@ -71,8 +80,10 @@ def learn_stop_rule(
         _states(definition, columns, numbers),
     )
     claimed = rule.claims(columns, count)
+    at_rest = claimed & ~_runs_on(definition, rule, numbers, claimed)
+    witnesses = [*rule.signs, *rule.states]
     for name, values in numbers.items():
-        running, resting = _known(values[~claimed]), np.abs(_known(values[claimed]))
+        running, resting = _known(values[~claimed]), np.abs(_known(values[at_rest]))
         if definition.channels[name].role == "operating" or len(running) < MIN_ROWS:
             continue
         quantity = quantity_of(definition, name)
@@ -91,7 +102,26 @@ def learn_stop_rule(
             believed = resting[resting <= max(ceiling, 2 * usual)]
             ceiling = max(ceiling, 1.5 * _top(believed))
         rule.ceilings[name] = ceiling
+        if ceiling < _top(running, 0.5):
+            witnesses.append(name)
+    rule.witnesses = [*dict.fromkeys(witnesses)]
+    unproven = rule.lacks_witness(columns, count)[claimed]
+    if trusts_stops and len(unproven) >= MIN_ROWS and unproven.mean() > 0.5:
+        rule.witnesses = []  # Its sensors are switched off with it.
     return rule
+
+
+def _runs_on(definition: Definition, rule: StopRule, numbers: Columns, claimed: Mask) -> Mask:
+    """The stops that a dead tachometer made up: nothing is lower that falls with the speed."""
+    speed, moving = definition.speed_channel, []
+    if speed in rule.signs:
+        for name, values in numbers.items():
+            quantity, running = quantity_of(definition, name), values[~claimed]
+            if name != speed and (
+                quantity in FALLING or _follows(running, numbers[speed][~claimed])
+            ):
+                moving.append(np.abs(values) - _fallen_level(running))
+    return np.fmin.reduce(moving) > 0 if moving else np.zeros_like(claimed)
 
 
 def _signs(definition: Definition, numbers: Columns) -> list[str]:
@@ -157,10 +187,14 @@ def _states(definition: Definition, columns: Columns, numbers: Columns) -> dict[
 def _ceiling(quantity: Quantity, running: Floats, *, falls: bool) -> float | None:
     if quantity is Quantity.TEMPERATURE:
         return _top(running) + HEAT_SOAK
-    if quantity is not Quantity.OTHER or falls:
-        return max(0.5 * _top(running, 0.5), 0.8 * _top(running, 0.05)) or 2 * _top(running)
+    if quantity in FALLING or falls:
+        return _fallen_level(running) or 2 * _top(running)
     # What changes its sign is no size, and may read anything at rest.
     return 2 * _top(running, 0.999) if running.min() >= 0 else None
+
+
+def _fallen_level(running: Floats) -> float:
+    return max(0.5 * _top(running, 0.5), 0.8 * _top(running, 0.05))
 
 
 def _follows(values: Floats, speeds: Floats) -> bool:

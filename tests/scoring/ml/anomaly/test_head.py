@@ -215,3 +215,28 @@ def test_a_type_of_only_counters_can_be_learned():
     model = learn(source, fan(100).assign(trips=7))
     found = verdicts(model, later(3).assign(trips=[9, 9, 10]))
     assert found["band"].tolist() == ["clear", "clear", "review"]
+
+
+def test_a_wide_drift_in_training_excuses_no_fault():
+    healthy = fan(1_000).assign(ambient=np.linspace(60, 80, 1_000))
+    model = learn(FAN_SOURCE, shaken(healthy, np.linspace(1, 1.3, 1_000)))
+    day_90 = fan(20, seed=1, at=90 * 24 * 60).assign(ambient=80)
+    assert not verdicts(model, shaken(day_90, 1.3))["anomalous"].any()
+    assert verdicts(model, shaken(day_90, 2.5))["anomalous"].all()
+    assert verdicts(model, day_90.assign(ambient=120))["anomalous"].all()
+
+
+def test_a_blip_leaves_a_constant_a_constant():
+    model = learn(FAN_SOURCE, fan(300).assign(supply=np.where(np.arange(300) == 99, 9_999, 0)))
+    assert verdicts(model, later(2).assign(supply=[0, 20]))["band"].tolist() == ["clear", "review"]
+
+
+@pytest.mark.parametrize("glitch", [[0], [0] * 30, [99_999]], ids=["zero", "zeros", "spike"])
+def test_a_counters_glitch_is_not_learned_as_a_rise(glitch):
+    trips = 5_000 + np.arange(300) // 10
+    trips[150 : 150 + len(glitch)] = glitch
+    model = learn(FAN_SOURCE + 'trips = { kind = "counter" }', fan(300).assign(trips=trips))
+    assert verdicts(model, later(20).assign(trips=range(1, 21)))["anomalous"][10:].all()
+    found = verdicts(model, later(6).assign(trips=[6_000, 0, 6_001, 6_001, np.nan, 6_101]))
+    assert found["band"].str[0].tolist() == list("ccccur")
+    assert found["reason"][5] == "Trips rose by 100, faster than when healthy."

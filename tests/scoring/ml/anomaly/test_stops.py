@@ -94,3 +94,29 @@ def test_a_machine_may_be_cold_only_just_after_a_stop():
     found = verdicts(model, with_stops(steady(50, seed=1, at=2_300)).assign(ambient=10))
     assert not found["anomalous"][:35].any()
     assert found["anomalous"][36:].all()
+
+
+def test_a_stop_that_no_sensor_bears_out_is_unknown(fan_model):
+    resting = steady(2, at=1_000).assign(speed=0, shake=np.nan, current=[np.nan, 0])
+    assert verdicts(fan_model, resting)["band"].tolist() == ["unknown", "clear"]
+    unpowered = learn(FAN_SOURCE, with_stops(steady(500), shake=np.nan, current=np.nan))
+    assert set(verdicts(unpowered, resting)["band"]) == {"clear"}
+
+
+def test_a_tachometer_that_was_dead_in_training_teaches_no_stop():
+    healthy = steady(400)
+    model = learn(FAN_SOURCE, healthy.assign(speed=healthy["speed"] * (healthy.index < 300)))
+    assert verdicts(model, steady(1, at=400, gain=1.3).assign(speed=0))["band"][0] == "review"
+
+
+def test_a_constant_that_moves_at_rest_gets_review_as_when_running():
+    model = learn(FAN_SOURCE, steady(300).assign(supply=0))
+    assert set(verdicts(model, steady(5, at=300).assign(**AT_REST, supply=1))["band"]) == {"review"}
+
+
+def test_a_slow_warm_up_is_no_reason_to_stop():
+    model = learn(FAN_SOURCE, steady(300, at=2_000))
+    started = with_stops(steady(50, seed=1, at=2_300))
+    warming = started["ambient"] - 10 * np.exp((20 - started.index) / 30)
+    assert set(verdicts(model, started.assign(ambient=warming))["band"][36:]) == {"review"}
+    assert verdicts(model, started.assign(ambient=10))["band"][49] == "stop"
