@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from fleet.models import Device
 from fleet.text.wording import listed
-from scoring.ml.anomaly.head import AnomalyHead
+from scoring.ml.anomaly.head import AnomalyHead, Examination
 from scoring.ml.anomaly.signals import FeatureLayout, Signals, sample_runs
 from scoring.ml.core.arrays import Floats, Mask
 from scoring.pipeline.baselines import with_baselines
@@ -20,10 +20,24 @@ def doubt_about(device: Device, layout: FeatureLayout, head: AnomalyHead, period
     """Empty if the period is like what the device is judged by now."""
     head = with_baselines(head, [device.pk])
     found = head.examine(layout, period)
-    flagged = found.score(head.threshold) > 1
+    return f"{_strangeness(device, head, found)} {_gaps(found)}".strip()
+
+
+def _gaps(found: Examination) -> str:
+    """A baseline learned without a sensor would clear readings that lack it."""
+    features = found.causes.layout.features
+    shares = found.lacking[:, : len(features)].mean(axis=0)
+    sensors = [*dict.fromkeys(features[n].sensor for n in np.flatnonzero(shares > DOUBTFUL_SHARE))]
+    if not sensors:
+        return ""
+    return f"It would learn to do without {listed(sensors)}, which many of these readings lack."
+
+
+def _strangeness(device: Device, head: AnomalyHead, found: Examination) -> str:
+    flagged, layout = found.score(head.threshold) > 1, found.causes.layout
     if flagged.mean() <= max(DOUBTFUL_SHARE, 2 * head.threshold.rate):
         return ""
-    deviations, rows = found.causes.deviations[flagged], period[flagged]
+    deviations, rows = found.causes.deviations[flagged], found.causes.signals[flagged]
     sizes = np.abs(np.nan_to_num(deviations.plain)) + 10 * (deviations.excess > 1)
     sizes = np.median(sizes, axis=0)
     columns = [n for n in np.argsort(-sizes)[:MAX_NAMED].tolist() if sizes[n] >= sizes.max() / 2]

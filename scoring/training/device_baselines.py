@@ -25,6 +25,7 @@ PERIOD_FIELDS = ["start", "end", "marked_by_id", "is_doubted", "doubt"]
 TOO_LITTLE = (
     f"A baseline needs {MIN_OWN_READINGS} readings of the machine running, with sensors that vary."
 )
+CHANGED = "Its healthy period changed while you had this page open. Check it, then choose again."
 
 
 class DoubtedPeriodError(InputError):
@@ -48,6 +49,7 @@ def mark_healthy(
     actor: Actor,
     *,
     is_confirmed: bool = False,
+    seen: str = "",
 ) -> None:
     """One with no end lasts until it has enough readings; the old baseline serves till then."""
     layout, head = active_head(device.machine_type)
@@ -61,25 +63,48 @@ def mark_healthy(
     if not baseline and (end or readings is not None):
         raise InputError(f"{TOO_LITTLE} Choose a longer period.")
     with transaction.atomic():
-        _keep_as_former(_locked(device), head.lineage)
+        device = _locked(device, seen)
+        if not _is_in_use(device, head, baseline):
+            _keep_as_former(device, head.lineage)
         period.save()
         if baseline:
             _put_to_use(device, head.lineage, baseline)
 
 
-def undo_mark(device: Device) -> None:
-    """Go back to the period and the baseline that it had before the last mark."""
+def undo_mark(device: Device, *, seen: str = "") -> bool:
+    """Go back to the period and the baseline that it had before the last mark.
+
+    True if the active model was trained since, so that its type's baseline may hold that period.
+    """
+    layout, head = active_head(device.machine_type)
+    if not (former := FormerPeriod.objects.filter(device=device).first()):
+        raise ConflictError("There is no mark to undo. Somebody may have undone it already.")
+    period = HealthyPeriod(device_id=device.pk, **_fields_of(former))
+    is_retrained, again = former.lineage != head.lineage, None
+    # Its type's baseline must not stand in meanwhile, since that has learned what is being undone.
+    if is_retrained and period.end and not period.is_doubted:
+        readings = _readings_if_enough(period, layout, head)
+        again = None if readings is None else _learn(layout, head, _signals(layout, head, readings))
     with transaction.atomic():
-        if not (former := getattr(_locked(device), "former_period", None)):
-            raise ConflictError("There is no mark to undo. Somebody may have undone it already.")
-        was_awaited = HealthyPeriod.objects.filter(device=device, end=None).exists()
-        HealthyPeriod(device_id=device.pk, **_fields_of(former)).save()
-        if not was_awaited:
+        device = _locked(device, seen)
+        if not FormerPeriod.objects.filter(device=device).delete()[0]:
+            raise ConflictError(CHANGED)
+        took_effect = healthy_periods.period_of(device).end is not None
+        period.save()
+        if took_effect:
             device.baselines.all().delete()
             if former.content:
                 device.baselines.create(lineage=former.lineage, content=former.content)
+            if again:
+                baselines.store(device.pk, head.lineage, again)
             _judge_again(device)
-        former.delete()
+    return took_effect and is_retrained
+
+
+def mark_version(device: Device) -> str:
+    """What a page carries, so that a mark or an undo acts only on what its user saw."""
+    period = healthy_periods.period_of(device)
+    return f"{period.start}/{period.end}/{period.marked_by_id}"
 
 
 def learn_due_baselines() -> None:
@@ -111,6 +136,12 @@ def _learn_if_due(device: Device, layout: FeatureLayout, head: AnomalyHead) -> N
         else:
             doubted = HealthyPeriod.objects.filter(device=device)
             doubted.update(is_doubted=True, doubt=doubt or TOO_LITTLE)
+
+
+def _is_in_use(device: Device, head: AnomalyHead, baseline: Baseline | None) -> bool:
+    """The same mark a second time must not take the place of what undo goes back to."""
+    own = baselines.with_baselines(head, [device.pk]).own.get(str(device.pk))
+    return bool(own and baseline and own.expectation.period == baseline.expectation.period)
 
 
 def _keep_as_former(device: Device, lineage: str) -> None:
@@ -159,8 +190,11 @@ def _learn(layout: FeatureLayout, head: AnomalyHead, signals: Signals) -> Baseli
     return baseline if baseline.can_judge else None
 
 
-def _locked(device: Device) -> Device:
-    return Device.objects.locked().get(pk=device.pk)
+def _locked(device: Device, seen: str = "") -> Device:
+    device = Device.objects.locked().get(pk=device.pk)
+    if seen and seen != mark_version(device):
+        raise ConflictError(CHANGED)
+    return device
 
 
 def _judge_again(device: Device) -> None:

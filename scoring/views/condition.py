@@ -32,11 +32,16 @@ from scoring.training.device_baselines import (
     DoubtedPeriodError,
     active_head,
     mark_healthy,
+    mark_version,
     undo_mark,
 )
 
 LIVE_READINGS = 1_000
 DAYS = 30
+TRAINED_SINCE = (
+    "The active model was trained while that period counted as healthy. Train the type again, "
+    "or machines with no baseline of their own are still judged by it."
+)
 
 
 class PeriodForm(forms.Form):
@@ -100,10 +105,12 @@ def condition_page(request: PageRequest, pk: int) -> HttpResponse:
 def _mark(request: PageRequest, device: Device, form: PeriodForm) -> bool:
     if Ability.LOG_WORK not in request.user.abilities:
         raise PermissionDenied
+    seen = request.POST.get("seen", "")
     try:
         if "undo" in request.POST:
-            undo_mark(device)
-            messages.success(request, f"{device} has its former baseline again.")
+            if undo_mark(device, seen=seen):
+                messages.warning(request, TRAINED_SINCE)
+            messages.success(request, f"The last mark of {device} is undone.")
             return True
         if "afresh" in request.POST:
             start, end = timezone.now(), None
@@ -113,7 +120,7 @@ def _mark(request: PageRequest, device: Device, form: PeriodForm) -> bool:
             return False
         # A confirmation holds only for the period that was asked about.
         is_confirmed = request.POST.get("confirm") == _period_key(start, end)
-        mark_healthy(device, start, end, request.user.actor, is_confirmed=is_confirmed)
+        mark_healthy(device, start, end, request.user.actor, is_confirmed=is_confirmed, seen=seen)
     except DoubtedPeriodError as error:
         form.doubt, form.period_key = str(error), _period_key(start, end)
         return False
@@ -163,6 +170,7 @@ def _baseline(device: Device, layout: FeatureLayout, head: AnomalyHead) -> dict[
         "is_learning": is_learning,
         "can_undo": hasattr(device, "former_period"),
         "period": period,
+        "seen": mark_version(device),
         "learned": readings[:LEARNING_READINGS].count() if is_learning else 0,
         "needed": LEARNING_READINGS,
         "not_judged": not_judged,

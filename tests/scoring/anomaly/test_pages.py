@@ -123,3 +123,16 @@ def test_a_file_needs_no_device_no_time_and_no_rows(signed_in, fan_type):
     bare = fan(3).drop(columns=["device", "time"])
     assert signed_in().post(ANALYSE, {"file": upload(bare)}).context["bands"]["clear"] == 3
     assert signed_in().post(ANALYSE, {"file": upload(bare[:0])}).status_code == 200
+
+
+def test_nobody_undoes_or_replaces_a_mark_that_they_have_not_seen(signed_in, fan_type):
+    url, one, other = condition_of("fan-1"), signed_in("planner"), signed_in("admin")
+    seen = one.post(url, {"afresh": ""}, follow=True).context["seen"]
+    other.post(url, {"end": "2024-03-01T05:30", "seen": seen})
+    for button in "undo", "afresh":
+        refused = one.post(url, {button: "", "seen": seen})
+        assert "changed while you had this page open" in refused.text
+        assert "as marked by admin" in refused.text
+    page = one.post(url, {"undo": "", "seen": refused.context["seen"]}, follow=True).text
+    assert "400 readings" in page
+    assert "no mark to undo" in one.post(url, {"undo": ""}).text

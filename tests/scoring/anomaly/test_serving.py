@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 
+from fleet.assets.machine_types import load_type
 from fleet.models import Device
 from fleet.validation.errors import InputError
 from forgewatch_site.demo.shaft_simulator import HEALTHY, ramp
@@ -13,6 +14,7 @@ from scoring.ml.anomaly.head import Choice
 from scoring.ml.anomaly.thresholds import Rule
 from scoring.ml.model import Model
 from scoring.models import Assessment, ModelVersion
+from scoring.pipeline.export import exported
 from scoring.pipeline.registry import served_model
 from scoring.training.anomaly_settings import change_rule
 from scoring.training.device_baselines import (
@@ -195,3 +197,30 @@ def test_training_takes_a_sample_of_a_huge_fleet_and_the_rest_learn_afterwards(d
     assert machine_type.model_versions.get().report.anomaly.own_baselines == 2
     learn_due_baselines()
     assert machine_type.devices.exclude(baselines=None).count() == 3
+
+
+def test_undo_outlasts_a_repeated_mark_and_a_training(fan_type):
+    send(fan_type, *records(fan(300, seed=1, at=400, gain=2)))
+    for name in "one", "another":
+        planner = actor(name)
+        mark_healthy(Device.objects.get(), minute(400), minute(700), planner, is_confirmed=True)
+    call_command("train", "--type", "fan", "--activate")
+    assert undo_mark(Device.objects.get())
+    assert flagged(fan_type, fan(20, seed=2, at=700, gain=2)) == 1
+
+
+def test_a_period_that_lacks_a_sensor_is_doubted(fan_type):
+    send(fan_type, *records(fan(300, seed=1, at=400).drop(columns="shake")))
+    with pytest.raises(DoubtedPeriodError, match="do without shake"):
+        mark_healthy(Device.objects.get(), minute(400), minute(700), actor("planner"))
+
+
+def test_an_export_has_the_names_and_limits_of_today(db):
+    warned = FAN_SOURCE.replace('"mm/s"', '"mm/s", warn = { above = 0.1 }')
+    machine_type = trained(warned, fan(300))
+    load_type(FAN_SOURCE.replace('"V"', '"V", alarm = { above = 401 }'))
+    Device.objects.update(name="renamed")
+    model = Model.from_json(exported(ModelVersion.objects.get(machine_type=machine_type)))
+    assert [*model.anomaly.own] == ["renamed"]
+    readings = fan(2, seed=1, at=300, device="renamed").assign(supply=[400, 402])
+    assert verdicts(model, readings)["band"].tolist() == ["clear", "stop"]
