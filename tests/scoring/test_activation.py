@@ -11,6 +11,7 @@ from scoring.ml.report import ReplayScore
 from scoring.ml.risk.costs import Outcome
 from scoring.pipeline import registry
 from scoring.training import training_job
+from scoring.training.cost_settings import CostSettingsForm, save_settings
 from scoring.training.reliance import reliance
 from tests.plant import MILL, minutes_ago, reading, send
 
@@ -72,3 +73,11 @@ def test_the_report_ends_in_one_plain_sentence(mill_training, model, rule, start
     sentence = reliance(replayed(mill_training[1], model, rule), MILL)
     assert sentence.startswith(start)
     assert f"{model} of 40 failures" in sentence
+
+
+def test_a_replay_is_not_vouched_for_under_other_bands(trained_mill_type):
+    version = trained_mill_type.model_versions.get(is_active=True)
+    form = CostSettingsForm(CostSettingsForm.values_of(MILL) | {"intervention": 9_000})
+    assert form.is_valid()
+    revised = save_settings(version, form, "somebody")
+    assert reliance(revised.report, MILL).startswith("Its bands have changed since the replay")

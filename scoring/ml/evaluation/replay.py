@@ -56,9 +56,12 @@ def replay(
             names[RULE] = f"The best single threshold: {feature.label} {rule.bound(feature)}"
         names[BOOSTING] = "Plain gradient boosting"
 
-    flagged, spans, logged = defaultdict(list), [], events
+    flagged, spans = defaultdict(list), []
+    logged = events = events.reset_index(drop=True)
     for frame in _later(parts, logged, start, MAX_CELLS // max(1, len(model.features))):
-        events = into_the_life_that_ended(definition, frame, events)
+        # A stop on the new part is no warning of the old one's failure.
+        moved = into_the_life_that_ended(definition, frame, logged)
+        events = events.mask(moved["time"] < events["time"], moved, axis=0)
         batch = model.batch_of(frame)
         keys = frame.iloc[batch.wanted][["device", "time"]]
         severity = severities(definition, model, batch)

@@ -100,13 +100,14 @@ def _recent_reset(
     device, time = readings["device"], readings["time"]
     life = time.groupby((is_fresh | device.ne(device.shift())).cumsum())
     start, end = life.transform("min"), life.transform("max")
+    end = end.mask(end == time.groupby(device).transform("max"))  # The last life has not ended.
     soon = EARLY_SHARE * (start - start.shift())
     soon = soon.mask(soon > definition.warning_reach, pd.Timedelta(definition.warning_reach))
     resets = pd.DataFrame({"device": device, "time": time, "at": time, "end": end, "soon": soon})
     keys = events[["device", "time"]].astype({"device": device.dtype, "time": time.dtype})
     keys = keys.sort_values("time")
     found = pd.merge_asof(keys, resets[is_fresh].sort_values("time"), on="time", by="device")
-    is_soon = (found["time"] - found["at"] <= found["soon"]) & (found["time"] < found["end"])
+    is_soon = (found["time"] - found["at"] <= found["soon"]) & ~(found["time"] >= found["end"])
     at = found["at"].where(is_soon | (found["time"] == found["at"]))
     return at.set_axis(keys.index).sort_index()
 

@@ -29,6 +29,7 @@ from scoring.ml.life.report import TrendLifeReport
 
 MIN_SEEN_SHARE = 0.25  # Of readings, whose remaining life the history tells.
 MIN_EXPLAINED = 0.25  # Of the variance in remaining life, on held-out machines.
+MAX_SPENT_EARLY = 0.05  # Of readings far from failure, that a spent budget may send to review.
 MAX_WEIGHT = 10
 MAX_ROWS = 40_000
 MAX_CELLS = 12_000_000
@@ -81,6 +82,9 @@ def fit_trend_life(data: TrainingSet, seed: int) -> tuple[TrendLifeHead, TrendLi
     for part in parts:
         budget[part] = errors(~part).budget(estimate[part], ceiling)
     every = errors(np.ones(len(rows), dtype=bool))
+    is_spent = every.budget(estimate[left >= np.median(left)], ceiling) < step
+    if is_spent.mean() > MAX_SPENT_EARLY:
+        raise CannotLearnError("some failures came too suddenly for trends to promise any life")
     report = TrendLifeReport(
         failures=len(failed_runs),
         longest=longest,

@@ -16,7 +16,9 @@ from scoring.ml.evaluation.savings import with_cost_settings
 from scoring.ml.features import training_set as sets
 from scoring.ml.features.events import next_event
 from scoring.ml.features.history import History
+from scoring.ml.features.labels import INSTANT
 from scoring.ml.features.pruning import run_up
+from scoring.ml.life.by_trend_fitting import fit_trend_life
 from scoring.ml.risk.additive import NO_WARNING
 from scoring.ml.risk.sample import Sample
 from scoring.ml.risk.scaling import fit_scaling
@@ -197,3 +199,19 @@ def test_what_pruning_kept_for_its_signs_stands_only_for_itself(record):
     is_near = next_event(data.readings, failures, "failure") - data.readings["time"] <= run_up(PUMP)
     assert data.weight[is_near].max() == data.weight[5:111].max() == 1
     assert data.weight.sum() == pytest.approx(data.known.sum() + 100_000)
+
+
+def test_one_sudden_failure_does_not_spend_every_budget():
+    readings, failures = wearing_pumps.plant(pumps=4, days=16, failures=3)
+    readings["heat"] += readings["hours"] / 5
+    sudden = failures[:1].assign(time=readings["time"][3])
+    with pytest.raises(CannotLearnError, match="too suddenly"):
+        fit_trend_life(training_set(PUMP, readings, pd.concat([sudden, failures])), seed=0)
+
+
+def test_a_late_entry_at_the_end_of_the_record_belongs_to_the_old_part(record):
+    readings, failures = record
+    failures = failures.assign(time=failures["time"] + timedelta(minutes=150))
+    earlier = History.of(PUMP, readings, failures).before(failures["time"].max() + INSTANT)
+    data = sets.build_training_set(PUMP, earlier)
+    assert data.readings["hours"][data.label].min() > 24
