@@ -21,12 +21,13 @@ class SiteSerializer(serializers.ModelSerializer[Site]):
 
     class Meta:
         model = Site
-        fields = ["name"]
+        fields = ["name", "time_zone"]
 
     def create(self, validated_data: dict[str, Any]) -> Site:
-        return places.save(Site(), validated_data["name"])
+        return places.save(Site(**validated_data), validated_data["name"])
 
     def update(self, instance: Site, validated_data: dict[str, Any]) -> Site:
+        instance.time_zone = validated_data.get("time_zone", instance.time_zone)
         return places.save(instance, validated_data.get("name", instance.name))
 
 

@@ -23,6 +23,7 @@ from fleet.ingest.parsing.vocabulary import Vocabulary, readings_vocabulary
 from fleet.ingest.storage.gateway import receive
 from fleet.models import MachineType, Reading
 from fleet.models.roles import Ability
+from fleet.models.visibility import site_ids
 from fleet.validation.errors import InputError
 
 READING_SCHEMA = {
@@ -137,7 +138,7 @@ class ReadingsView(ReadingsBodyView):
     def post(self, request: Request, key: str) -> Response:
         """Store readings. A bad row or value costs only itself, and a resend is harmless."""
         machine_type, table = self.machine_type, self.table()
-        receipt = receive(machine_type, table, self.reading_options)
+        receipt = receive(machine_type, table, self.reading_options, site_ids(actor_of(request)))
         faults = {
             name: [
                 {

@@ -37,4 +37,4 @@ ABILITIES: dict[str, frozenset[Ability]] = {
 }
 
 # These reach beyond any one site, so an account that is limited to some sites never has them.
-PLANT_WIDE = frozenset({Ability.ADMINISTER, Ability.RUN_JOBS, Ability.SEND_READINGS})
+PLANT_WIDE = frozenset({Ability.ADMINISTER, Ability.RUN_JOBS})

@@ -123,7 +123,7 @@ class DeviceViewSet(viewsets.ReadOnlyModelViewSet[Device]):
     filterset_class = DeviceFilter
     lookup_field = "name"
     lookup_value_regex = r"[^\x00]+"
-    write_ability = Ability.RUN_JOBS
+    write_ability = Ability.LOG_WORK
 
     def get_queryset(self) -> QuerySet[Device]:
         if getattr(self, "swagger_fake_view", False):

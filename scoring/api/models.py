@@ -18,6 +18,7 @@ from fleet.api.validation import validated
 from fleet.jobs import runner
 from fleet.models import MachineType
 from fleet.models.roles import Ability
+from fleet.models.visibility import site_ids
 from scoring.models import ModelVersion
 from scoring.pipeline.export import exported
 from scoring.training import study_job, training_job
@@ -35,10 +36,17 @@ class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
 
 class ModelReportSerializer(ModelSerializer):
     metrics = serializers.SerializerMethodField()
-    report = serializers.JSONField(source="report_json")
+    report = serializers.SerializerMethodField()
 
     class Meta(ModelSerializer.Meta):
         fields = [*ModelSerializer.Meta.fields, "metrics", "report"]
+
+    def get_report(self, version: ModelVersion) -> dict[str, Any]:
+        """A replay's tracks are of single machines, so a limited account gets none."""
+        report = version.report_json
+        if report.get("replay") and site_ids(actor_of(self.context["request"])):
+            return report | {"replay": report["replay"] | {"tracks": []}}
+        return report
 
     def get_metrics(self, version: ModelVersion) -> dict[str, Any] | None:
         return msgspec.to_builtins(risk_metrics(version))

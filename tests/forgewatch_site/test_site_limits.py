@@ -56,6 +56,13 @@ def test_a_limited_person_reads_and_types_their_sites_time(signed_in):
     assert "00:17" in signed_in().get("/interventions/").text
 
 
+def test_a_sites_zone_is_set_through_rest(api):
+    planner = api("planner")
+    assert planner.patch("/api/v1/sites/North/", {"time_zone": "Mars"}).status_code == 400
+    planner.patch("/api/v1/sites/North/", {"time_zone": "Asia/Tokyo"})
+    assert Site.objects.get(name="North").time_zone == "Asia/Tokyo"
+
+
 def test_a_site_stays_while_a_token_is_limited_to_it(api):
     place("Empty")
     token("viewer", "Empty")
@@ -109,19 +116,33 @@ def test_a_limited_planner_changes_nothing_beyond_their_sites():
         ("patch", "sites/North/", {"name": "Harbour"}),
     ]:
         answer = getattr(planner, method)(f"/api/v1/{path}", body)
-        assert answer.status_code in {400, 403}, path
+        assert answer.status_code == 400, path
     assert (Device.objects.count(), Site.objects.count(), Handover.objects.count()) == (3, 2, 0)
     assert planner.get(f"/api/v1/planned-stops/{everywhere.pk}/").json()["site"] == ""
     assert "not limited" in planner.post("/api/v1/types/pump/train/").json()["detail"]
 
     for path, body in [
-        ("lines/", {"name": "2"}),
+        ("devices/", {"name": "new", "type": "pump", "line": "2"}),
         ("planned-stops/", {"day": DAY}),
         ("handovers/", {}),
     ]:
         assert planner.post(f"/api/v1/{path}", body | {"site": "North"}).status_code == 201
 
 
-def test_a_limited_gateway_cannot_write_to_another_sites_machine():
-    token("ingest", "North").post("/api/v1/types/pump/readings/", [reading({"heat": 5}, "south")])
-    assert Device.objects.get(name="south").readings.count() == 1
+@pytest.mark.parametrize(
+    ("sites", "rejected"), [(["North"], [1, 2]), (["North", "West"], [1, 2, 3])]
+)
+def test_a_limited_gateway_writes_only_at_its_sites(sites, rejected):
+    place("West")
+    batch = [reading({"heat": 5}, name) for name in ("north", "south", "nowhere", "new")]
+    answer = token("ingest", *sites).post("/api/v1/types/pump/readings/", batch).json()
+    assert [rejection["row"] for rejection in answer["rejected"]] == rejected
+    assert [Device.objects.get(name=n).readings.count() for n in ("north", "south")] == [2, 1]
+    new = Device.objects.filter(name="new").values_list("site__name", flat=True)
+    assert list(new) == (["North"] if len(sites) == 1 else [])
+
+
+def test_a_models_report_has_no_machines_track_for_a_limited_account(trained_mill_type):
+    url = f"/api/v1/models/{trained_mill_type.model_versions.get().pk}/"
+    assert token("viewer").get(url).json()["report"]["replay"]["tracks"]
+    assert not token("viewer", "North").get(url).json()["report"]["replay"]["tracks"]

@@ -16,10 +16,12 @@ class Receipt:
     ignored_columns: list[str]
 
 
-def receive(machine_type: MachineType, table: Table, options: Options) -> Receipt:
+def receive(
+    machine_type: MachineType, table: Table, options: Options, sites: frozenset[int] = frozenset()
+) -> Receipt:
     batch = check_for_storing(table, machine_type.definition, options)
     rows = list(batch.good_rows()) if batch.rejected else batch.rows
-    tally = store(machine_type, rows).tally
+    tally = store(machine_type, rows, sites=sites).tally
     tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])
     refused = {rejection.row for rejection in tally.rejected}
     tally.dropped = [bad for bad in batch.dropped if bad.row not in refused]

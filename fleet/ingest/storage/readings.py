@@ -58,23 +58,32 @@ class _Held(NamedTuple):
     pk: int
     type_id: int
     newest: datetime | None
+    site_id: int | None
 
 
 def store(
-    machine_type: MachineType, rows: Sequence[Row], *, file: GivenSoFar | None = None
+    machine_type: MachineType,
+    rows: Sequence[Row],
+    *,
+    file: GivenSoFar | None = None,
+    sites: frozenset[int] = frozenset(),
 ) -> Changes:
-    """Store rows that passed `storable_rows`, in one transaction. Those of a file are history."""
+    """Store rows that passed `storable_rows`, in one transaction. Those of a file are history.
+
+    With `sites`, a row for a device anywhere else is rejected.
+    """
     is_history = file is not None
     names = cast(set[str], {row.device for row in rows})
     with transaction.atomic():
         if len(devices := _lock_devices(names)) == len(names):
-            return _write(machine_type, rows, devices, file)
+            return _write(machine_type, rows, devices, file, sites)
     with transaction.atomic():  # Afresh, because to add devices while holding some could deadlock.
         present = present_names(names)
-        new_names = _add_devices(machine_type, {*present.values()} - devices.keys(), is_history)
+        unknown = {*present.values()} - devices.keys()
+        new_names = _add_devices(machine_type, unknown, is_history, sites)
         held = _lock_devices({*present.values()})
         devices = {given: held[name] for given, name in present.items() if name in held}
-        changes = _write(machine_type, rows, devices, file)
+        changes = _write(machine_type, rows, devices, file, sites)
     changes.new_device_ids = [devices[name].pk for name in new_names]
     return changes
 
@@ -84,10 +93,21 @@ def _write(
     rows: Sequence[Row],
     devices: Mapping[str, _Held],
     file: GivenSoFar | None,
+    sites: frozenset[int],
 ) -> Changes:
-    is_history = file is not None
+    is_history, foreign = file is not None, []
+    if sites:
+        devices = {name: held for name, held in devices.items() if held.site_id in sites}
+        reason = "is not at one of this account's sites. A planner can add it, or move it there."
+        foreign = [
+            Rejection(row.index, "device", f"{row.device} {reason}")
+            for row in rows
+            if row.device not in devices
+        ]
+        rows = [row for row in rows if row.device in devices]
     own = {name: held for name, held in devices.items() if held.type_id == machine_type.pk}
     changes = _plan(rows, own, file)
+    changes.tally.rejected += foreign
     corrected = {key: old for key, old in changes.stored.items() if key in changes.after}
     keys = contents.replace(corrected, changes.after)
     if changes.stored and not is_history:
@@ -101,20 +121,25 @@ def _write(
     return changes
 
 
-def _add_devices(machine_type: MachineType, names: set[str], is_history: bool) -> list[str]:
+def _add_devices(
+    machine_type: MachineType, names: set[str], is_history: bool, sites: frozenset[int]
+) -> list[str]:
+    if len(sites) > 1:  # Nothing says at which of them a new device stands.
+        return []
     known = Device.objects.filter(name__in=bulk.among(names)).order_by()
     new = sorted(names.difference(known.values_list("name", flat=True)))
     if len(new) > MAX_NEW_DEVICES_PER_CALL and not is_history:
         raise TooLargeError(f"One call may add {MAX_NEW_DEVICES_PER_CALL:,} devices at most.")
-    devices = [Device(name=name, machine_type=machine_type) for name in new]
+    site_id = min(sites, default=None)
+    devices = [Device(name=name, machine_type=machine_type, site_id=site_id) for name in new]
     Device.objects.bulk_create(devices, ignore_conflicts=True)
     return new
 
 
 def _lock_devices(names: set[str]) -> dict[str, _Held]:
     locked = Device.objects.locked().filter(name__in=bulk.among(names))
-    rows = locked.values_list("name", "pk", "machine_type", "newest_reading_time")
-    return {name: _Held(pk, type_id, newest) for name, pk, type_id, newest in rows}
+    rows = locked.values_list("name", "pk", "machine_type", "newest_reading_time", "site")
+    return {row[0]: _Held(*row[1:]) for row in rows}
 
 
 def _plan(rows: Sequence[Row], devices: Mapping[str, _Held], file: GivenSoFar | None) -> Changes:
@@ -194,7 +219,7 @@ def _note_arrival(
 ) -> None:
     sent, earliest = dict(sorted_keys), dict(reversed(sorted_keys))
     reaching_back = [
-        pk for pk, _, time in devices if pk in sent and (time is None or earliest[pk] < time)
+        pk for pk, _, time, _ in devices if pk in sent and (time is None or earliest[pk] < time)
     ]
     if reaching_back:
         contents.note_extent(reaching_back)

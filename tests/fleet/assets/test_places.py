@@ -33,7 +33,7 @@ def test_a_rename_carries_everything_along(api, planner, pump_type):
     receiver(api, site="North")
     planner.post("/api/v1/planned-stops/", {"day": DAY, "site": "North"})
     planner.post("/api/v1/handovers/", {"site": "North", "line": "A"})
-    assert planner.patch("/api/v1/sites/North/", {"name": "Nord"}).json() == {"name": "Nord"}
+    assert planner.patch("/api/v1/sites/North/", {"name": "Nord"}).json()["name"] == "Nord"
     assert heard_of(pump_type) == ["n1", "n2"]
     outlook = planner.get("/api/v1/outlook/?site=Nord").json()
     assert sorted(row["device"] for row in outlook["shortfalls"]) == ["n1", "n2"]
