@@ -1,12 +1,12 @@
 """Turns bad verdicts into health alerts: one for a device, however many readings repeat it."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from django.utils import timezone
 from msgspec import convert
 from msgspec.structs import asdict
@@ -26,6 +26,7 @@ from scoring.pipeline.status import with_status
 from scoring.pipeline.worker import Scored
 
 ALERTING_BANDS = {Band.REVIEW, Band.STOP}
+NEVER = datetime.min.replace(tzinfo=UTC)
 CHANGED_BY_A_REPEAT = [
     "first_seen",
     "last_seen",
@@ -63,8 +64,8 @@ def _raise(devices: dict[int, Device], bad: list[Scored]) -> None:
 
     new, earlier, repeated, turns, news = [], [], [], [], []
     for device_id, group in groupby(bad, attrgetter("device_id")):
-        device, until = devices[device_id], settled.get(device_id)
-        items = [item for item in group if until is None or item.time > until]
+        device = devices[device_id]
+        items = [i for i in group if i.time > settled.get((device_id, i.verdict.band), NEVER)]
         if not items or device.service != Device.Service.IN_SERVICE:
             continue
         if alert := live.get(device_id):
@@ -87,18 +88,31 @@ def _raise(devices: dict[int, Device], bad: list[Scored]) -> None:
     settle_late_alerts([*new, *earlier])
 
 
-def _settled_until(device_ids: set[int]) -> dict[int, datetime]:
-    """For each device, the time up to which people have already dealt with its readings."""
+def _settled_until(device_ids: set[int]) -> dict[tuple[int, Band], datetime]:
+    """By device and band, the time up to which people have already dealt with such readings.
+
+    Whoever closed a review has not dealt with a stop that comes to light later.
+    """
     devices = bulk.among(device_ids)
     fixes = Action.objects.filter(device__in=devices).exclude(kind=Action.Kind.INSPECTION)
     closed = Alert.objects.filter(
         device__in=devices, kind=Alert.Kind.HEALTH, state=Alert.State.RESOLVED
     )
+    covers_stops = Q(band=Band.STOP) | Q(resolved_by_action__isnull=False)
     times = [
-        *fixes.values_list("device").annotate(Max("time")),
-        *closed.values_list("device").annotate(Max("last_seen")),
+        *fixes.values_list("device").annotate(review=Max("time"), stop=Max("time")),
+        *closed.values_list("device").annotate(
+            review=Max("last_seen"), stop=Max("last_seen", filter=covers_stops)
+        ),
     ]
-    return dict(sorted(times))
+    return dict(
+        sorted(
+            ((pk, band), time)
+            for pk, review, stop in times
+            for band, time in ((Band.REVIEW, review), (Band.STOP, stop))
+            if time
+        )
+    )
 
 
 def _update(alert: Alert, items: list[Scored], arrived_at: datetime) -> list[AlertEvent]:

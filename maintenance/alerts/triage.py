@@ -14,6 +14,7 @@ from fleet.db import bulk
 from fleet.db.locks import lock_devices
 from fleet.models import Actor, Device, User
 from fleet.models.roles import Ability
+from fleet.models.visibility import site_ids
 from fleet.text.local_time import clock
 from fleet.validation.errors import ConflictError, InputError, quoted
 from maintenance.alerts.lifecycle import Event, record, step
@@ -60,8 +61,13 @@ def assign(actor: Actor, owner: str = "") -> Step:
         raise InputError(f"Nobody who may acknowledge alerts is called {quoted(owner)}.")
     fields, note = {"owner": person.actor if person else None}, f"To {owner or 'nobody'}."
     afresh = {"acknowledged_by": None, "acknowledged_at": None, "announced_at": timezone.now()}
+    in_sight = None
+    if person and site_ids(person.actor):
+        in_sight = set(Device.objects.visible_to(person.actor).values_list("pk", flat=True))
 
     def change(alert: Alert) -> AlertEvent:
+        if in_sight is not None and alert.device_id not in in_sight:
+            raise ConflictError(f"{owner} is limited to other sites, and would not see it.")
         is_kept = person and person.actor.pk == alert.acknowledged_by_id
         if alert.state == Alert.State.ACKNOWLEDGED and not is_kept:
             return _setting(fields | afresh, Event.REASSIGNED, actor, note)(alert)

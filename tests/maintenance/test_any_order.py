@@ -182,9 +182,15 @@ class Plant(RuleBasedStateMachine):
         self.history = history
 
     def check_alerts(self):
-        settled = max([*self.fixes, *self.closed.values()], default=self.at(-1))
-        bad = {time for time, band in self.bands.items() if band != "clear" and time > settled}
         alerts = list(self.pump.alerts.order_by("pk"))
+        closed_stops = [
+            self.closed[a.pk] for a in alerts if a.pk in self.closed and a.band == "stop"
+        ]
+        settled = {
+            "review": max([self.at(-1), *self.fixes, *self.closed.values()]),
+            "stop": max([self.at(-1), *self.fixes, *closed_stops]),
+        }
+        bad = {time for time, band in self.bands.items() if time > settled.get(band, time)}
         is_live = any(alert.is_live for alert in alerts)
         if self.service != "in_service" or not bad:
             assert not is_live

@@ -12,7 +12,7 @@ from maintenance.work.service import set_service
 from scoring.models import DeviceState
 from scoring.pipeline.status import devices_with_status
 from tests.maintenance.test_blind_spots import blind_spots, last_heard
-from tests.plant import actor, minutes_ago, reading, send
+from tests.plant import actor, minutes_ago, place, reading, send
 
 
 def heat(value, age=0):
@@ -123,3 +123,25 @@ def test_a_new_owner_has_to_acknowledge(api, signed_in, alert):
     )
     assert "bob has it" not in bob.get("/").text
     assert "bob has it" in bob.post(f"/alerts/{alert.pk}/acknowledge/", follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("closed", "late", "bands"), [(85, 120, ["stop"]), (85, 86, []), (99, 120, [])]
+)
+@pytest.mark.parametrize("is_correction", [False, True])
+def test_closing_a_review_hides_no_stop_that_arrives_late(
+    pump_type, closed, late, bands, is_correction
+):
+    send(pump_type, seen := heat(closed, 1))
+    triage.take(triage.resolve(actor()), Alert.objects.get().pk)
+    send(pump_type, seen | {"heat": late} if is_correction else heat(late, 2))
+    assert [alert.band for alert in Alert.objects.live()] == bands
+
+
+def test_an_alert_is_not_given_to_somebody_who_cannot_see_it(api, signed_in, alert):
+    signed_in("lead", "bob")
+    actor("bob").site_limits.create(site=place("South")["site"])
+    planner, url = api("planner"), f"/api/v1/alerts/{alert.pk}/assign/"
+    for site, status in ("North", 409), ("South", 200):
+        Device.objects.update(**place(site))
+        assert planner.post(url, {"owner": "bob"}).status_code == status
