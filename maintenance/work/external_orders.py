@@ -57,7 +57,11 @@ def close(order: WorkOrder, actor: Actor, **details: Any) -> Action:
 @transaction.atomic
 def cancel(order: WorkOrder, actor: Actor) -> WorkOrder:
     order = _locked(order)
-    return order if order.state == WorkOrder.State.CANCELLED else work_orders.cancel(order, actor)
+    if order.state != WorkOrder.State.CANCELLED:
+        return work_orders.cancel(order, actor)
+    order.has_lapsed = False  # So that it does not come back with its machine.
+    order.save(update_fields=["has_lapsed"])
+    return order
 
 
 def _locked(order: WorkOrder) -> WorkOrder:

@@ -291,3 +291,11 @@ def test_a_subscriber_hears_when_an_acknowledged_alert_changes_hands(
     planner.post(f"/api/v1/alerts/{alert.pk}/assign/", {"owner": "bob"})
     assert types(endpoint) == ["alert.acknowledged", "alert.assigned"]
     assert endpoint.payloads[-1]["data"]["owner"] == "bob"
+
+
+def test_an_order_cancelled_while_its_machine_was_retired_stays_so(planner):
+    planner.post(ORDERS, ORDER)
+    planner.post("/api/v1/service-changes/", {"device": "pump", "service": "retired"})
+    planner.post(f"{ORDERS}cancel/", ORDER)
+    planner.post("/api/v1/service-changes/", {"device": "pump", "service": "in_service"})
+    assert WorkOrder.objects.get().state == "cancelled"
