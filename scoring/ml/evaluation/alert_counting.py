@@ -54,9 +54,11 @@ def judge_alerts(
 
     begun = alerts.rename(columns={"start": "time"})
     is_true = next_event(begun, events, "failure", "averted") <= alerts["end"] + reach
-    # Nobody can judge one that work or the record's end cut short, or that follows a failure.
+    # Nobody can judge one that work or the record's end cut short, or one on a broken machine.
     is_open = next_event(begun, events, *MENDING) <= alerts["end"] + reach
-    is_open |= begun["time"] - last_event(begun, events, "failure") <= reach
+    failure = last_event(begun, events, "failure")
+    is_mended = last_event(begun, events, *MENDING) >= failure
+    is_open |= (begun["time"] - failure <= reach) & ~is_mended
     is_open |= (
         alerts["device"].map(watched_until) < alerts["start"] + reach
         if definition.horizon

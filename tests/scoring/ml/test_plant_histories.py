@@ -215,3 +215,13 @@ def test_a_late_entry_at_the_end_of_the_record_belongs_to_the_old_part(record):
     earlier = History.of(PUMP, readings, failures).before(failures["time"].max() + INSTANT)
     data = sets.build_training_set(PUMP, earlier)
     assert data.readings["hours"][data.label].min() > 24
+
+
+@pytest.mark.parametrize(("work", "false_alerts"), [([], 0), ([(10, "renewal")], 1)])
+def test_an_alert_on_a_new_part_is_false(work, false_alerts):
+    flagged = daily(days=[11], heat=[0])[["device", "time"]]
+    log = events((10, "failure"), *work)
+    score, *_ = judge_alerts(
+        "", DRIVE, flagged, log[["device", "time"]][:1], log, pd.Series({"a": day(90)})
+    )
+    assert score.false_alerts == false_alerts
