@@ -15,7 +15,7 @@ class SiteConfig(AppConfig):
         gc.set_threshold(50_000)  # Frequent collections would walk every large batch in vain.
         # Every process must send its tasks through the configured Celery app.
         import_module("forgewatch_site.celery")
-        import_module("forgewatch_site.operations.audit").listen()
+        import_module("forgewatch_site.operations.change_log").listen()
         import_module("forgewatch_site.operations.site_guard").listen()
         pre_migrate.connect(_back_up, self)
 

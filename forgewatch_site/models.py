@@ -32,7 +32,7 @@ class Damage(models.Model):
 
 
 class Change(models.Model):
-    """One line of the audit trail, which is only ever added to."""
+    """One line of the change log, which is only ever added to."""
 
     class Kind(models.TextChoices):
         ADDED = "added"

@@ -56,7 +56,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "forgewatch_site.pages.repeats.OnceOnlyMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "forgewatch_site.operations.audit.middleware",
+    "forgewatch_site.operations.change_log.middleware",
     "forgewatch_site.operations.errors.DamagedModelMiddleware",
     "axes.middleware.AxesMiddleware",
 ]

@@ -13,7 +13,7 @@ from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from fleet.models import Actor, Token
-from fleet.models.access import Account
+from fleet.models.accounts import Account
 from fleet.models.roles import ABILITIES, Ability
 from fleet.models.visibility import if_visible, remember_site_ids
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from django.db import transaction
 
 from fleet.models import Site, SiteLimit
-from fleet.models.access import Account
+from fleet.models.accounts import Account
 from fleet.models.places import place_key
 from fleet.models.roles import Role
 from fleet.models.visibility import remember_site_ids

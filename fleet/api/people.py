@@ -18,7 +18,7 @@ from fleet.access import invitations, sites
 from fleet.access.people import check_expiry, keep_an_administrator
 from fleet.api.validation import validated
 from fleet.models import Token, User
-from fleet.models.access import Account
+from fleet.models.accounts import Account
 from fleet.models.roles import Ability
 
 

@@ -1,4 +1,4 @@
-from fleet.models.access import Token, User
+from fleet.models.accounts import Token, User
 from fleet.models.actors import Actor
 from fleet.models.imports import Import, ImportPart, ImportStep, StepExtent
 from fleet.models.jobs import Job

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models.signals import post_delete
 from django.dispatch import receiver
 
-from fleet.models.access import Token
+from fleet.models.accounts import Token
 from fleet.models.actors import Actor
 from fleet.models.places import Located, Site
 

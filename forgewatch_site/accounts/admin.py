@@ -17,7 +17,7 @@ from fleet.access import invitations, sites, two_factor
 from fleet.access.people import check_expiry, keep_an_administrator
 from fleet.access.rest import actor_of
 from fleet.models import Site, Token, User
-from fleet.models.access import Account
+from fleet.models.accounts import Account
 from fleet.models.visibility import site_ids
 from fleet.validation.errors import InputError
 

@@ -1,1 +1,1 @@
-"""What keeps an installation sound: its health, backups, retention and audit trail."""
+"""What keeps an installation sound: its health, backups, retention and change log."""

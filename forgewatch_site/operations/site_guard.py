@@ -1,7 +1,7 @@
 """Keeps an account that is limited to some sites from changing anything beyond them.
 
 `visible_to` decides what can be picked. This covers what is made or moved, which may name any site
-or none. Like the audit trail it listens to saves, so that no page or REST call can forget it.
+or none. Like the change log it listens to saves, so that no page or REST call can forget it.
 """
 
 from typing import Any
@@ -14,7 +14,7 @@ from fleet.models.places import Located, Place
 from fleet.models.visibility import site_ids
 from fleet.text.wording import listed
 from fleet.validation.errors import InputError
-from forgewatch_site.operations.audit import present_actor
+from forgewatch_site.operations.change_log import present_actor
 
 
 def listen() -> None:

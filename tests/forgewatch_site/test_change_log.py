@@ -93,3 +93,9 @@ def test_a_token_works_until_it_expires_or_is_revoked(db):
     assert "revoked" in panel.get("/api/v1/alerts/").json()["detail"]
     with pytest.raises(InputError, match="--days"):
         call_command("create_token", "panel", role="viewer", days=10**12)
+
+
+def test_a_lines_move_to_another_site_is_on_record(api):
+    line, _ = place("North", "1")["line"], place("South")
+    api("planner", "robot").patch(f"/api/v1/lines/{line.pk}/", {"site": "South"})
+    assert latest() == ("robot (token)", "changed", "1", "site: from North to South")

@@ -1,4 +1,4 @@
-"""Records who changed settings, costs, models and people.
+"""Records who changed settings, costs, models and people. Pages call this the audit trail.
 
 It listens to saves, so that no page, REST call or command can forget to.
 """
@@ -24,7 +24,7 @@ WATCHED: dict[type[Model], list[str]] = {
     MachineType: ["source"],
     Device: ["name", "site", "line", "service"],
     Site: ["name", "time_zone"],
-    Line: ["name"],
+    Line: ["name", "site"],
     ModelVersion: ["is_active", "origin"],
     Receiver: receivers.SETTINGS,
 }
