@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import groupby
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from fleet.models import Device, LifeEvent, Reading
+from scoring.ml.anomaly.signals import FeatureLayout
 from scoring.ml.features.counters import MENDING
 from scoring.ml.features.pruning import run_up
 from scoring.models import FormerPeriod, HealthyPeriod, PrunedReadings, Rollup
+from scoring.training import healthy_periods
 
 MAX_DAYS = 36_500
 ROWS_PER_TRANSACTION = 5_000
@@ -51,8 +54,21 @@ def _kept(device: Device) -> list[Span]:
     ]
     return [
         *((start - min(lead, start - BEGINNING), end) for start, end in spans),
-        *((start or BEGINNING, end) for start, end in healthy if end),
+        *(span for start, end in healthy if end for span in _learned_from(device, start, end)),
     ]
+
+
+def _learned_from(device: Device, start: datetime | None, end: datetime) -> list[Span]:
+    """A healthy period, or of a long one the stretches that training takes."""
+    period = HealthyPeriod(device=device, start=start, end=end)
+    readings = healthy_periods.readings_in(period)
+    if readings.count() <= 2 * healthy_periods.MAX_READINGS:
+        return [(start or BEGINNING, end)]
+    layout = FeatureLayout(device.machine_type.definition)
+    taken = {time for _, time in healthy_periods.training_keys(period, layout)}
+    times = readings.values_list("time", flat=True)
+    stretches = (list(run) for is_taken, run in groupby(times, taken.__contains__) if is_taken)
+    return [(stretch[0], stretch[-1]) for stretch in stretches]
 
 
 def _between(spans: list[Span], until: datetime) -> Iterator[Span]:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import pandas as pd
+from django.utils import timezone
 
 from fleet.db import bulk, timeseries_sql
 from fleet.definitions import Definition
@@ -20,6 +21,9 @@ def with_counter_origins(definition: Definition, readings: pd.DataFrame) -> pd.D
     """The frame's `device` holds ids."""
     if not definition.counters or readings.empty:
         return readings
+    if readings["time"].isna().any():  # A reading that is tried without a time is of now.
+        dated = readings.assign(time=readings["time"].fillna(pd.Timestamp(timezone.now())))
+        return with_counter_origins(definition, dated).assign(time=readings["time"])
     ids = bulk.among(readings["device"].unique().tolist())
     columns = ["device", "time", "kind"]
     mended = LifeEvent.objects.filter(device__in=ids, kind__in=MENDING).values_list(*columns)

@@ -11,6 +11,7 @@ from forgewatch_site.operations import retention
 from forgewatch_site.tasks import prune_readings
 from scoring.models import Assessment, HealthyPeriod, PrunedReadings
 from scoring.pipeline import rollups
+from scoring.training import healthy_periods
 from tests.plant import reading, send
 
 NOW = timezone.now()
@@ -78,3 +79,12 @@ def test_outlines_show_only_the_readings_that_stay(history, monkeypatch):
     retention.prune(10)
     assert sum(drawn()) == 9
     assert 0 not in drawn()
+
+
+def test_of_a_long_healthy_period_only_what_training_takes_stays(pump_type, monkeypatch):
+    send(pump_type, *(reading({"heat": 50}, time=days_ago(20 + d / 10)) for d in range(600)))
+    HealthyPeriod.objects.create(device=Device.objects.get(), end=NOW)
+    monkeypatch.setattr(healthy_periods, "MAX_READINGS", 150)
+    monkeypatch.setattr(healthy_periods, "sample_runs", lambda count, _: range(100, 200))
+    assert retention.prune(10) == 600 - 100 - 11  # The newest reading's run-up stays too.
+    assert retention.prune(10) == 0

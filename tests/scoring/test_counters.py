@@ -40,3 +40,13 @@ def test_a_frame_that_is_told_of_the_work_is_judged_as_on_the_server():
     work = events((0.5, "replacement"), (1.5, "inspection"))
     verdicts = assess(press, None, with_work(press, readings, work))
     assert [verdict.band for verdict in verdicts] == ["stop", "clear", "stop", "clear", "stop"]
+
+
+def test_a_reading_without_a_time_counts_from_the_last_repair_too(db, api):
+    press, _ = load_type(SOURCE)
+    send(press, reading({"jams": 50}, time=minutes_ago(30)))
+    LifeEvent.objects.create(device=Device.objects.get(), time=minutes_ago(20), kind="repair")
+    tried = api().post(
+        "/api/v1/types/press/score/", [{"device": "mill-1", "jams": 52}], format="json"
+    )
+    assert tried.json()[0]["band"] == "clear"
