@@ -17,6 +17,8 @@ def anomaly_lines(head: AnomalyHead, report: AnomalyReport, definition: Definiti
     ]
     if report.run_in:
         lines.append(f"Left out as a run-in: {report.run_in:,} readings.")
+    if report.faulty:
+        lines.append(f"Left out as a fault or a dead sensor: {report.faulty:,} readings.")
     if report.doubted:
         lines.append(
             f"Devices left out as unlike their peers: {report.doubted:,}. "

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from fleet.models import Device
 from fleet.text.wording import listed
+from scoring.ml.anomaly.causes import TELLING_SIGMAS
 from scoring.ml.anomaly.head import AnomalyHead, Examination
 from scoring.ml.anomaly.signals import FeatureLayout, Signals, sample_runs
 from scoring.ml.core.arrays import Floats, Mask
@@ -41,6 +42,10 @@ def _strangeness(device: Device, head: AnomalyHead, found: Examination) -> str:
     sizes = np.abs(np.nan_to_num(deviations.plain)) + 10 * (deviations.excess > 1)
     sizes = np.median(sizes, axis=0)
     columns = [n for n in np.argsort(-sizes)[:MAX_NAMED].tolist() if sizes[n] >= sizes.max() / 2]
+    switched = np.flatnonzero(flagged)[deviations.switched.any(axis=1)]
+    states = found.causes.switches(switched[0]) if len(switched) > len(rows) / 2 else []
+    if states:  # Then the sensors may show nothing but their noise.
+        columns = [column for column in columns if sizes[column] >= TELLING_SIGMAS]
     peers = _expected_by_peers(device, layout, head, rows)
 
     def change(column: int) -> str:
@@ -58,7 +63,7 @@ def _strangeness(device: Device, head: AnomalyHead, found: Examination) -> str:
     whose = "its present baseline" if str(device.pk) in head.own else "its type’s baseline"
     return (
         f"{flagged.mean():.0%} of these readings are anomalous by {whose}. "
-        f"It would learn as normal: {listed([change(column) for column in columns])}."
+        f"It would learn as normal: {listed([*states, *map(change, columns)])}."
     )
 
 

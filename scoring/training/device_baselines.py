@@ -11,7 +11,7 @@ from fleet.models import Actor, Device, MachineType, Reading
 from fleet.validation.errors import ConflictError, InputError
 from scoring.ml.anomaly.baseline import Baseline
 from scoring.ml.anomaly.baseline_fitting import MIN_OWN_READINGS, learn_baseline
-from scoring.ml.anomaly.exclusions import after_run_in, running, wild_operating
+from scoring.ml.anomaly.exclusions import after_run_in, running, wild_operating, without_episodes
 from scoring.ml.anomaly.head import AnomalyHead
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.models.baselines import FormerPeriod, HealthyPeriod
@@ -186,7 +186,7 @@ def _signals(layout: FeatureLayout, head: AnomalyHead, readings: QuerySet[Readin
 def _learn(layout: FeatureLayout, head: AnomalyHead, signals: Signals) -> Baseline | None:
     if len(signals) < MIN_OWN_READINGS:
         return None
-    baseline = learn_baseline(layout, signals, head.setup.window).baseline
+    baseline = learn_baseline(layout, without_episodes(layout, signals), head.setup.window).baseline
     return baseline if baseline.can_judge else None
 
 

@@ -18,6 +18,7 @@ UNUSUAL_DISTANCE = 1.15  # In the distance's unit.
 REPEATED_SHARE = 0.25  # The share of a strange reading's deviation that a later one must repeat.
 MAX_DRIFT = 3  # Times the drift of the healthy period. Beyond that, a slow trend is a fault.
 PAUSE_STEPS = 10
+COLDEST = -40  # In °C or °F. Less is a broken sensor, not a cold machine.
 WARMING_SHARE = 0.05  # Of what a temperature lacks, made up over the latest few readings.
 QUIETER_SIGMAS = 3
 QUIETEST = 0.25  # Of the expected vibration. Less points to a sensor that has come off.
@@ -81,15 +82,16 @@ class Deviations(Rows):
     excess: Floats  # Above 1 for a constant that has moved, or a counter that rises too fast.
     rises: Floats  # Of those counters.
     is_warming: Mask  # A temperature that is low, but on its way up.
+    switched: Mask  # By category: it has left the one value that it had when healthy.
 
     @classmethod
     def blank(cls, signals: Signals) -> "Deviations":
         expected, plain, sigmas, lasting, excess, rises = np.zeros((6, *signals.values.shape))
         count = len(signals)
         beyond, widening, distances = np.zeros(count), np.ones(count), np.zeros((count, 5))
-        is_warming = np.zeros(signals.values.shape, dtype=bool)
+        masks = (np.zeros(like.shape, dtype=bool) for like in (signals.values, signals.states))
         return cls(
-            expected, plain, sigmas, lasting, beyond, widening, distances, excess, rises, is_warming
+            expected, plain, sigmas, lasting, beyond, widening, distances, excess, rises, *masks
         )
 
     @property
@@ -159,6 +161,7 @@ class Baseline(Struct):
             is_warming[:, self.warms_up] = (heat < 0) & has_risen & (earlier[-1] >= 0)[:, None]
             is_cold = np.minimum(sigmas, lasting)[:, self.warms_up] < -1
             is_cold &= sigmas[:, self.warms_up] < QUIETER_SIGMAS
+            is_cold &= signals.values[:, self.warms_up] > COLDEST
             falls[:, self.warms_up] = is_cold & self._has_just_started(signals, earlier)[:, None]
         if len(rows := np.flatnonzero(falls.any(axis=1))):
             for deviations in sigmas, lasting:
@@ -184,6 +187,7 @@ class Baseline(Struct):
             np.column_stack(distances),
             *self.bounds.excess(signals, earlier, self.step),
             is_warming,
+            self.bounds.switched(signals),
         )
 
     def predecessors(self, signals: Signals, earlier: Ints) -> Ints:
@@ -194,9 +198,13 @@ class Baseline(Struct):
         """Stopped readings come without values, and many machines send none at all."""
         before = earlier[0]
         was_off = np.isnan(signals.values[before]).all(axis=1)
-        was_off |= signals.seconds - signals.seconds[before] > PAUSE_STEPS * self.step
-        was_off &= before >= 0
-        return was_off | (was_off[earlier[:-1]] & (earlier[:-1] >= 0)).any(axis=0)
+        was_silent = signals.seconds - signals.seconds[before] > PAUSE_STEPS * self.step
+        latest = np.vstack([np.arange(len(signals)), earlier[:-1]])
+        stops, pauses = (
+            (rows[latest] & (earlier >= 0)).sum(axis=0) for rows in (was_off, was_silent)
+        )
+        # A pause before most readings is a slower cadence.
+        return (stops > 0) | (pauses > 0) & (pauses < len(earlier) / 2)
 
     def _harmless_falls(
         self, values: Floats, expected: Floats, sigmas: Floats, lasting: Floats

@@ -5,7 +5,7 @@ import pandas as pd
 from msgspec import Struct
 
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
-from scoring.ml.core.arrays import Floats, Ints
+from scoring.ml.core.arrays import Floats, Ints, Mask
 
 MIN_VALUES = 30
 CONSTANT_TOLERANCE = 0.01  # Of its value.
@@ -27,6 +27,12 @@ class Bounds(Struct):
 
     constants: dict[int, float] = {}
     counters: dict[int, Rise] = {}
+    states: dict[int, float] = {}  # The constant categories, by their place among the states.
+
+    def switched(self, signals: Signals) -> Mask:
+        usual = np.full(signals.states.shape[1], np.nan)
+        usual[[*self.states]] = [*self.states.values()]
+        return np.abs(signals.states - usual) > 0
 
     def excess(self, signals: Signals, earlier: Ints, step: float) -> tuple[Floats, Floats]:
         """Above 1 for each value that is out of bounds; and each such counter's rise."""
@@ -50,24 +56,27 @@ class Bounds(Struct):
 
 
 def learn_bounds(layout: FeatureLayout, healthy: Signals, window: int, step: float) -> Bounds:
-    is_known = np.count_nonzero(~np.isnan(healthy.values), axis=0) >= MIN_VALUES
-    usual = constant_values(healthy.values)
-    constants = np.flatnonzero(is_known & ~layout.is_counter & ~np.isnan(usual)).tolist()
-    counters = np.flatnonzero(is_known & layout.is_counter).tolist()
+    counters = np.flatnonzero(has_enough(healthy.values) & layout.is_counter).tolist()
     totals = _without_glitches(healthy, counters)
     rises, _ = _rises(totals, healthy.seconds, healthy.earlier(window - 1), step)
     most = RISE_MARGIN * np.quantile(rises, RISE_QUANTILE, axis=1, method="higher")
     return Bounds(
-        {column: float(usual[column]) for column in constants},
+        {n: usual for n, usual in constants_of(healthy.values).items() if n not in counters},
         {column: Rise(*rise) for column, rise in zip(counters, most.T.tolist(), strict=True)},
+        constants_of(healthy.states),
     )
 
 
-def constant_values(values: Floats) -> Floats:
-    """Each feature's one value, but for a few blips. NaN if it varies."""
+def has_enough(values: Floats) -> Mask:
+    return np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES
+
+
+def constants_of(values: Floats) -> dict[int, float]:
+    """The columns that have one value, but for a few blips, and that value."""
     table = pd.DataFrame(values)
     usual = table.median()
-    return usual.where(table.eq(usual).sum() >= (1 - BLIP_SHARE) * table.count()).to_numpy(float)
+    is_constant = has_enough(values) & (table.eq(usual).sum() >= (1 - BLIP_SHARE) * table.count())
+    return {column: float(usual[column]) for column in np.flatnonzero(is_constant).tolist()}
 
 
 def _without_glitches(signals: Signals, columns: list[int]) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -60,6 +61,7 @@ class Causes:
         excess = self.deviations.excess[row]
         passed = [n for n in np.argsort(-excess)[:MAX_SENSORS].tolist() if excess[n] > 1]
         clauses = [self._out_of_bounds(row, column) for column in passed]
+        clauses += [f"{state}, as it never is when healthy" for state in self.switches(row)]
         if clauses and np.abs(self.evidence[row]).max() < 2 * TELLING_SIGMAS:
             return listed(clauses)
         fault = self.fault(row)
@@ -72,6 +74,11 @@ class Causes:
     def not_at_rest(self, row: int, rule: StopRule, restless: Floats) -> str:
         column = self.layout.place_of_sensor[[*rule.ceilings][restless.argmax()]]
         return f"it seems stopped, but {self._value(row, column)} is too much for a machine at rest"
+
+    def switches(self, row: int) -> list[str]:
+        states = zip(self.layout.states, self.signals.states[row], strict=True)
+        switched = compress(states, self.deviations.switched[row])
+        return [f"{feature.label} is {feature.show(code)}" for feature, code in switched]
 
     def operating_point(self, row: int) -> str:
         values = zip(self.layout.operating, self.signals.operating[row], strict=True)

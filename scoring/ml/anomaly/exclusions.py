@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from scoring.ml.anomaly.baseline import compress
+from scoring.ml.anomaly.baseline import SEVERE_SIGMAS, compress
 from scoring.ml.anomaly.baseline_fitting import MIN_OWN_READINGS, rough_baseline
+from scoring.ml.anomaly.modes import MIN_SWITCHES
 from scoring.ml.anomaly.screening import screen
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.anomaly.zones import MARGIN, MIN_SPAN, Zones
@@ -17,6 +18,9 @@ OWN_RANGE_READINGS = 100  # A device with so many may have a set point of its ow
 RUN_IN_STRETCHES = 20  # In the first third of a history.
 RUN_IN_SIGMAS = 7
 SETTLED_SIGMAS = 2
+SHORTEST_EPISODE = 0.08  # Of a history. A shorter one is left out with the outliers.
+LONGEST_EPISODE = 1 / 3
+EPISODE_READINGS = 21
 FAULTY_RISE = 1.5  # Running in never leaves a level so many times as high.
 
 
@@ -86,6 +90,35 @@ def after_run_in(layout: FeatureLayout, run: Signals) -> tuple[Signals, int]:
     if (has_risen & ~layout.is_heat)[moved.columns].any() and len(before) >= MIN_OWN_READINGS // 3:
         return run[before], 0  # The start was healthy, and the rest is a fault.
     return run[np.arange(start, len(run))], start
+
+
+def without_episodes(layout: FeatureLayout, run: Signals) -> Signals:
+    """One device's history, without a fault or a dead sensor that came and went.
+
+    It is too long to pass for a few outliers, and would be learned as a wide spread.
+    """
+    if len(run) < MIN_OWN_READINGS:
+        return run
+    position = Zones.of(layout, run).locate(layout, run)
+    traits, _ = screen(layout, run, position)
+    levels = compress(run.values, traits.knee)[:, traits.is_judged]
+    fitted = levels
+    for _ in range(3):  # Each time to the closest two thirds, so that an episode has no say.
+        off = pd.DataFrame(levels - position.basis @ position.regress(fitted))
+        off = (off - off.median()).abs()
+        reach = off.quantile(1 - LONGEST_EPISODE)  # About one sigma.
+        fitted = np.where(off <= reach, levels, np.nan)
+    is_far = (off > SEVERE_SIGMAS * np.maximum(reach, traits.floor[traits.is_judged])).any(axis=1)
+    is_lasting = is_far.rolling(EPISODE_READINGS, center=True, min_periods=1).mean() > 0.5
+    is_odd = is_lasting.to_numpy()
+    has_ended = not (is_odd[0] or is_odd[-1])
+    is_rare = np.count_nonzero(np.diff(is_odd)) < MIN_SWITCHES
+    if not (has_ended and is_rare and SHORTEST_EPISODE < is_odd.mean() < LONGEST_EPISODE):
+        return run
+    # At an operating point of its own it may be how the machine runs there.
+    zones = position.weights.argmax(axis=1)
+    is_normal_there = np.bincount(zones, ~is_far.to_numpy()) >= np.bincount(zones) / 3
+    return run[~(is_odd & is_normal_there[zones])]
 
 
 def before_fault(layout: FeatureLayout, run: Signals, window: int) -> Signals:

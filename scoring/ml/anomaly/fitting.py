@@ -17,7 +17,13 @@ from scoring.ml.anomaly.baseline_fitting import (
 )
 from scoring.ml.anomaly.detector_fitting import fit_detector
 from scoring.ml.anomaly.detectors import LSTM_WINDOWS, Kind, inputs_of
-from scoring.ml.anomaly.exclusions import after_run_in, before_fault, running, wild_operating
+from scoring.ml.anomaly.exclusions import (
+    after_run_in,
+    before_fault,
+    running,
+    wild_operating,
+    without_episodes,
+)
 from scoring.ml.anomaly.head import AnomalyHead, Choice, Setup
 from scoring.ml.anomaly.peers import MIN_PEERS, unlike_peers
 from scoring.ml.anomaly.report import AnomalyReport
@@ -55,7 +61,8 @@ def fit_anomaly(
     layout = FeatureLayout(definition)
     setup, signals, vouched, wild = _read(layout, healthy)
     settled = [after_run_in(layout, signals[rows]) for rows in signals.by_device().values()]
-    runs = [before_fault(layout, run, setup.window) for run, _ in settled]
+    steady = [without_episodes(layout, run) for run, _ in settled]
+    runs = [before_fault(layout, run, setup.window) for run in steady]
     doubted = {d: why for d, why in _doubts(layout, runs, setup).items() if d not in vouched}
     signals = Signals.join([run for run in runs if run.device[0] not in doubted])
     shared = learn_baseline(
@@ -99,6 +106,7 @@ def fit_anomaly(
         wild,
         sum(left_out for _, left_out in settled),
         len(doubted),
+        sum(len(run) for run, _ in settled) - sum(map(len, runs)),
     )
 
 

@@ -23,6 +23,7 @@ from scoring.ml.features.stopped import StopRule
 PERSISTENCE = 3  # Severe readings in a row that make a stop.
 MAX_NAMED = 4
 SEVERE_AT_REST = 10  # Times what a sensor of a stopped machine may read.
+SWITCHED_SCORE = 2  # As for a constant that has moved: review, but never stop.
 TOO_FAR = 5  # In calibrated ranges. So far outside, tolerances are too wide to clear a reading.
 
 
@@ -56,7 +57,9 @@ class Examination(NamedTuple):
     def score(self, threshold: Threshold) -> Floats:
         """As a multiple of the threshold at its operating point: above 1 is anomalous."""
         score = np.where(self.says_stopped, 0, self.raw / threshold.at(self.weights))
-        excess = np.hstack([self.restless, self.causes.deviations.excess]).max(axis=1)
+        found = self.causes.deviations
+        switched = SWITCHED_SCORE * (found.switched & ~self.says_stopped[:, None])
+        excess = np.hstack([self.restless, found.excess, switched]).max(axis=1)
         return np.where(excess > 1, np.fmax(score, excess), score).round(4)
 
 

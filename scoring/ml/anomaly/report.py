@@ -16,3 +16,4 @@ class AnomalyReport(Struct):
     wild: list[str] = []  # The operating values that were left out.
     run_in: int = 0  # The readings that were left out as such.
     doubted: int = 0  # The devices that were left out as unlike their peers.
+    faulty: int = 0  # Readings left out as a fault, or a dead sensor.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.ml.anomaly.baseline import MAX_DRIFT, compress
-from scoring.ml.anomaly.bounds import MIN_VALUES, constant_values
+from scoring.ml.anomaly.bounds import constants_of, has_enough
 from scoring.ml.anomaly.signals import FeatureLayout, Signals
 from scoring.ml.anomaly.zones import ZonePosition
 from scoring.ml.core.arrays import Floats, Ints, Mask
@@ -39,8 +39,9 @@ class Traits(NamedTuple):
 
 def is_learnable(values: Floats) -> Mask:
     """Whether each feature has enough values, and is no constant."""
-    varies = np.isnan(constant_values(values))
-    return varies & (np.count_nonzero(~np.isnan(values), axis=0) >= MIN_VALUES)
+    found = has_enough(values)
+    found[[*constants_of(values)]] = False
+    return found
 
 
 def screen(layout: FeatureLayout, healthy: Signals, position: ZonePosition) -> tuple[Traits, Mask]:

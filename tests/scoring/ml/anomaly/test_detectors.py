@@ -18,7 +18,7 @@ from tests.rigs import FAN_SOURCE, fan, learn, verdicts
 
 RANDOM = np.random.default_rng(0)
 INPUTS = RANDOM.normal(size=(300, 6))
-DEVIATIONS = Deviations(*[INPUTS * INPUT_SCALE] * 4, np.zeros(300), np.ones(300), *[INPUTS] * 4)
+DEVIATIONS = Deviations(*[INPUTS * INPUT_SCALE] * 4, np.zeros(300), np.ones(300), *[INPUTS] * 5)
 
 
 def test_the_forest_scores_as_scikit_learn_does():

@@ -240,3 +240,18 @@ def test_a_counters_glitch_is_not_learned_as_a_rise(glitch):
     found = verdicts(model, later(6).assign(trips=[6_000, 0, 6_001, 6_001, np.nan, 6_101]))
     assert found["band"].str[0].tolist() == list("ccccur")
     assert found["reason"][5] == "Trips rose by 100, faster than when healthy."
+
+
+@pytest.mark.parametrize("gain", [0, 4], ids=["a dead sensor", "a fault"])
+def test_an_episode_that_came_and_went_does_not_blind_it(gain):
+    model = learn(FAN_SOURCE, shaken(fan(600), np.where(np.arange(600) // 120 == 2, gain, 1)))
+    assert model.anomaly.shared.readings == 480
+    assert verdicts(model, shaken(later(20), 1.3))["anomalous"].all()
+
+
+def test_a_category_that_was_constant_and_switches_gets_review():
+    source = FAN_SOURCE + 'tray = { kind = "category", values = ["dry", "wet"] }'
+    model = learn(source, fan(300).assign(tray="dry"))
+    found = verdicts(model, later(4).assign(tray=["dry", "wet", "wet", "wet"]))
+    assert found["band"].tolist() == ["clear"] + ["review"] * 3
+    assert found["reason"][1] == "Tray is wet, as it never is when healthy."

@@ -120,3 +120,11 @@ def test_a_slow_warm_up_is_no_reason_to_stop():
     warming = started["ambient"] - 10 * np.exp((20 - started.index) / 30)
     assert set(verdicts(model, started.assign(ambient=warming))["band"][36:]) == {"review"}
     assert verdicts(model, started.assign(ambient=10))["band"][49] == "stop"
+
+
+def test_neither_a_slower_cadence_nor_a_broken_sensor_passes_for_a_cold_start():
+    model = learn(FAN_SOURCE, steady(300, at=2_000))
+    hourly = steady(1_200, seed=1, at=2_300)[::60].assign(ambient=0)
+    assert verdicts(model, hourly)["anomalous"][8:].all()
+    broken = with_stops(steady(25, seed=1, at=2_300)).assign(ambient=-200)
+    assert verdicts(model, broken)["anomalous"][20:].all()
