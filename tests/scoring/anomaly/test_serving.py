@@ -224,3 +224,11 @@ def test_an_export_has_the_names_and_limits_of_today(db):
     assert [*model.anomaly.own] == ["renamed"]
     readings = fan(2, seed=1, at=300, device="renamed").assign(supply=[400, 402])
     assert verdicts(model, readings)["band"].tolist() == ["clear", "stop"]
+
+
+def test_a_period_in_which_a_constant_category_switched_is_doubted(db):
+    source = FAN_SOURCE + 'tray = { kind = "category", values = ["dry", "wet"] }'
+    machine_type = trained(source, fan(300).assign(tray="dry"))
+    send(machine_type, *records(fan(300, seed=1, at=300).assign(tray="wet")))
+    with pytest.raises(DoubtedPeriodError, match=r"learn as normal: tray is wet\.$"):
+        mark_healthy(Device.objects.get(), minute(300), minute(600), actor("planner"))
