@@ -1,7 +1,8 @@
 """The one answer to "how is this machine now?". An old verdict is no present "clear"."""
 
-from datetime import timedelta
-from functools import reduce
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial, reduce
 from operator import or_
 
 from django.db.models import (
@@ -14,6 +15,7 @@ from django.db.models import (
     When,
 )
 from django.db.models.functions import Coalesce, Least
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from fleet.models import Actor, Device, LifeEvent, MachineType
@@ -23,6 +25,7 @@ from scoring.ml.core.findings import Band
 from scoring.models import severity
 
 SCORING_GRACE = timedelta(seconds=30)  # Keeps a fast feed from flickering while its newest waits.
+MENDS = [LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL]
 
 DOUBTS = {
     "no readings": "It has sent no readings yet.",
@@ -46,25 +49,25 @@ def with_status(devices: DeviceQuerySet) -> DeviceQuerySet:
 
     They can be ordered by `urgency`: by band, then by risk.
     """
-    doubts = _doubts()
-    is_void = (
-        doubts["not in service"]
-        | doubts["serviced"]
+    now = timezone.now()
+    silent_since = {t.pk: now - t.definition.late_after for t in MachineType.objects.all()}
+    has_had = partial(_has_had, lately=min(silent_since.values(), default=now))
+    doubts = _doubts(now, silent_since, has_had)
+    # Doubt about the present never hides a warning that nobody has acted on.
+    is_doubted = reduce(or_, (doubts[key] for key in doubts if key not in {"serviced", "failed"}))
+    was_clear = Q(Exact(OuterRef("state__band"), Band.CLEAR.value))
+    is_unknown = (
+        Q(state=None)
+        | Q(state__band=Band.UNKNOWN)
+        | Q(state__band=Band.CLEAR) & is_doubted
+        | doubts["not in service"]
         # A verdict that was not yet known at its return says nothing of the machine since.
         | doubts["just back"] & Q(gateway_seen_at__gt=F("service_changed_at"))
-        | Q(state__band=Band.UNKNOWN)
-    )
-    is_doubted = reduce(
-        or_, (doubts[key] for key in doubts if key not in {"not in service", "serviced"})
+        | has_had(Q(kind__in=[*MENDS, LifeEvent.Kind.FAILURE]) & (Q(kind__in=MENDS) | was_clear))
     )
 
     def if_known(value: object, otherwise: object = None) -> Case:
-        return Case(
-            When(is_void, then=otherwise),
-            # Doubt about the present never hides a warning that nobody has acted on.
-            When(is_doubted & Q(state__band=Band.CLEAR) | Q(state=None), then=otherwise),
-            default=value,
-        )
+        return Case(When(is_unknown, then=otherwise), default=value)
 
     rank = 2 * severity("state__band") + Coalesce(F("state__risk") + 0.5, 0.0)
     return (
@@ -79,28 +82,35 @@ def with_status(devices: DeviceQuerySet) -> DeviceQuerySet:
     )
 
 
-def _doubts() -> dict[str, Q]:
-    """The first that holds is the one to tell."""
-    now = timezone.now()
-    silent = Q(pk__in=[])
-    for machine_type in MachineType.objects.all():
-        silent_since = now - machine_type.definition.late_after
-        silent |= Q(machine_type=machine_type.pk, newest_reading_time__lt=silent_since)
-    behind = Q(state__time__lt=F("newest_reading_time"), state__scored_at__lt=now - SCORING_GRACE)
+def _has_had(kind: Q, lately: datetime) -> Q:
+    """Such a life event since its newest reading. Most devices have reported since `lately`."""
     # A fast clock dates a reading after events that really followed it.
     newest, heard = OuterRef("newest_reading_time"), OuterRef("gateway_seen_at")
     since_newest = LifeEvent.objects.alias(with_lead=F("time") + MAX_CLOCK_LEAD).filter(
+        kind,
         device=OuterRef("pk"),
         time__gte=Least(newest, Coalesce(heard, newest)),  # This bound is the one for the index.
         with_lead__gte=newest,
     )
-    services = since_newest.filter(kind__in=[LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL])
+    # One list of the latest events spares those devices a look-up each.
+    latest = LifeEvent.objects.filter(time__gte=lately - MAX_CLOCK_LEAD).values("device")
+    return (Q(newest_reading_time__lt=lately) | Q(pk__in=latest)) & Q(Exists(since_newest))
+
+
+def _doubts(
+    now: datetime, silent_since: dict[int, datetime], has_had: Callable[[Q], Q]
+) -> dict[str, Q]:
+    """The first that holds is the one to tell. `silent_since` is by machine type."""
+    silent = Q(pk__in=[])
+    for pk, time in silent_since.items():
+        silent |= Q(machine_type=pk, newest_reading_time__lt=time)
+    behind = Q(state__time__lt=F("newest_reading_time"), state__scored_at__lt=now - SCORING_GRACE)
     return {
         "not in service": ~Q(service=Device.Service.IN_SERVICE),
         "broken down": Q(broken_down_at__isnull=False),
         "no readings": Q(newest_reading_time=None),
-        "serviced": Q(Exists(services)),
-        "failed": Q(Exists(since_newest.filter(kind=LifeEvent.Kind.FAILURE))),
+        "serviced": has_had(Q(kind__in=MENDS)),
+        "failed": has_had(Q(kind=LifeEvent.Kind.FAILURE)),
         "just back": Q(
             newest_reading_time__gte=F("left_service_at"),
             newest_reading_time__lt=F("service_changed_at"),

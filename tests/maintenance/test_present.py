@@ -145,3 +145,21 @@ def test_an_alert_is_not_given_to_somebody_who_cannot_see_it(api, signed_in, ale
     for site, status in ("North", 409), ("South", 200):
         Device.objects.update(**place(site))
         assert planner.post(url, {"owner": "bob"}).status_code == status
+
+
+@pytest.mark.parametrize("age", [30, 3_000])
+@pytest.mark.parametrize(
+    ("value", "kind", "expected"),
+    [
+        (20, "failure", ("unknown", "failed")),
+        (99, "failure", ("stop", "failed")),
+        (20, "renewal", ("unknown", "serviced")),
+        (99, "repair", ("unknown", "serviced")),
+    ],
+)
+def test_what_follows_the_newest_reading_counts_however_long_ago(
+    pump_type, age, value, kind, expected
+):
+    send(pump_type, heat(value, age))
+    Device.objects.get().life_events.create(kind=kind, time=minutes_ago(age - 1))
+    assert shown() == expected
