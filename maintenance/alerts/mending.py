@@ -14,6 +14,7 @@ from fleet.models import Actor, Device
 from maintenance.alerts.lifecycle import Event, record, step
 from maintenance.models import Action, Alert, AlertEvent, WorkOrder
 from maintenance.notifications.routing import announce
+from scoring.ml.core.findings import Band
 
 Work = Mapping[int, list[Action]]  # By device, oldest first.
 
@@ -46,6 +47,7 @@ def settle_alerts(devices: Mapping[int, Device], work: Work, actor: Actor | None
                 events.append(event)
             elif alert.resolved_by_action_id != before:
                 relinked_alerts.append(alert)
+        events += _inherit_stop(own, actor)
         own.sort(key=_start)
         for action in work[device_id]:
             answered = planned_for.get(action.pk) or _standing_at(action.time, own)
@@ -54,7 +56,7 @@ def settle_alerts(devices: Mapping[int, Device], work: Work, actor: Actor | None
                 relinked_work.append(action)
     bulk.save(relinked_alerts, ["resolved_by_action"])
     bulk.save(relinked_work, ["alert"])
-    announce([event for event in record(events) if event.kind == Event.REOPENED])
+    announce([event for event in record(events) if event.kind != Event.RESOLVED])
 
 
 def settle_late_alerts(alerts: Iterable[Alert]) -> None:
@@ -92,6 +94,22 @@ def _turn(alert: Alert, actor: Actor | None, *, is_latest: bool) -> AlertEvent |
         alert.resolved_at = None
         return step(alert, Event.REOPENED, actor, "It is in service, and no work has mended it.")
     return None
+
+
+def _inherit_stop(alerts: list[Alert], actor: Actor | None) -> list[AlertEvent]:
+    """A stop that has lost its work cannot reopen beside a newer alert, so that one takes it on."""
+    *earlier, latest = alerts
+    if not (latest.is_live and latest.band == Band.REVIEW):
+        return []
+    for stop in reversed(earlier):
+        if stop.resolved_by_action or stop.closed_at:
+            break  # Whoever dealt with that one dealt with all before it.
+        if stop.band == Band.STOP:
+            latest.band, latest.expected_loss = stop.band, stop.expected_loss
+            latest.evidence, latest.evidence_time = stop.evidence, stop.evidence_time
+            note = f"No work has mended its earlier stop after all: {stop.evidence['reason']}"
+            return [step(latest, Event.WORSENED, actor, note)]
+    return []
 
 
 def _start(alert: Alert) -> datetime:

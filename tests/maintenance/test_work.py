@@ -6,7 +6,7 @@ from django.utils import timezone
 from fleet.assets.machine_types import load_type
 from fleet.db.bulk import from_microseconds
 from fleet.models import LifeEvent, User
-from maintenance.models import Action, Alert, WorkOrder
+from maintenance.models import Action, Alert, Notice, Receiver, WorkOrder
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import correct_action, log_action, log_actions, withdraw_action
 from maintenance.work.service import set_service
@@ -209,3 +209,14 @@ def test_work_follows_a_renamed_person_and_an_outsider_needs_no_account(api, sig
         orders = planner.get(ORDERS, {"assignee": name}).json()["results"]
         assert [order["assignee"] for order in orders] == found
         assert len(browser.get("/work/", {"assignee": name}).context["page"]) == len(found)
+
+
+def test_withdrawing_a_repair_brings_its_stop_back_though_a_review_stands(alert, pump_type):
+    Receiver.objects.create(name="leads", address="leads@example.com")
+    mistake = log_action(alert.device, "repair", actor(), minutes_ago(5))
+    send(pump_type, reading({"heat": 85}, "pump"))
+    assert Alert.objects.live().get().band == "review"
+    withdraw_action(mistake, actor())
+    live = Alert.objects.live().get()
+    assert (live.band, live.evidence) == ("stop", alert.evidence)
+    assert Notice.objects.get(pace="at_once").event.kind == "worsened"
