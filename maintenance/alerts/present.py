@@ -1,16 +1,13 @@
-"""Sets an alert beside its machine's present status, and refuses a step that this has overtaken."""
+"""Refuses a step on an alert that its machine's present status has overtaken."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from fleet.db import bulk
-from fleet.models import Device
 from fleet.validation.errors import ConflictError
 from maintenance.alerts.triage import Step
 from maintenance.models import Alert, AlertEvent
 from scoring.ml.core.findings import Band
-from scoring.pipeline.status import with_status
 
 # The steps that quieten an alert, each with the mildest change of status that overtakes it.
 QUIETENING = {"acknowledge": None, "shelve": Band.STOP, "resolve": Band.UNKNOWN}
@@ -39,17 +36,6 @@ class Seen(NamedTuple):
                 pk, band, status = text.split(":")
                 seen[int(pk)] = cls(int(pk), Band(band), Band(status))
         return seen
-
-
-def with_present(alerts: Iterable[Alert]) -> list[Alert]:
-    """Gives each alert a device that has its status."""
-    if not (alerts := list(alerts)):
-        return []
-    found = Device.objects.filter(pk__in=bulk.among({alert.device_id for alert in alerts}))
-    devices = {device.pk: device for device in with_status(found)}
-    for alert in alerts:
-        alert.device = devices[alert.device_id]
-    return alerts
 
 
 def unless_worse(

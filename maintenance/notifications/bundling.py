@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from fleet.db import bulk
 from fleet.models import PendingScore
-from maintenance.alerts.present import with_present
 from maintenance.models import Alert, AlertEvent, Delivery, Notice, Pace, Receiver
 from maintenance.notifications import messages
+from scoring.pipeline.status import with_present
 
 WAIT_FOR_NEXT_ALERT = timedelta(seconds=15)
 LONGEST_WAIT_FOR_BATCH = timedelta(minutes=2)

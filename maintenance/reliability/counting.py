@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from itertools import groupby, pairwise
+from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -141,7 +141,8 @@ class PeriodCounts:
         for device, own in groupby(records, attrgetter("device")):
             cadence = self.types[device.machine_type_id].cadence
             stoppages = _stoppages(own, cadence)
-            for (time, hours), (next_time, _) in pairwise([*stoppages, (None, None)]):
+            following = (time for time, _ in stoppages[1:])
+            for (time, hours), next_time in zip_longest(stoppages, following):
                 if hours is None or not self.period.start <= time < self.period.end:
                     continue
                 fix = _repair_after(time, fixes[device.pk])

@@ -17,12 +17,13 @@ from fleet.text.wording import amount
 from fleet.validation.errors import ConflictError
 from fleet.views.responses import form_page, render_live
 from maintenance.alerts import triage
-from maintenance.alerts.present import Seen, unless_worse, with_present
+from maintenance.alerts.present import Seen, unless_worse
 from maintenance.models import Alert
 from maintenance.views.filters import AlertFilter
 from maintenance.views.forms import AssignForm, CommentForm, ShelveForm
 from maintenance.work import work_orders
 from scoring.models import ModelVersion
+from scoring.pipeline.status import with_present
 
 # The form that each step needs, its button, and the word for having taken it.
 STEPS: dict[str, tuple[type[forms.Form], str, str]] = {

@@ -8,12 +8,12 @@ from django.shortcuts import redirect
 from fleet.access.pages import PageRequest, requires
 from fleet.models.roles import Ability
 from fleet.views.responses import ROWS_PER_PAGE, csv_download, form_page, posted, wants_csv
-from maintenance.alerts.present import with_present
 from maintenance.planning import handover
 from maintenance.views import columns
 from maintenance.views.filters import Scope
 from maintenance.views.forms import HandoverForm
 from maintenance.views.lists import list_page
+from scoring.pipeline.status import with_present
 
 
 @requires(Ability.VIEW)

@@ -6,14 +6,13 @@ from fleet.models import Device
 from fleet.models.roles import Ability
 from fleet.views.responses import csv_download, page_of, render_live, wants_csv
 from maintenance.alerts import triage
-from maintenance.alerts.present import with_present
 from maintenance.models import Alert
 from maintenance.notifications.outbox import unreachable_receivers
 from maintenance.notifications.routing import receivers_without_machines
 from maintenance.views import columns
 from maintenance.views.filters import AlertFilter, Scope
 from scoring.ml.core.findings import Band
-from scoring.pipeline.status import with_status
+from scoring.pipeline.status import with_present, with_status
 
 IS_SHELVED = Q(state=Alert.State.SHELVED)
 

@@ -1,9 +1,10 @@
 """The one answer to "how is this machine now?". An old verdict is no present "clear"."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial, reduce
 from operator import or_
+from typing import Any, TypeVar
 
 from django.db.models import (
     Case,
@@ -18,11 +19,14 @@ from django.db.models.functions import Coalesce, Least
 from django.db.models.lookups import Exact
 from django.utils import timezone
 
+from fleet.db import bulk
 from fleet.models import Actor, Device, LifeEvent, MachineType
 from fleet.models.machines import DeviceQuerySet
 from fleet.validation.limits import MAX_CLOCK_LEAD
 from scoring.ml.core.findings import Band
 from scoring.models import severity
+
+OfDevice = TypeVar("OfDevice", bound=Any)
 
 SCORING_GRACE = timedelta(seconds=30)  # Keeps a fast feed from flickering while its newest waits.
 MENDS = [LifeEvent.Kind.REPAIR, LifeEvent.Kind.RENEWAL]
@@ -80,6 +84,17 @@ def with_status(devices: DeviceQuerySet) -> DeviceQuerySet:
         )
         .alias(urgency=if_known(rank, 2.0 * Band.UNKNOWN.severity))
     )
+
+
+def with_present(things: Iterable[OfDevice]) -> list[OfDevice]:
+    """Gives each, such as an alert, a device that has its status."""
+    if not (things := list(things)):
+        return []
+    found = Device.objects.filter(pk__in=bulk.among({thing.device_id for thing in things}))
+    devices = {device.pk: device for device in with_status(found)}
+    for thing in things:
+        thing.device = devices[thing.device_id]
+    return things
 
 
 def _has_had(kind: Q, lately: datetime) -> Q:
