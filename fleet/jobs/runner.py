@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -116,5 +117,6 @@ def _run(job: Job, report: Callable[[str], None]) -> Done:
     except BaseException as error:
         mine.update(state=Job.State.FAILED, message=str(error) or type(error).__name__)
         raise
-    mine.update(state=Job.State.DONE, progress=1, **vars(done))
+    path = done.result_path.removeprefix(settings.URL_PREFIX)
+    mine.update(state=Job.State.DONE, progress=1, **vars(done) | {"result_path": path})
     return done

@@ -1,5 +1,6 @@
 from typing import ClassVar, Self
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
@@ -43,6 +44,11 @@ class Job(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("job", args=[self.pk])
+
+    @property
+    def result_url(self) -> str:
+        """The path is stored without the URL prefix, which can change."""
+        return self.result_path and settings.URL_PREFIX + self.result_path
 
     @property
     def is_finished(self) -> bool:

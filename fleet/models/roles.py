@@ -18,6 +18,7 @@ PERSON_ROLES = [choice for choice in Role.choices if choice[0] != Role.INGEST]  
 
 class Ability(StrEnum):
     VIEW = auto()
+    VIEW_TRAINING = auto()  # What a model learned from, and how it did: sums over every site.
     SCORE = auto()
     SEND_READINGS = auto()
     TRIAGE = auto()
@@ -26,7 +27,7 @@ class Ability(StrEnum):
     ADMINISTER = auto()
 
 
-_VIEWING = frozenset({Ability.VIEW, Ability.SCORE})
+_VIEWING = frozenset({Ability.VIEW, Ability.VIEW_TRAINING, Ability.SCORE})
 
 ABILITIES: dict[str, frozenset[Ability]] = {
     Role.ADMIN: frozenset(Ability),
@@ -37,4 +38,4 @@ ABILITIES: dict[str, frozenset[Ability]] = {
 }
 
 # These reach beyond any one site, so an account that is limited to some sites never has them.
-PLANT_WIDE = frozenset({Ability.ADMINISTER, Ability.RUN_JOBS})
+PLANT_WIDE = frozenset({Ability.VIEW_TRAINING, Ability.ADMINISTER, Ability.RUN_JOBS})

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from fleet.db import bulk
 from fleet.db.locks import lock_devices
-from fleet.models import Device, MachineType, PendingScore
+from fleet.models import Device, MachineType, PendingScore, Site
 from fleet.text.local_time import clock
 from fleet.text.wording import amount, listed
 from maintenance.alerts.lifecycle import Event, begin, record, step
@@ -34,10 +34,11 @@ class BlindSpot(NamedTuple):
     since: datetime
     is_overdue: bool = True
     sensors: str = ""
+    zone: str = ""
 
     @property
     def reason(self) -> str:
-        return REASONS[self.cause].format(since=clock(self.since), sensors=self.sensors)
+        return REASONS[self.cause].format(since=clock(self.since, self.zone), sensors=self.sensors)
 
     def is_told_by(self, cause: str, reason: str) -> bool:
         """Other sensors are news; a later `since` is not."""
@@ -51,6 +52,7 @@ def track_blind_spots() -> None:
         devices = lock_devices(changed)
         found = _find()  # Again, now that no gateway can be halfway through a call.
         changed = _changes(found) & devices.keys()
+        zones = dict(Site.objects.values_list("pk", "time_zone"))
         alerts = Alert.objects.filter(device__in=bulk.among(changed), kind=Alert.Kind.DATA)
         ongoing = alerts.filter(cleared_at=None).locked()
         record([_clear(a) for a in ongoing if a.device_id not in found or not a.is_live])
@@ -58,12 +60,13 @@ def track_blind_spots() -> None:
         live = {alert.device_id: alert for alert in alerts.live().locked()}
         new, returns = [], []
         for pk in sorted(changed & found.keys()):
+            spot = found[pk]._replace(zone=zones.get(devices[pk].site_id or 0, ""))
             if pk in live:
-                returns.append(_renew(live[pk], found[pk]))
+                returns.append(_renew(live[pk], spot))
             else:
                 alert = Alert(device=devices[pk], kind=Alert.Kind.DATA, band=Band.UNKNOWN.value)
-                alert.first_seen = found[pk].since
-                new.append(_describe(alert, found[pk]))
+                alert.first_seen = spot.since
+                new.append(_describe(alert, spot))
         announce([event for event in record(returns) if not _is_known(event.alert)] + begin(new))
 
 

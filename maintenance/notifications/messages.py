@@ -109,7 +109,9 @@ def _paragraph(event: AlertEvent) -> str:
     alert = event.alert
     lines = [_headline(event), alert.evidence["reason"]]
     if alert.kind == Alert.Kind.HEALTH:  # A blind spot has no reading to speak of.
-        lines += [f"Measured {clock(alert.evidence_time)}.", _present(alert.device, alert.band)]
+        site = alert.device.site
+        measured = clock(alert.evidence_time, site.time_zone if site else "")
+        lines += [f"Measured {measured}.", _present(alert.device, alert.band)]
     if alert.state != Alert.State.OPEN:
         lines.append(f"It is now {alert.state}.")
     return "\n".join(filter(None, [*lines, _url(alert)]))

@@ -18,12 +18,13 @@ from fleet.api.validation import validated
 from fleet.jobs import runner
 from fleet.models import MachineType
 from fleet.models.roles import Ability
-from fleet.models.visibility import site_ids
 from scoring.models import ModelVersion
 from scoring.pipeline.export import exported
 from scoring.training import study_job, training_job
 from scoring.training.cost_settings import activate_with_its_costs
 from scoring.training.metrics import risk_metrics
+
+OF_EVERY_SITE = {"origin", "data_until", "metrics", "report"}
 
 
 class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
@@ -32,6 +33,12 @@ class ModelSerializer(serializers.ModelSerializer[ModelVersion]):
     class Meta:
         model = ModelVersion
         fields = ["id", "type", "number", "is_active", "created_at", "origin", "seed", "data_until"]
+
+    def to_representation(self, instance: ModelVersion) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        if Ability.VIEW_TRAINING in self.context["request"].user.abilities:
+            return shown
+        return {name: value for name, value in shown.items() if name not in OF_EVERY_SITE}
 
 
 class ModelReportSerializer(ModelSerializer):
@@ -42,11 +49,7 @@ class ModelReportSerializer(ModelSerializer):
         fields = [*ModelSerializer.Meta.fields, "metrics", "report"]
 
     def get_report(self, version: ModelVersion) -> dict[str, Any]:
-        """A replay's tracks are of single machines, so a limited account gets none."""
-        report = version.report_json
-        if report.get("replay") and site_ids(actor_of(self.context["request"])):
-            return report | {"replay": report["replay"] | {"tracks": []}}
-        return report
+        return version.report_json
 
     def get_metrics(self, version: ModelVersion) -> dict[str, Any] | None:
         return msgspec.to_builtins(risk_metrics(version))
@@ -65,6 +68,7 @@ class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
 
     queryset = ModelVersion.objects.select_related("machine_type")
     filterset_class = ModelFilter
+    read_ability = Ability.VIEW
 
     def get_serializer_class(self) -> type[ModelSerializer]:
         return ModelReportSerializer if self.action == "retrieve" else ModelSerializer
@@ -75,10 +79,10 @@ class ModelViewSet(viewsets.ReadOnlyModelViewSet[ModelVersion]):
         """Serve this version. Activating an earlier one rolls back."""
         version = self.get_object()
         activate_with_its_costs(version)
-        return Response(ModelSerializer(version).data)
+        return Response(self.get_serializer(version).data)
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
-    @action(detail=True)
+    @action(detail=True, read_ability=Ability.VIEW_TRAINING)
     def export(self, request: Request, pk: str) -> HttpResponse:
         """The model itself, for scoring from Python with no server."""
         return HttpResponse(exported(self.get_object(), actor_of(request)), "application/json")

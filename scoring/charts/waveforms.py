@@ -7,7 +7,7 @@ from django.db.models.functions import Abs
 from django.utils import timezone
 
 from fleet.db import bulk
-from fleet.models import Device, Reading
+from fleet.models import Actor, Device, Reading
 from scoring.charts.spec import Chart, Series
 from scoring.ml.anomaly.signals import FeatureLayout
 from scoring.ml.anomaly.waveforms import spectra
@@ -20,7 +20,9 @@ LOW_ORDERS = 8
 ENVELOPE_ORDERS = 25
 
 
-def waveform_charts(layout: FeatureLayout, device: Device, key: bulk.Key, name: str) -> list[Chart]:
+def waveform_charts(
+    layout: FeatureLayout, device: Device, key: bulk.Key, name: str, actor: Actor
+) -> list[Chart]:
     reading = next(healthy_periods.frames_of(layout, [key]), None)
     if reading is None or (samples := reading[name].iloc[0]) is None:
         return []
@@ -29,7 +31,8 @@ def waveform_charts(layout: FeatureLayout, device: Device, key: bulk.Key, name: 
     rpm = np.nan
     if layout.speed is not None:
         rpm = abs(reading[layout.operating[layout.speed].name].iloc[0])
-    healthy = [found[: len(samples)] for found in _healthy_windows(layout, device, name, rpm)]
+    examples = _healthy_windows(layout, device, name, rpm, actor)
+    healthy = [found[: len(samples)] for found in examples]
     healthy = [found for found in healthy if len(found) == len(healthy[0])]
 
     windows = {"Newest": [samples], "Baseline": healthy} if healthy else {"Newest": [samples]}
@@ -58,12 +61,15 @@ def waveform_charts(layout: FeatureLayout, device: Device, key: bulk.Key, name: 
     ]
 
 
-def _healthy_windows(layout: FeatureLayout, device: Device, name: str, rpm: float) -> list[Floats]:
+def _healthy_windows(
+    layout: FeatureLayout, device: Device, name: str, rpm: float, actor: Actor
+) -> list[Floats]:
     """From the device's healthy period, or until it has one, from what its type was trained on."""
     period = healthy_periods.accepted_period(device)
     if not (period and period.end):
         until = device.machine_type.model_versions.get(is_active=True).data_until
-        trained = device.machine_type.devices.exclude(healthy_period__is_doubted=True)
+        peers = device.machine_type.devices.visible_to(actor)
+        trained = peers.exclude(healthy_period__is_doubted=True)
         readings = Reading.objects.filter(device=OuterRef("pk"), time__lte=until or timezone.now())
         if not (example := trained.filter(Exists(readings)).order_by("pk").first()):
             return []

@@ -14,7 +14,7 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from fleet.access.pages import PageRequest, requires, visible_or_404
-from fleet.models import Device
+from fleet.models import Actor, Device
 from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
 from fleet.views.responses import posted, render_live
@@ -95,7 +95,7 @@ def condition_page(request: PageRequest, pk: int) -> HttpResponse:
         context |= {
             "daily": _daily(device, head),
             **_baseline(device, layout, head),
-            **_waveforms(device, layout, request.GET.get("sensor", "")),
+            **_waveforms(device, layout, request.GET.get("sensor", ""), request.user.actor),
         }
     return render_live(
         request, "scoring/anomaly/condition.html", "scoring/anomaly/_now.html", context
@@ -178,10 +178,10 @@ def _baseline(device: Device, layout: FeatureLayout, head: AnomalyHead) -> dict[
     }
 
 
-def _waveforms(device: Device, layout: FeatureLayout, name: str) -> dict[str, Any]:
+def _waveforms(device: Device, layout: FeatureLayout, name: str, actor: Actor) -> dict[str, Any]:
     channels = layout.waveforms
     if not (channels and device.newest_reading_time):
         return {}
     name = name if name in channels else next(iter(channels))
-    drawn = waveform_charts(layout, device, (device.pk, device.newest_reading_time), name)
+    drawn = waveform_charts(layout, device, (device.pk, device.newest_reading_time), name, actor)
     return {"channels": channels, "sensor": name, "waveforms": drawn}

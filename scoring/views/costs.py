@@ -27,7 +27,7 @@ from scoring.training.summary import promise
 from scoring.views.served import active_risk_version, risk_head
 
 
-@requires(Ability.VIEW)
+@requires(Ability.VIEW_TRAINING)
 def costs(request: PageRequest, key: str) -> HttpResponse:
     version = active_risk_version(key)
     given = request.GET or CostSettingsForm.values_of(version.machine_type.definition)

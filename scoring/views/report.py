@@ -24,7 +24,7 @@ from scoring.training.study_job import STUDY, study_of
 SHOWN_TERMS = 24
 
 
-@requires(Ability.VIEW)
+@requires(Ability.VIEW_TRAINING)
 def report(request: PageRequest, pk: int) -> HttpResponse:
     version = get_object_or_404(ModelVersion.objects.select_related("machine_type"), pk=pk)
     model, found = registry.load_if_sound(version), version.report

@@ -26,7 +26,7 @@ def start_study(request: PageRequest, key: str) -> HttpResponse:
     return redirect("type-models", key)
 
 
-@requires(Ability.VIEW)
+@requires(Ability.VIEW_TRAINING)
 def study(request: PageRequest, pk: int) -> HttpResponse:
     job = visible_or_404(request, Job, pk=pk, kind=STUDY, state=Job.State.DONE)
     found = study_of(job)

@@ -48,7 +48,7 @@ def type_models(request: PageRequest, key: str) -> HttpResponse:
         "has_risk": model and model.risk,
         "has_anomaly": model and model.anomaly,
         "channels": profile_channels(machine_type, model, request.user.actor)
-        if model and model.risk
+        if model and model.risk and Ability.VIEW_TRAINING in request.user.abilities
         else [],
         "jobs": machine_type.jobs.visible_to(request.user.actor).order_by("-pk")[:RECENT_JOBS],
         "study_form": StudyForm(label_suffix=""),

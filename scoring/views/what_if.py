@@ -33,6 +33,8 @@ def what_if(request: PageRequest, key: str) -> HttpResponse:
     form = forms.Form(request.GET or presets["A typical reading"], label_suffix="")
     for name, seen in seen_channels(model).items():
         form.fields[name] = _field(model, name, seen)
+    if Ability.VIEW_TRAINING not in request.user.abilities:
+        presets = {}  # The failures among them are real readings, of any site.
     context = {
         "machine_type": version.machine_type,
         "form": form,

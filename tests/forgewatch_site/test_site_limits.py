@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from io import StringIO
 
 import pytest
@@ -9,7 +9,9 @@ from fleet.access import sites
 from fleet.models import Device, Site, Token, User
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
-from maintenance.models import Action, Handover, PlannedStop
+from maintenance.alerts.blind_spots import track_blind_spots
+from maintenance.models import Action, Alert, Delivery, Handover, PlannedStop, Receiver
+from maintenance.notifications import outbox
 from tests.plant import minutes_ago, place, reading, send
 
 DAY = minutes_ago(-3_000).date()
@@ -142,7 +144,58 @@ def test_a_limited_gateway_writes_only_at_its_sites(sites, rejected):
     assert list(new) == (["North"] if len(sites) == 1 else [])
 
 
-def test_a_models_report_has_no_machines_track_for_a_limited_account(trained_mill_type):
-    url = f"/api/v1/models/{trained_mill_type.model_versions.get().pk}/"
-    assert token("viewer").get(url).json()["report"]["replay"]["tracks"]
-    assert not token("viewer", "North").get(url).json()["report"]["replay"]["tracks"]
+def test_a_limited_account_gets_no_figure_of_a_models_training(trained_mill_type, signed_in):
+    version, planner = trained_mill_type.model_versions.get(), signed_in("planner")
+    model, total = f"/api/v1/models/{version.pk}/", f"{version.report.readings:,}"
+    closed = [f"/models/{version.pk}/", "/types/cnc-mill/costs/", f"{model}export/"]
+    assert total in planner.get("/types/cnc-mill/models/").text
+    assert planner.get(model).json()["report"]["readings"]
+    assert "A typical reading" in planner.get("/types/cnc-mill/what-if/").text
+
+    sites.limit(User.objects.get(username="planner"), sites.named(["North"]))
+    assert [planner.get(path).status_code for path in closed] == [403] * len(closed)
+    assert [*planner.get(model).json()] == [
+        "id",
+        "type",
+        "number",
+        "is_active",
+        "created_at",
+        "seed",
+    ]
+    pages = ["/models/", "/types/cnc-mill/models/", "/types/cnc-mill/what-if/"]
+    shown = "".join(planner.get(path).text for path in pages)
+    assert [text for text in (total, "A typical reading", *closed) if text in shown] == []
+
+
+def test_a_profile_and_an_audit_count_only_an_accounts_own_readings(trained_mill_type, signed_in):
+    for site, count in ("North", 3), ("South", 4):
+        trained_mill_type.devices.create(name=site, **place(site))
+        send(trained_mill_type, *(reading(device=site, time=minutes_ago(n)) for n in range(count)))
+    viewer = signed_in("viewer")
+
+    def counted():
+        profile, audit = (viewer.get(f"/types/cnc-mill/{page}/") for page in ("profile", "audit"))
+        return profile.context["profile"].readings, audit.context["groups"][0].readings
+
+    assert counted() == (7, 7)
+    sites.limit(User.objects.get(username="viewer"), sites.named(["North"]))
+    assert counted() == (3, 3)
+
+
+def test_a_notification_gives_the_time_at_the_machines_site(pump_type):
+    Site.objects.filter(name="North").update(time_zone="Asia/Tokyo")
+    receiver = Receiver.objects.create(name="leads", address="leads@example.com")
+    pump_type.devices.create(name="new", **place("North"))
+    now = minutes_ago(0)
+    send(pump_type, reading({"heat": 99}, "new", now))
+    outbox.bundle()
+    text = Delivery.objects.get(receiver=receiver).payload["data"]["text"]
+    assert f"{now + timedelta(hours=9):%H:%M} JST." in text
+
+    Device.objects.update(gateway_seen_at=datetime(2025, 3, 1, tzinfo=UTC))
+    track_blind_spots()
+    silences = dict(
+        Alert.objects.filter(kind="data").values_list("device__name", "evidence__reason")
+    )
+    assert silences["north"].startswith("Silent since 1 Mar 2025, 09:00 JST.")
+    assert silences["south"].startswith("Silent since 1 Mar 2025, 00:00.")

@@ -40,7 +40,7 @@ def test_training_and_a_study_run_from_the_page(signed_in, imported):
     planner.post(f"{TYPE}/study/", {"splits": 2, "seed": 3, "quick": "on"})
     assert "Splits: " in planner.post(f"{TYPE}/study/", {"splits": 0, "seed": 0}, follow=True).text
     runner.run_waiting()
-    report, study = (planner.get(job.result_path).text for job in Job.objects.order_by("pk"))
+    report, study = (planner.get(job.result_url).text for job in Job.objects.order_by("pk"))
     assert "Trained by planner." in report
     assert "split by split" in report
     assert "Stability over 2 splits" in study

@@ -56,3 +56,12 @@ def test_a_job_is_cancelled_once_from_its_page_or_by_rest(api, signed_in):
     assert api("lead").post(url).status_code == 403
     assert "Cancelled by" in signed_in("planner").post(f"/jobs/{job.pk}/cancel/", follow=True).text
     assert api("planner").post(url).status_code == 409
+
+
+@pytest.mark.parametrize(("then", "now"), [("", "/new"), ("/old", "/new"), ("/old", "")])
+def test_a_results_link_follows_the_url_prefix(settings, then, now):
+    runner.register("linking", lambda *_: runner.Done("Done.", {}, f"{then}/models/1/"))
+    settings.URL_PREFIX = then
+    runner.run_here("linking", None, print)
+    settings.URL_PREFIX = now
+    assert Job.objects.get().result_url == f"{now}/models/1/"

@@ -3,12 +3,13 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from fleet.models import Device, Reading
+from fleet.access import sites
+from fleet.models import Device, Reading, User
 from fleet.tasks import run_jobs
 from forgewatch_site.demo.shaft_simulator import Condition
 from scoring.ml.anomaly.head import Choice
 from scoring.pipeline.registry import served_model
-from tests.plant import reading, send
+from tests.plant import place, reading, send
 from tests.rigs import fan, records, shaft
 
 AUDIT, ANALYSE = "/types/fan/audit/", "/types/fan/analyse/"
@@ -31,6 +32,19 @@ def test_the_condition_page_shows_the_cause_and_the_spectra(signed_in, shaft_typ
     newest, baseline = next(c for c in page.context["waveforms"] if c.title == "Shaft orders").lines
     second = pd.Series(newest.x).sub(2).abs().idxmin()
     assert newest.y[second] > 2 * baseline.y[second]
+
+
+def test_a_waveform_is_not_drawn_beside_one_from_another_site(signed_in, shaft_type):
+    shaft_type.devices.create(name="new", **place("North"))
+    send(shaft_type, records(shaft([Condition("misalignment", 1)], day=1))[0] | {"device": "new"})
+    viewer = signed_in("viewer")
+
+    def drawn():
+        return len(viewer.get(condition_of("new")).context["waveforms"][0].lines)
+
+    assert drawn() == 2
+    sites.limit(User.objects.get(), sites.named(["North"]))
+    assert drawn() == 1
 
 
 def test_the_condition_page_shows_stored_scores_and_the_rate_by_day(signed_in, fan_type):
