@@ -15,9 +15,10 @@ from fleet.ingest.imports.importer import Counts, Importer
 from fleet.ingest.imports.readings import ReadingsImporter
 from fleet.ingest.parsing.checker import Checker, Rejection, in_order
 from fleet.ingest.parsing.options import Options, parse_codes
-from fleet.ingest.parsing.table import Table
+from fleet.ingest.parsing.table import Table, as_text
 from fleet.ingest.parsing.vocabulary import ANY_READINGS, Certainty, Vocabulary, readings_vocabulary
-from fleet.models import Import, Job, MachineType
+from fleet.ingest.storage.reach import Reach
+from fleet.models import Actor, Import, Job, MachineType
 from fleet.validation.errors import InputError
 from maintenance.work.importer import ActionsImporter
 
@@ -39,14 +40,15 @@ class Preview:
 
 
 def importer_of(upload: Import) -> Importer[Any]:
+    reach = Reach.of(upload.uploaded_by)
     if upload.kind == Import.Kind.DEVICES:
-        return DevicesImporter(upload.machine_type)
+        return DevicesImporter(upload.machine_type, reach)
     if upload.kind == Import.Kind.ACTIONS:
         kinds = parse_codes((upload.options.get("kind") or "").split(","))
-        return ActionsImporter(upload.machine_type, upload.uploaded_by, kinds)
+        return ActionsImporter(upload.machine_type, upload.uploaded_by, kinds, reach)
     if upload.machine_type is None:
         raise InputError("Choose the type of machine that these readings are from.")
-    return ReadingsImporter(upload.machine_type)
+    return ReadingsImporter(upload.machine_type, reach)
 
 
 def vocabulary_of(upload: Import) -> Vocabulary:
@@ -71,12 +73,12 @@ def first_table(upload: Import) -> Table:
         return next(file.tables(), Table([], []))
 
 
-def guess_settings(upload: Import) -> None:
+def guess_settings(upload: Import, actor: Actor) -> None:
     """Those of the last such file; or else the type that explains the most of its columns."""
     with suppress(InputError):  # The review page shows it, beside the options that mend it.
         table = first_table(upload)
         upload.headers_digest = digest_of(table)
-        alike = Import.objects.filter(
+        alike = Import.objects.visible_to(actor).filter(
             kind=upload.kind, headers_digest=upload.headers_digest, job__state=Job.State.DONE
         )
         last = alike.filter(undo_job=None).order_by("pk").last()
@@ -120,8 +122,14 @@ def preview(upload: Import, table: Table) -> Preview:
         faults[:ROWS_SHOWN],
         importer.warnings,
         [*importer.remarks(layout), *[n for step in steps for n in step.skip_notes][:ROWS_SHOWN]],
-        str(layout.read_time.zone),
+        _zones(checker),
     )
+
+
+def _zones(checker: Checker) -> str:
+    usual = str(checker.layout.read_time.zone)
+    zones = {as_text(zone) or usual for zone in checker.zones(checker.devices())}
+    return ", ".join(sorted(zones)[:ROWS_SHOWN])
 
 
 def _remembered(last: Import, table: Table) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import msgspec
 from django.db.models import QuerySet, TextField, Value
 from django.db.models.functions import Coalesce
 from django.http import StreamingHttpResponse
+from django.utils import timezone
 
 from fleet.assets.machine_types import find_type
 from fleet.db.selection import READING_COLUMNS, Selection, flat_readings
@@ -18,6 +19,7 @@ from fleet.models import Device, Reading
 from fleet.text.spreadsheet import csv_pieces
 from fleet.validation.errors import InputError
 from maintenance.models import Action, Alert, Breakdown
+from maintenance.work.importer import DATE_ONLY
 from scoring.models import Assessment
 
 MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
@@ -91,12 +93,24 @@ def _actions(selection: Selection) -> Export:
         "downtime_hours",
         "cost",
         "external_id",
+        "record__is_date_only",
     )
+    zone = timezone.get_default_timezone()
     failures = (
-        (name, time, FAILURE, mode, by, "", *details)
-        for name, time, mode, by, *details in reported.iterator()
+        (
+            name,
+            time,
+            FAILURE,
+            mode,
+            by,
+            "",
+            *details,
+            str(time.astimezone(zone).date()) if is_day else "",
+        )
+        for name, time, mode, by, *details, is_day in reported.iterator()
     )
-    return Export(work.columns, chain(failures, work.rows))
+    done = ((*row, "") for row in work.rows)
+    return Export(work.columns | {DATE_ONLY: "text"}, chain(failures, done))
 
 
 def _devices(selection: Selection) -> Export:

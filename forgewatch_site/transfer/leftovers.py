@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import ProtectedError
+from django.db.models import ProtectedError, Q
 
 from fleet.db import bulk
-from fleet.ingest.imports.devices import still_listed
+from fleet.ingest.imports.placements import still_listed
+from fleet.ingest.storage.reach import Reach
 from fleet.models import Device, Import, Line, Site
 
-_USES = ("actions", "failure_records", "life_events", "work_orders", "aliases", "site", "line")
+_USES = ("actions", "failure_records", "life_events", "work_orders", "aliases", "line")
 
 
 def note(upload: Import, new_ids: Mapping[str, list[int]]) -> None:
@@ -24,11 +25,16 @@ def remove_unused() -> int:
     """Of every undone import: the last use of a machine may have been a later import's."""
     uploads = list(Import.objects.exclude(leftovers={}).select_for_update().order_by("pk"))
 
+    if not uploads:
+        return 0
+
     def ids(model: str) -> set[int]:
         return {pk for upload in uploads for pk in upload.leftovers.get(model, [])}
 
-    removed = _remove_devices(ids("device"))
-    for place in *Line.objects.filter(pk__in=ids("line")), *Site.objects.filter(pk__in=ids("site")):
+    listed = still_listed()
+    removed = _remove_devices(ids("device") - listed["device"], uploads)
+    sites = Site.objects.filter(pk__in=ids("site") - listed["site"])
+    for place in *Line.objects.filter(pk__in=ids("line")), *sites:
         with suppress(ProtectedError):
             place.delete()
     left = {
@@ -44,10 +50,13 @@ def remove_unused() -> int:
     return removed
 
 
-def _remove_devices(device_ids: set[int]) -> int:
+def _remove_devices(device_ids: set[int], uploads: list[Import]) -> int:
     added = Device.objects.filter(pk__in=bulk.among(device_ids))
     list(added.order_by("name").select_for_update().values_list("pk"))  # A gateway may use one.
     unused = added.filter(newest_reading_time=None, service_changed_at=None, **dict.fromkeys(_USES))
-    unlisted = set(unused.values_list("pk", flat=True))
-    unlisted -= still_listed() if unlisted else set()
-    return Device.objects.filter(pk__in=bulk.among(unlisted)).delete()[1].get(Device._meta.label, 0)
+    unplaced = Q(site=None)
+    for upload in uploads:
+        if sites := Reach.of(upload.uploaded_by).sites:  # Such an import put them there itself.
+            unplaced |= Q(pk__in=bulk.among(upload.leftovers.get("device", [])), site__in=sites)
+    doomed = set(unused.filter(unplaced).values_list("pk", flat=True))
+    return Device.objects.filter(pk__in=bulk.among(doomed)).delete()[1].get(Device._meta.label, 0)

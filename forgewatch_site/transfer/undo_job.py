@@ -5,14 +5,15 @@ from django.db import transaction
 
 from fleet.db import bulk, timeseries_sql
 from fleet.db.locks import lock_devices
-from fleet.ingest.imports import devices, undo
+from fleet.ingest.imports import placements, undo
 from fleet.ingest.imports.importer import Undone
 from fleet.ingest.storage import journal
 from fleet.ingest.storage.journal import Journal
+from fleet.ingest.storage.reach import Reach
 from fleet.jobs import runner
 from fleet.jobs.progress import Progress
 from fleet.jobs.runner import Done
-from fleet.models import Actor, Import, ImportStep, Job
+from fleet.models import Actor, Device, Import, ImportStep, Job
 from fleet.validation.errors import ConflictError
 from forgewatch_site.transfer import leftovers
 from forgewatch_site.transfer.import_job import is_draft
@@ -24,7 +25,7 @@ from scoring.models import Assessment, DeviceState, Rollup
 KIND = "undo_import"
 _UPGRADES = {
     Import.Kind.READINGS.value: undo.upgraded,
-    Import.Kind.DEVICES.value: devices.upgraded,
+    Import.Kind.DEVICES.value: placements.upgraded,
     Import.Kind.ACTIONS.value: imported_records.upgraded,
 }
 
@@ -46,6 +47,7 @@ def run(job: Job, progress: Progress) -> Done:
     upload = Import.objects.get(undo_job=job)
     _upgrade_journals(upload)
     steps = list(upload.steps.exclude(journal=None).order_by("-number").values_list("pk"))
+    _check_reach(upload, Reach.of(job.requested_by))
     taken_back = kept = 0
     for done, (pk,) in enumerate(steps):
         with transaction.atomic():
@@ -62,13 +64,23 @@ def run(job: Job, progress: Progress) -> Done:
     return Done(message, {}, upload.get_absolute_url())
 
 
+def _check_reach(upload: Import, reach: Reach) -> None:
+    for step in upload.steps.exclude(journal=None).iterator(10) if reach.sites else ():
+        touched = Device.objects.filter(pk__in=bulk.among(_journal(upload, step).device_ids))
+        if touched.exclude(site__in=reach.sites).exists():
+            raise ConflictError(
+                "Some of its machines are no longer at your sites. "
+                "Ask somebody who has the whole plant to undo it."
+            )
+
+
 def _undo(upload: Import, step_id: int, actor: Actor | None) -> Undone:
     lock_devices(_journal(upload, ImportStep.objects.get(pk=step_id)).device_ids)
     # Read again: the undoing of an earlier import may have rewritten it meanwhile.
     step = ImportStep.objects.select_for_update().get(pk=step_id)
     written = _journal(upload, step)
     if upload.kind == Import.Kind.DEVICES:
-        undone = devices.revert(step, written)
+        undone = placements.revert(step, written, Reach.of(actor))
     elif upload.kind == Import.Kind.ACTIONS:
         undone = imported_records.revert(step, written, actor)
     else:

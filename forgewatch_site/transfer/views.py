@@ -40,11 +40,11 @@ IMPORTS = Import.objects.select_related("machine_type", "job", "undo_job", "uplo
 def data_page(request: PageRequest) -> HttpResponse:
     is_upload = request.method == "POST"
     form = UploadForm(request.POST, request.FILES) if is_upload else UploadForm()
-    if is_upload and Ability.RUN_JOBS not in request.user.abilities:
+    if is_upload and Ability.LOG_WORK not in request.user.abilities:
         raise PermissionDenied
     if form.is_valid():
         upload = uploads.keep(actor=request.user.actor, **form.cleaned_data)
-        drafts.guess_settings(upload)
+        drafts.guess_settings(upload, request.user.actor)
         is_unknown = upload.kind == Import.Kind.READINGS and upload.machine_type is None
         if is_unknown and upload.headers_digest and Ability.ADMINISTER in request.user.abilities:
             return redirect("import-type", upload.pk)
@@ -60,7 +60,7 @@ def data_page(request: PageRequest) -> HttpResponse:
     return render(request, "site/transfer/page.html", context)
 
 
-@requires(Ability.RUN_JOBS)
+@requires(Ability.LOG_WORK)
 def import_page(request: PageRequest, pk: int) -> HttpResponse:
     upload = visible_or_404(request, IMPORTS, pk=pk)
     if request.htmx and request.method == "GET" and not upload.is_busy:
@@ -100,6 +100,7 @@ def _review(request: PageRequest, upload: Import) -> HttpResponse:
             raise InputError("The file has no usable row, so an import would store nothing.")
         if "begin" in request.POST and form.is_valid():
             offers_training = upload.kind == Import.Kind.READINGS
+            offers_training &= Ability.RUN_JOBS in request.user.abilities
             import_job.start(
                 upload, request.user.actor, train=offers_training and "train" in request.POST
             )
@@ -150,7 +151,7 @@ def new_type(request: PageRequest, pk: int) -> HttpResponse:
     return render(request, "site/transfer/new_type.html", {"upload": upload, "form": form})
 
 
-@requires(Ability.RUN_JOBS)
+@requires(Ability.LOG_WORK)
 def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
     upload = visible_or_404(request, Import, pk=pk)
     pieces = csv_pieces(*import_job.rejected_file(upload))
@@ -158,7 +159,7 @@ def rejected_rows(request: PageRequest, pk: int) -> HttpResponseBase:
 
 
 @require_POST
-@requires(Ability.RUN_JOBS)
+@requires(Ability.LOG_WORK)
 def undo(request: PageRequest, pk: int) -> HttpResponse:
     upload = visible_or_404(request, Import, pk=pk)
     with saying(request):
@@ -167,7 +168,7 @@ def undo(request: PageRequest, pk: int) -> HttpResponse:
 
 
 @require_POST
-@requires(Ability.RUN_JOBS)
+@requires(Ability.LOG_WORK)
 def discard(request: PageRequest, pk: int) -> HttpResponse:
     upload = visible_or_404(request, IMPORTS, pk=pk)
     if not import_job.is_draft(upload):

@@ -17,7 +17,9 @@ from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Source, as_text, is_missing
 from fleet.ingest.parsing.vocabulary import Vocabulary
+from fleet.ingest.parsing.zones import stated_zone
 from fleet.ingest.storage.journal import Journal, Key
+from fleet.ingest.storage.reach import WHOLE_PLANT, Reach, out_of_reach
 from fleet.ingest.storage.readings import Tally
 from fleet.models import Actor, Device, FailureRecord, Import, MachineType
 from fleet.text.local_time import midnight
@@ -27,6 +29,7 @@ from maintenance.work import imported_records, log_cells
 from maintenance.work.imported_records import AMOUNTS, DETAILS, Effect, Record
 from maintenance.work.log_cells import Progress
 
+DATE_ONLY = "date_only"  # An export's column: the day of a failure whose time is not known.
 KINDS = [*Action.Kind.values, FAILURE]
 _KIND_WORDS = {
     fold(word): kind
@@ -45,6 +48,7 @@ _SPELLINGS = {
     "kind": ("action", "type", "work type", "maintenance type"),
     "note": ("notes", "description", "comment", "short text", "original short text"),
     "finding": (),
+    DATE_ONLY: (),
     FAILURE: COMMON_ALIASES[FAILURE],
     FAILURE_MODE: COMMON_ALIASES[FAILURE_MODE],
     "downtime_hours": ("downtime",),
@@ -84,10 +88,15 @@ class ActionsImporter(Importer[Entry]):
     )
 
     def __init__(
-        self, machine_type: MachineType | None, actor: Actor | None, kinds: Mapping[str, str]
+        self,
+        machine_type: MachineType | None,
+        actor: Actor | None,
+        kinds: Mapping[str, str],
+        reach: Reach = WHOLE_PLANT,
     ):
         """New devices get `machine_type`. `kinds` translates the plant's codes; "" is any other."""
         self.machine_type, self.actor, self.kinds = machine_type, actor, kinds
+        self.reach = reach
         self._seen: set[Key] = set()
 
     def survey(self, source: Source, options: Options) -> Layout:
@@ -125,7 +134,7 @@ class ActionsImporter(Importer[Entry]):
             "downtime_hours": read("downtime_hours", log_cells.downtime_reader(hours)),
             "cost": read("cost", log_cells.cost_reader(money)),
         }
-        entries = []
+        entries, days = [], _days(checker, devices, times)
         for row, progress in enumerate(checker.read("status", log_cells.read_progress)):
             details = {name: column[row] for name, column in columns.items()}
             failed = details["kind"] == FAILURE or bool((flag := failures[row]) and flag.happened)
@@ -137,18 +146,24 @@ class ActionsImporter(Importer[Entry]):
                 order = f"order {details['external_id']}".strip()
                 status = quoted(checker.cells("status")[row])
                 checker.skipped[row] = f"{order} {progress} ({status})."
-            day = _day(times[row], checker.layout.read_time.zone)
-            entries.append(Entry(row, devices[row] or "", failed, day, details))
+            entries.append(Entry(row, devices[row] or "", failed, days[row], details))
         return entries
 
     def write(self, items: list[Entry]) -> tuple[Tally, Callable[[], Journal]]:
         devices = locked_by_name({entry.device for entry in items})
         tally, new_ids, rows, records = Tally(), [], [], []
         for entry in items:
-            if entry.device not in devices and self.machine_type:
-                devices[entry.device] = self.machine_type.devices.create(name=entry.device)
-                new_ids.append(devices[entry.device].pk)
-            if (device := devices.get(entry.device)) is None:
+            device = devices.get(entry.device)
+            if not self.reach.covers(device.site_id if device else self.reach.home):
+                tally.rejected.append(Rejection(entry.row, DEVICE, out_of_reach(entry.device)))
+                continue
+            if device is None and self.machine_type:
+                device = self.machine_type.devices.create(
+                    name=entry.device, site_id=self.reach.home
+                )
+                devices[entry.device] = device
+                new_ids.append(device.pk)
+            if device is None:
                 reason = f"There is no device {quoted(entry.device)}. To add it, give --type."
                 tally.rejected.append(Rejection(entry.row, DEVICE, reason))
                 continue
@@ -182,9 +197,20 @@ def _kinds(checker: Checker) -> list[str | None]:
     return kinds
 
 
+def _days(
+    checker: Checker, devices: list[str | None], times: list[datetime | None]
+) -> list[datetime | None]:
+    if checker.has(DATE_ONLY):
+        dates = checker.read_or_drop(DATE_ONLY, log_cells.read_date)
+        return [midnight(day) if day else None for day in dates]
+    zones = (stated_zone(as_text(zone)) if zone else None for zone in checker.zones(devices))
+    usual = checker.layout.read_time.zone
+    return [_day(moment, zone or usual) for moment, zone in zip(times, zones, strict=True)]
+
+
 def _day(moment: datetime | None, file_zone: tzinfo) -> datetime | None:
     """Exports write a date alone, or with midnight for want of a time."""
-    zones = timezone.get_default_timezone(), file_zone
+    zones = file_zone, timezone.get_default_timezone()
     local = (moment.astimezone(zone) for zone in zones if moment)
     return next((midnight(each.date()) for each in local if each.time() == time.min), None)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from datetime import date
 from decimal import Decimal
 from enum import StrEnum
 
@@ -74,6 +75,13 @@ def read_order_number(cell: object) -> str | None:
     name = None if is_missing(cell) else read_name(cell)
     dressed = re.fullmatch(r"([1-9]\d{0,2}(?:[,. ]\d{3})+|\d{4,})(?:[.,]00?)?", name or "")
     return re.sub(r"\D", "", dressed[1]) if dressed else name
+
+
+def read_date(cell: object) -> date | None:
+    try:
+        return None if is_missing(cell) else date.fromisoformat(as_text(cell)[:10])
+    except ValueError:
+        raise ValueError(f"{quoted(cell)} is not a date such as 2025-03-31.") from None
 
 
 def read_finding(cell: object) -> str | None:

@@ -13,6 +13,7 @@ from fleet.api.readings import ReadingsBodyView, takes_readings
 from fleet.api.validation import validated
 from fleet.db.selection import Selection
 from fleet.ingest.parsing.rows import check_for_scoring
+from fleet.ingest.storage.reach import Reach
 from fleet.models.roles import Ability
 from scoring.models import BAND_CHOICES, Assessment
 from scoring.pipeline.dry_run import COLUMNS, score_batch
@@ -58,6 +59,7 @@ class ScoreView(ReadingsBodyView):
     def post(self, request: Request, key: str) -> Response:
         """Assess readings with the active model, and store nothing."""
         definition = self.machine_type.definition
-        batch = check_for_scoring(self.table(), definition, self.reading_options)
+        zones = Reach.of(actor_of(request)).site_zones
+        batch = check_for_scoring(self.table(), definition, self.reading_options, zones)
         rows = score_batch(self.machine_type, batch, actor_of(request))
         return Response([dict(zip(COLUMNS, row, strict=True)) for row in rows])

@@ -15,6 +15,7 @@ from fleet.ingest.formats import DataFile
 from fleet.ingest.parsing.options import PAIRS, parse_options
 from fleet.ingest.parsing.rows import Batch, check_for_scoring
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
+from fleet.ingest.storage.reach import Reach
 from fleet.models import MachineType
 from fleet.models.roles import Ability
 from fleet.validation.errors import InputError
@@ -50,7 +51,7 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     context: dict[str, Any] = {"machine_type": machine_type, "form": form}
     if form.is_valid():
         try:
-            batch = _read(machine_type, **form.cleaned_data)
+            batch = _read(machine_type, Reach.of(request.user.actor), **form.cleaned_data)
             scored = score_batch(machine_type, batch, request.user.actor)
             rows = [
                 (*row[:REASON], in_page_terms(str(row[REASON])), *row[REASON + 1 :])
@@ -67,7 +68,9 @@ def analysis_page(request: PageRequest, key: str) -> HttpResponse:
     )
 
 
-def _read(machine_type: MachineType, file: "UploadedFile[bytes]", **given: object) -> Batch:
+def _read(
+    machine_type: MachineType, reach: Reach, file: "UploadedFile[bytes]", **given: object
+) -> Batch:
     if (file.size or 0) > MAX_BODY_BYTES:
         raise InputError(
             f"This page takes a file of up to {MAX_BODY_BYTES >> 20} MB. "
@@ -77,7 +80,9 @@ def _read(machine_type: MachineType, file: "UploadedFile[bytes]", **given: objec
     source = DataFile(
         cast(IO[bytes], file.file), readings_vocabulary(definition), options, MAX_UNPACKED_BYTES
     )
-    batch = check_for_scoring(source.whole(MAX_ROWS_PER_CALL), definition, options)
+    batch = check_for_scoring(
+        source.whole(MAX_ROWS_PER_CALL), definition, options, reach.site_zones
+    )
     batch.layout.require_a_channel()
     return batch
 

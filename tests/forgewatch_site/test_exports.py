@@ -1,5 +1,6 @@
 import csv
 import io
+from datetime import date
 
 import pyarrow.parquet as pq
 import pytest
@@ -8,7 +9,8 @@ from django.core.management import call_command
 from fleet.assets.machine_types import load_type
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.storage.gateway import receive
-from fleet.models import Device, LifeEvent, Reading
+from fleet.models import Device, FailureRecord, LifeEvent, Reading
+from fleet.text.local_time import midnight
 from forgewatch_site.transfer import exports
 from maintenance.models import Action, Breakdown
 from maintenance.work import actions, breakdowns
@@ -69,3 +71,19 @@ def test_rest_streams_what_matches(api, pump_type, what):
 def test_an_export_is_refused_before_it_starts(api):
     assert "type" in api().get("/api/v1/export/?what=readings").json()["detail"]
     assert api("ingest").get("/api/v1/export/?what=alerts").status_code == 403
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_export_tells_a_day_from_its_midnight(pump_type, tmp_path, settings, suffix):
+    settings.TIME_ZONE = "Asia/Tokyo"
+    device, time = pump_type.devices.create(name="a"), midnight(date(2025, 2, 3))
+    entries = [breakdowns.ImportedBreakdown(device.pk, time, n == "day", n) for n in ("day", "dot")]
+    breakdowns.store_imported(entries, None)
+    call_command("export", "actions", "--output", path := tmp_path / f"a.{suffix}")
+    Device.objects.all().delete()
+    settings.TIME_ZONE = "UTC"
+    call_command("import_actions", path, "--type", "pump")
+    assert sorted(FailureRecord.objects.values_list("mode", "is_date_only", "time")) == [
+        ("day", True, midnight(date(2025, 2, 3))),
+        ("dot", False, time),
+    ]

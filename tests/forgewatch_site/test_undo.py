@@ -8,7 +8,7 @@ from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fleet.assets import devices
+from fleet.assets import devices, places
 from fleet.assets.machine_types import load_type
 from fleet.ingest.formats import DataFile
 from fleet.ingest.imports import uploads
@@ -16,7 +16,17 @@ from fleet.ingest.parsing.options import Options
 from fleet.ingest.storage import journal
 from fleet.ingest.storage.gateway import receive
 from fleet.jobs import runner
-from fleet.models import Area, Device, FailureRecord, Import, LifeEvent, Reading, Site, StepExtent
+from fleet.models import (
+    Area,
+    Device,
+    FailureRecord,
+    Import,
+    LifeEvent,
+    Line,
+    Reading,
+    Site,
+    StepExtent,
+)
 from forgewatch_site.transfer import drafts, import_job, undo_job
 from maintenance.models import Action, Breakdown
 from tests.plant import actor, reading, table
@@ -158,3 +168,20 @@ def test_an_import_of_the_first_version_is_undone_beside_a_later_one(rig, kind):
     assert state() == before
     undo(later)
     assert not Device.objects.exists()
+
+
+def test_a_list_is_undone_after_its_places_were_renamed(rig):
+    run_command(rig, "devices", "device,site,line\na,North,1")
+    upload = run_import(rig, "devices", "device,site,line\na,South,2\nb,South,2")
+    for place in *Site.objects.all(), *Line.objects.all():
+        places.save(place, f"New {place}")
+    undo(upload)
+    assert (Device.objects.get().area, Site.objects.count()) == (("New North", "New 1"), 1)
+
+
+def test_an_undo_brings_back_no_site_that_was_merged_away(rig):
+    run_command(rig, "devices", "device,site\na,North\nb,West")
+    upload = run_import(rig, "devices", "device,site\na,South")
+    places.merge(*Site.objects.filter(name__in=["North", "West"]))
+    undo(upload)
+    assert [site.name for site in Site.objects.all()] == ["South", "West"]

@@ -1,19 +1,21 @@
 """Imports a list of machines, with their types and places."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from fleet.assets import devices
-from fleet.db import bulk
 from fleet.definitions.headers import COMMON_ALIASES, DEVICE, fold
-from fleet.ingest.imports.importer import Importer, Step, Undone
+from fleet.ingest.imports import placements
+from fleet.ingest.imports.importer import Importer, Step
 from fleet.ingest.parsing.cells import read_name
 from fleet.ingest.parsing.checker import Checker, Rejection
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.ingest.storage import journal
-from fleet.ingest.storage.journal import EXISTS, Claim, Facts, Journal
+from fleet.ingest.storage.journal import Claim, Journal
+from fleet.ingest.storage.reach import WHOLE_PLANT, Reach, out_of_reach
 from fleet.ingest.storage.readings import Tally
-from fleet.models import Area, Device, Import, ImportStep, Line, MachineType, Site
+from fleet.models import Area, Device, Import, MachineType, Site
+from fleet.models.places import place_key
 from fleet.validation.errors import quoted
 
 
@@ -39,8 +41,8 @@ class DevicesImporter(Importer[Listed]):
         },
     )
 
-    def __init__(self, machine_type: MachineType | None) -> None:
-        self.default_type = machine_type
+    def __init__(self, machine_type: MachineType | None, reach: Reach = WHOLE_PLANT) -> None:
+        self.default_type, self.reach = machine_type, reach
         self._listed: dict[int, Area] = {}
 
     def check(self, checker: Checker) -> list[Listed]:
@@ -53,12 +55,17 @@ class DevicesImporter(Importer[Listed]):
 
     def write(self, items: list[Listed]) -> tuple[Tally, Callable[[], Journal]]:
         known = devices.locked_by_name({item.name for item in items})
-        tally, claims, new_ids, places = Tally(), [], [], _place_ids()
+        tally, claims, new_ids, places = Tally(), [], [], placements.ids()
+        own_sites = {s.key: s.name for s in Site.objects.filter(pk__in=self.reach.sites)}
+        home = min(own_sites.values()) if self.reach.home else ""
         for item in items:
             device, machine_type = known.get(item.name), item.machine_type or self.default_type
-            before = _facts(device.area) if device else {}
+            if refusal := self._refusal(item, device, own_sites):
+                tally.rejected.append(refusal)
+                continue
+            before = placements.facts(device) if device else {}
             if device is None and machine_type:
-                area = Area(item.site or "", item.line or "")
+                area = Area(item.site or home, item.line or "")
                 known[item.name] = device = devices.add(machine_type, item.name, area)
                 new_ids.append(device.pk)
                 tally.stored += 1
@@ -86,9 +93,26 @@ class DevicesImporter(Importer[Listed]):
                 device.area.site if item.site else "", device.area.line if item.line else ""
             )
             self._listed.setdefault(device.pk, given)
-            claims.append(Claim((device.pk, 0), before, _facts(given)))
-        added = {name: sorted(ids - places[name]) for name, ids in _place_ids().items()}
+            said = {  # A site may also follow from the line, or from the account.
+                name: fact
+                for name, fact in placements.facts(device).items()
+                if getattr(given, name, True) or fact != before.get(name)
+            }
+            claims.append(Claim((device.pk, 0), before, said))
+        added = {name: sorted(ids - places[name]) for name, ids in placements.ids().items()}
         return tally, lambda: Journal(journal.merged(claims), {"device": new_ids, **added})
+
+    def _refusal(
+        self, item: Listed, device: Device | None, own_sites: Mapping[str, str]
+    ) -> Rejection | None:
+        """Of a row that would reach beyond the account's sites."""
+        if device and not self.reach.covers(device.site_id):
+            return Rejection(item.row, DEVICE, out_of_reach(item.name))
+        is_placed = place_key(item.site) in own_sites if item.site else device or self.reach.home
+        if own_sites and not is_placed:
+            names = ", ".join(sorted(own_sites.values()))
+            return Rejection(item.row, "site", f"Give one of this account's sites: {names}.")
+        return None
 
     def note_repeats(self, step: Step) -> None:
         """A listed machine stays, whatever kind of import has added it."""
@@ -98,51 +122,6 @@ class DevicesImporter(Importer[Listed]):
     def shown(self, item: Listed) -> dict[str, object]:
         machine_type = item.machine_type or self.default_type
         return {DEVICE: item.name, "type": machine_type, "site": item.site, "line": item.line}
-
-
-def upgraded(old: dict[str, Any]) -> Journal:
-    """From version 0.1.0, which kept the moves, but not where it had put a new machine."""
-    added = Device.objects.filter(
-        pk__in=bulk.among(old["new_device_ids"]), newest_reading_time=None
-    )
-    claims = [Claim((device.pk, 0), {}, _facts(device.area)) for device in added]
-    claims += [
-        Claim((pk, 0), _facts(Area(*was)), _facts(Area(*now))) for pk, was, now in old["moves"]
-    ]
-    return Journal(journal.merged(claims), {"device": old["new_device_ids"]})
-
-
-def revert(step: ImportStep, written: Journal) -> Undone:
-    listed = Device.objects.filter(pk__in=bulk.among(written.device_ids))
-    found = {(device.pk, 0): device for device in listed.select_related("site", "line")}
-    present = {key: _facts(device.area) for key, device in found.items()}
-    outcomes = journal.without(step, Import.Kind.DEVICES, written, present)
-    places = _place_ids()
-    for key, device in found.items():
-        area = Area(*(outcomes[key].facts.get(name, "") for name in Area._fields))
-        if area.lookups != device.area.lookups:
-            devices.move(device, area)
-    for name, ids in _place_ids().items():  # A line that has moved back is a new record.
-        written.new_ids[name] = [*written.new_ids.get(name, []), *ids - places[name]]
-    return Undone.of(outcomes, present)
-
-
-def still_listed() -> set[int]:
-    """The devices that some list holds which has not been undone."""
-    steps = ImportStep.objects.filter(extent__kind=Import.Kind.DEVICES)
-    contents = steps.values_list("journal", flat=True)
-    return {pk for content in contents for pk in journal.unpacked(content, Journal).device_ids}
-
-
-def _facts(area: Area) -> Facts:
-    return {EXISTS: True, **{name: value for name, value in area._asdict().items() if value}}
-
-
-def _place_ids() -> dict[str, set[int]]:
-    return {
-        "site": set(Site.objects.values_list("pk", flat=True)),
-        "line": set(Line.objects.values_list("pk", flat=True)),
-    }
 
 
 def _type_reader() -> Callable[[object], MachineType | None]:

@@ -16,6 +16,7 @@ from fleet.ingest.parsing.table import ROWS_PER_TABLE, Source, Table
 from fleet.ingest.parsing.vocabulary import Vocabulary
 from fleet.ingest.storage import journal
 from fleet.ingest.storage.journal import Facts, Journal, Key, Outcome
+from fleet.ingest.storage.reach import Reach
 from fleet.ingest.storage.readings import Tally
 
 Item = TypeVar("Item")
@@ -83,6 +84,7 @@ class Importer(ABC, Generic[Item]):
     warnings: Sequence[str] = ()  # What `survey` found suspect, for a person to see first.
     required: tuple[str, ...]
     rows_per_step = ROWS_PER_TABLE
+    reach: Reach
 
     @abstractmethod
     def check(self, checker: Checker) -> list[Item]:
@@ -108,7 +110,7 @@ class Importer(ABC, Generic[Item]):
         return layout.remarks()
 
     def survey(self, source: Source, options: Options) -> Layout:
-        layout = survey(source.tables(), self.vocabulary, options)
+        layout = survey(source.tables(), self.vocabulary, options, self.reach.site_zones)
         layout.require(*self.required)
         return layout
 

@@ -11,6 +11,7 @@ import numpy as np
 from fleet.ingest.parsing.checker import Checker
 from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.reach import Reach
 from fleet.models import Device, MachineType, Reading
 from fleet.text.wording import amount
 from fleet.validation.errors import InputError, quoted
@@ -36,7 +37,7 @@ class Sample:
             yield table
 
 
-def compare(machine_type: MachineType, layout: Layout, sample: Sample) -> list[str]:
+def compare(machine_type: MachineType, layout: Layout, sample: Sample, reach: Reach) -> list[str]:
     """A warning for each column that is far off. If its unit is the likely cause, a refusal."""
     channels = machine_type.definition.channels
     fields = [
@@ -45,7 +46,9 @@ def compare(machine_type: MachineType, layout: Layout, sample: Sample) -> list[s
         if field in channels and channels[field].kind == "number" and channels[field].role != "age"
     ]
     warnings: dict[str, str] = {}
-    for device, values, is_own in _counterparts(machine_type, _by_device(layout, sample, fields)):
+    for device, values, is_own in _counterparts(
+        machine_type, reach, _by_device(layout, sample, fields)
+    ):
         newest = Reading.objects.filter(device=device).order_by("-time")
         readings = list(newest.values_list("values", flat=True)[:COMPARED_READINGS])
         for field in values.keys() - warnings.keys():
@@ -80,10 +83,10 @@ def _by_device(layout: Layout, sample: Sample, fields: list[str]) -> dict[str, d
 
 
 def _counterparts(
-    machine_type: MachineType, by_device: dict[str, dict[str, Any]]
+    machine_type: MachineType, reach: Reach, by_device: dict[str, dict[str, Any]]
 ) -> Iterator[tuple[Device, dict[str, Any], bool]]:
     """Each machine with its sampled values. A new one stands beside another of its type."""
-    read = machine_type.devices.exclude(newest_reading_time=None)
+    read = reach.devices().filter(machine_type=machine_type).exclude(newest_reading_time=None)
     names = sorted(by_device)
     known = [
         (device, by_device[name], True)

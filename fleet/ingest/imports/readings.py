@@ -12,6 +12,7 @@ from fleet.ingest.parsing.rows import Row, storable_rows
 from fleet.ingest.parsing.table import Source
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
 from fleet.ingest.storage.journal import Journal
+from fleet.ingest.storage.reach import WHOLE_PLANT, Reach
 from fleet.ingest.storage.readings import Tally, store
 from fleet.ingest.storage.repeats import GivenSoFar
 from fleet.models import Import, MachineType
@@ -27,23 +28,24 @@ class ReadingsImporter(Importer[Row]):
     kind = Import.Kind.READINGS
     required = (DEVICE, TIME)
 
-    def __init__(self, machine_type: MachineType) -> None:
-        self.machine_type = machine_type
+    def __init__(self, machine_type: MachineType, reach: Reach = WHOLE_PLANT) -> None:
+        self.machine_type, self.reach = machine_type, reach
         self.vocabulary = readings_vocabulary(machine_type.definition)
         self._given = GivenSoFar()
 
     def survey(self, source: Source, options: Options) -> Layout:
         sample = levels.Sample()
-        layout = survey(sample.taken_from(source.tables()), self.vocabulary, options)
+        tables = sample.taken_from(source.tables())
+        layout = survey(tables, self.vocabulary, options, self.reach.site_zones)
         layout.require(*self.required)
-        self.warnings = levels.compare(self.machine_type, layout, sample)
+        self.warnings = levels.compare(self.machine_type, layout, sample, self.reach)
         return layout
 
     def check(self, checker: Checker) -> list[Row]:
         return storable_rows(checker, self.machine_type.definition)
 
     def write(self, items: list[Row]) -> tuple[Tally, Callable[[], Journal]]:
-        changes = store(self.machine_type, items, file=self._given)
+        changes = store(self.machine_type, items, file=self._given, sites=self.reach.sites)
         return changes.tally, lambda: Journal(changes.claims(), {"device": changes.new_device_ids})
 
     def note_done(self, items: list[Row]) -> None:

@@ -56,7 +56,9 @@ def _options(layout: Layout) -> Options:
     return replace(
         options,
         start=None if _is_spaced(layout) else options.start,
-        time_zone=None if layout.columns.zone_header else str(layout.read_time.zone),
+        time_zone=None
+        if layout.columns.zone_header or layout.site_zones
+        else str(layout.read_time.zone),
         date_order=layout.read_time.order,
         decimal_mark=layout.decimal_mark,
         encoding=None,

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.utils import timezone
 from msgspec import Struct
@@ -14,7 +15,7 @@ from fleet.definitions.headers import DEVICE, TIME
 from fleet.ingest.parsing.cells import NumberReader, logger_codes, read_name
 from fleet.ingest.parsing.layout import Layout
 from fleet.ingest.parsing.options import RepeatedHour
-from fleet.ingest.parsing.table import BadValue, Quantity, Table, is_missing
+from fleet.ingest.parsing.table import BadValue, Quantity, Table, as_text, is_missing
 from fleet.ingest.parsing.times import (
     RepeatedTimeError,
     TimeReader,
@@ -108,18 +109,18 @@ class Checker:
 
     def times(self, devices: list[str | None], cadence: timedelta) -> list[datetime | None]:
         if self.options.start is not None:
-            start = _option("--start", self.options.start, self.layout.read_time)
+            starts = self._starts(devices)
             if self.has(TIME):
-                return self._elapsed_times(start)
-            self.counted_times = list(self._spaced_times(start, devices, cadence))
+                return self._elapsed_times(starts)
+            self.counted_times = list(self._spaced_times(starts, devices, cadence))
             return self.counted_times
         columns, column, read_time = self.layout.columns, self.cells(TIME), self.layout.read_time
         if columns.date_header:
             column = list(map(with_date, self.table.column(columns.date_header), column))
         if not columns.milliseconds_header and (usual := read_time.all_at_once(column)):
             return list(usual)
-        if columns.zone_header:
-            zoned = list(zip(column, self.table.column(columns.zone_header), strict=True))
+        if any(zones := self.zones(devices)):
+            zoned = list(zip(column, zones, strict=True))
             times, errors = _read_column(zoned, lambda cells: _in_zone(read_time, *cells))
         else:
             times, errors = _read_column(column, lambda c: None if is_missing(c) else read_time(c))
@@ -132,6 +133,16 @@ class Checker:
         if columns.milliseconds_header:
             return list(map(_with_fraction, times, self.table.column(columns.milliseconds_header)))
         return times
+
+    def zones(self, devices: list[str | None]) -> list[Any]:
+        """For each row, the zone that it names, or else its site's, if either."""
+        find = self.layout.site_zones
+        sites = find(set(filter(None, devices))) if find else {}
+        named = self.table.column(self.layout.columns.zone_header)
+        return [
+            sites.get(device or "") if is_missing(zone) else zone
+            for zone, device in zip(named, devices, strict=True)
+        ]
 
     def require(self, field: str, values: list[Any]) -> None:
         if not all(values):
@@ -152,23 +163,35 @@ class Checker:
         self._last_repeated[device] = repeated.second if is_second else repeated.first
         return self._last_repeated[device]
 
-    def _elapsed_times(self, start: datetime) -> list[datetime | None]:
+    def _starts(self, devices: list[str | None]) -> list[datetime]:
+        zones, read = self.zones(devices), partial(_in_zone, self.layout.read_time)
+        starts = {
+            zone: _option("--start", self.options.start, partial(read, zone=zone))
+            for zone in set(map(as_text, zones))
+        }
+        return [cast(datetime, starts[as_text(zone)]) for zone in zones]
+
+    def _elapsed_times(self, starts: list[datetime]) -> list[datetime | None]:
         unit = self.layout.columns.units[TIME]
         seconds = 1 if ":" in unit else self.conversion(TIME, "s").scale
 
-        def read(cell: object) -> datetime | None:
+        def read(cell: object) -> timedelta | None:
             try:
-                return None if is_missing(cell) else start + read_elapsed(cell, seconds)
+                if is_missing(cell):
+                    return None
+                return latest + read_elapsed(cell, seconds) - latest
             except OverflowError:
                 raise ValueError("It is past the end of the calendar.") from None
 
-        return self.read(TIME, read)
+        latest = max(starts, default=timezone.now())
+        spans = zip(starts, self.read(TIME, read), strict=True)
+        return [None if span is None else start + span for start, span in spans]
 
     def _spaced_times(
-        self, start: datetime, devices: list[str | None], cadence: timedelta
+        self, starts: list[datetime], devices: list[str | None], cadence: timedelta
     ) -> Iterator[datetime]:
         try:
-            for device in devices:
+            for start, device in zip(starts, devices, strict=True):
                 yield start + self._rows_of[device] * cadence
                 self._rows_of[device] += 1
         except OverflowError:
@@ -213,6 +236,8 @@ def _in_zone(read_time: TimeReader, time: object, zone: object) -> datetime | No
     """A time, in the zone that its own row names."""
     if is_missing(time):
         return None
+    if type(time) is BadValue:
+        raise ValueError(time.reason)
     if is_missing(zone) or read_time.all_at_once([time]):
         return read_time(time)
     if found := stated_zone(str(zone).strip()):

@@ -14,7 +14,7 @@ from fleet.ingest.parsing.time_evidence import TimeEvidence
 from fleet.ingest.parsing.times import SPREADSHEET, TimeReader
 from fleet.ingest.parsing.units import SAME, conversion
 from fleet.ingest.parsing.vocabulary import Vocabulary
-from fleet.ingest.parsing.zones import choose_zone
+from fleet.ingest.parsing.zones import SiteZones, choose_zone, plant_zone
 from fleet.validation.errors import InputError, quoted
 
 
@@ -30,6 +30,7 @@ class Layout:
     is_elapsed: bool  # The time column counts from a start.
     own_units: dict[str, str]  # Of fields that have no unit: the first that the file states.
     notes: list[str]
+    site_zones: SiteZones | None  # None where an option or the file has named the zone.
 
     @property
     def absent(self) -> list[str]:
@@ -83,7 +84,12 @@ class Layout:
             )
 
 
-def survey(tables: Iterable[Table], vocabulary: Vocabulary, options: Options) -> Layout:
+def survey(
+    tables: Iterable[Table],
+    vocabulary: Vocabulary,
+    options: Options,
+    site_zones: SiteZones | None = None,
+) -> Layout:
     tables = iter(tables)
     first = next(tables, Table([], []))
     about, options = first.about, completed(first, vocabulary, options)
@@ -113,8 +119,11 @@ def survey(tables: Iterable[Table], vocabulary: Vocabulary, options: Options) ->
 
     time_header = " ".join(filter(None, [columns.date_header, columns.headers.get(TIME)]))
     must_settle = not (about.is_batch or options.time_format)
+    zone = choose_zone(
+        options.time_zone, f"{time_header} {columns.units.get(TIME, '')}", about.zone
+    )
     read_time = TimeReader(
-        choose_zone(options.time_zone, f"{time_header} {columns.units.get(TIME, '')}", about.zone),
+        zone or plant_zone(),
         options.date_order or times.order(time_header, must_settle=must_settle),
         options.time_format,
     )
@@ -133,6 +142,7 @@ def survey(tables: Iterable[Table], vocabulary: Vocabulary, options: Options) ->
         is_elapsed,
         own_units,
         notes,
+        None if zone else site_zones,
     )
 
 

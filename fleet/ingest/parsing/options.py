@@ -57,7 +57,8 @@ HELP = {
     "start": "For a file with no dates. Rows follow their elapsed time, or else the cadence.",
     "date_order": "For dates such as 03/04/2025.",
     "time_format": "For times that are not understood: codes such as %y%m%d%H%M, excel or unix.",
-    "time_zone": "For times without an offset, such as Europe/Berlin. By default, the plant's.",
+    "time_zone": "For times without an offset, such as Europe/Berlin. "
+    "By default, that of the machine's site, or the plant's.",
     "repeated_hour": "Which is meant by a time that occurs twice when the clocks go back.",
     "decimal_mark": "For numbers such as 1,551.",
     "encoding": "For text that is not UTF-8, UTF-16 or Windows-1252, such as cp1250.",

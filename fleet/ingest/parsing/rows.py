@@ -18,6 +18,7 @@ from fleet.ingest.parsing.layout import Layout, survey
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
+from fleet.ingest.parsing.zones import SiteZones
 
 
 class Row(Struct, gc=False):
@@ -43,14 +44,18 @@ class Batch:
         return (row for row in self.rows if row.index not in self.rejected)
 
 
-def check_for_storing(table: Table, definition: Definition, options: Options) -> Batch:
-    checker = _checker(table, definition, options)
+def check_for_storing(
+    table: Table, definition: Definition, options: Options, site_zones: SiteZones | None = None
+) -> Batch:
+    checker = _checker(table, definition, options, site_zones)
     return _batch(storable_rows(checker, definition), checker)
 
 
-def check_for_scoring(table: Table, definition: Definition, options: Options) -> Batch:
+def check_for_scoring(
+    table: Table, definition: Definition, options: Options, site_zones: SiteZones | None = None
+) -> Batch:
     """Scoring needs neither device nor time, and takes no notice of failures."""
-    checker = _checker(table, definition, options)
+    checker = _checker(table, definition, options, site_zones)
     devices = checker.devices()
     times = checker.times(devices, definition.cadence)
     rows = _rows(checker, definition, devices, times, [None] * len(table))
@@ -71,8 +76,10 @@ def storable_rows(checker: Checker, definition: Definition) -> list[Row]:
     return rows
 
 
-def _checker(table: Table, definition: Definition, options: Options) -> Checker:
-    checker = Checker(survey([table], readings_vocabulary(definition), options))
+def _checker(
+    table: Table, definition: Definition, options: Options, site_zones: SiteZones | None
+) -> Checker:
+    checker = Checker(survey([table], readings_vocabulary(definition), options, site_zones))
     checker.turn_to(table)
     return checker
 

@@ -1,6 +1,7 @@
 """Finds the time zone that an option, a header or a file's preamble names."""
 
 import re
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
@@ -8,6 +9,8 @@ from zoneinfo import ZoneInfo
 from django.utils.timezone import get_default_timezone
 
 from fleet.validation.errors import InputError, quoted
+
+SiteZones = Callable[[Collection[str]], Mapping[str, str]]  # Zones' names, by device.
 
 _OFFSET = re.compile(r"(?:UTC|GMT|Z|(?=[+-]))(?:\s*([+-])(\d\d?)(?::?([0-5]\d))?)?", re.IGNORECASE)
 ZONE = re.compile(
@@ -38,8 +41,8 @@ def stated_zone(name: str) -> tzinfo | None:
     return None if re.fullmatch(r"[A-Z]+[SD]T", name) else find_zone(name)
 
 
-def choose_zone(option: str | None, time_header: str, preamble: str) -> tzinfo:
-    """For times without an offset: the first of these that names one, or else the plant's."""
+def choose_zone(option: str | None, time_header: str, preamble: str) -> tzinfo | None:
+    """For times without an offset: the first of these that names one."""
     in_header = WINDOWS_ZONE.search(time_header) or ZONE.search(time_header)
     if option:
         zone = find_zone(option)
@@ -49,7 +52,15 @@ def choose_zone(option: str | None, time_header: str, preamble: str) -> tzinfo:
         problem = f"The file's times are in {quoted(stated)}, which is not one zone. "
         problem += "Give --time-zone."
     else:
-        zone, problem = get_default_timezone(), ""
+        return None
     if zone is None:
         raise InputError(problem)
+    return _plain(zone)
+
+
+def plant_zone() -> tzinfo:
+    return _plain(get_default_timezone())
+
+
+def _plain(zone: tzinfo) -> tzinfo:
     return UTC if str(zone) == "UTC" else zone

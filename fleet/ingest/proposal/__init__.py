@@ -7,6 +7,7 @@ from django.utils.text import slugify
 
 from fleet.definitions.headers import FAILURE, fold
 from fleet.ingest.formats import DataFile
+from fleet.ingest.parsing.vocabulary import ANY_READINGS
 from fleet.ingest.proposal import channels, timing
 from fleet.ingest.proposal.profile import Profile, profile_of
 from fleet.models import MachineType
@@ -39,6 +40,15 @@ def propose(file: DataFile, file_name: str) -> Proposal:
         lines.append(f"# Left out, as names, labels or free text: {json.dumps(left_out[:100])}")
     if profile.failure_header:
         lines += ["", f"[{FAILURE}]", f"aliases = {_toml([profile.failure_header])}"]
+    if profile.failure_modes:
+        lines += [
+            "",
+            f"[{FAILURE}.flags]  # These words count as failures. Remove any that is none.",
+        ]
+        taken = {*ANY_READINGS.aliases, *map(fold, [*proposed, *profile.layout.headers])}
+        for mode in profile.failure_modes:
+            taken.add(fold(flag := channels.unused(mode, " ", taken)))
+            lines.append(f"{_toml(flag)} = {_toml(mode)}")
     for name, channel in proposed.items():
         lines += ["", f"[channels.{name}]", *(f"{k} = {_toml(v)}" for k, v in channel.items())]
         if "sample_rate_hz" in channel and not profile.sample_rates:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -31,6 +32,7 @@ MAX_DISTINCT = 50
 KEPT_CELLS = 3_000_000  # Past them, only the words of the further rows are gathered.
 LOWEST_SAMPLE_RATE = 200  # Rows that follow each other faster are a waveform's samples.
 _FAILURE_NAME = re.compile("status|state|condition|health|trip|fault|fail|broke|breakdown")
+_FAULT_NAME = re.compile(r"(?<![a-z])(trip|fault|fail|breakdown)", re.IGNORECASE)
 _STATE_NAME = re.compile("status|state|condition|health")
 
 
@@ -53,6 +55,7 @@ class Profile:
     histories: list[NDArray[np.intp]]  # Each device's rows, in order of time.
     failed: NDArray[np.bool_] | None  # None if the file does not say.
     failure_header: str | None  # Where only the type can say that it means `failure`.
+    failure_modes: list[str]  # The names by which that column tells of a failure.
     sample_rates: dict[str, float]
 
 
@@ -87,8 +90,12 @@ def profile_of(file: DataFile) -> Profile:
 
     has_failures = checker.has(FAILURE) or checker.has(FAILURE_MODE)
     failure_header = None if checker.has(FAILURE) else _failure_header(columns)
+    named: list[str] = []
     if failure_header:
-        failed = list(map(_has_failed, columns.pop(failure_header).texts))
+        column = columns.pop(failure_header)
+        named = _modes(failure_header, column)
+        failing = {text for text in column.distinct if _has_failed(text, named)}
+        failed = [text in failing for text in column.texts]
     frame = pd.DataFrame({"device": devices, "time": seconds}).sort_values("time", kind="stable")
     return Profile(
         layout,
@@ -97,6 +104,7 @@ def profile_of(file: DataFile) -> Profile:
         [rows.index.to_numpy() for _, rows in frame.groupby("device", dropna=False)],
         np.array(failed) if has_failures or failure_header else None,
         failure_header,
+        named,
         _sample_rates(first, file, columns),
     )
 
@@ -150,10 +158,18 @@ def _number(text: str, mark: DecimalMark | None) -> float:
     return nan
 
 
-def _has_failed(text: str) -> bool:
+def _has_failed(text: str, modes: Collection[str] | None) -> bool:
     with suppress(ValueError):
-        return bool((failure := read_failure(text)) and failure.happened)
+        return bool((failure := read_failure(text, modes)) and failure.happened)
     return False
+
+
+def _modes(header: str, column: Column) -> list[str]:
+    """Under a header such as `fault`, a word such as "Overheat" can only be what failed."""
+    if _STATE_NAME.search(fold(header)) or not _FAULT_NAME.search(header):
+        return []
+    words = (text for text in sorted(column.distinct) if text.isprintable() and len(text) < 90)
+    return [text for text in words if _has_failed(text, None) and not _has_failed(text, ())]
 
 
 def _failure_header(columns: dict[str, Column]) -> str | None:
@@ -161,7 +177,8 @@ def _failure_header(columns: dict[str, Column]) -> str | None:
     for header, column in columns.items():
         if not column.texts or len(column.distinct) > MAX_DISTINCT or len(header) > 100:
             continue
-        failing = sum(count for text, count in column.distinct.items() if _has_failed(text))
+        modes = _modes(header, column)
+        failing = sum(n for text, n in column.distinct.items() if _has_failed(text, modes))
         if _STATE_NAME.search(fold(header)):  # There, 1 is as likely to mean "running".
             is_failure = failing > 0 and not column.numeric
         else:

@@ -2,8 +2,8 @@
 
 from fleet.definitions.headers import FAILURE
 from fleet.ingest.parsing.rows import Row
-from fleet.ingest.storage.contents import Content
 from fleet.ingest.storage.journal import EXISTS, Facts
+from fleet.ingest.storage.stored_readings import Content
 
 
 def of_content(content: Content | None) -> Facts:

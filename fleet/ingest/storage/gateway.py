@@ -6,6 +6,7 @@ from fleet.ingest.parsing.checker import in_order
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.rows import check_for_storing
 from fleet.ingest.parsing.table import Table
+from fleet.ingest.storage.reach import Reach
 from fleet.ingest.storage.readings import Tally, store
 from fleet.models import MachineType
 
@@ -19,7 +20,7 @@ class Receipt:
 def receive(
     machine_type: MachineType, table: Table, options: Options, sites: frozenset[int] = frozenset()
 ) -> Receipt:
-    batch = check_for_storing(table, machine_type.definition, options)
+    batch = check_for_storing(table, machine_type.definition, options, Reach(sites).site_zones)
     rows = list(batch.good_rows()) if batch.rejected else batch.rows
     tally = store(machine_type, rows, sites=sites).tally
     tally.rejected = in_order([*tally.rejected, *batch.rejected.values()])

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -74,10 +74,22 @@ def keep(kind: str, journal: Journal) -> None:
 
 
 def without(
-    step: ImportStep, kind: str, journal: Journal, present: Mapping[Key, Facts]
+    step: ImportStep,
+    kind: str,
+    journal: Journal,
+    present: Mapping[Key, Facts],
+    updated: Callable[[Facts], Facts] = dict,
 ) -> dict[Key, Outcome]:
-    """Each record as it would be without this step, which later journals then tell of too."""
-    replays = {claim.key: _Replay(claim) for claim in journal.claims}
+    """Each record as it would be without this step, which later journals then tell of too.
+
+    `updated` gives stored facts as they would be put today.
+    """
+
+    def update(claim: Claim) -> Claim:
+        claim.before, claim.given = updated(claim.before), updated(claim.given)
+        return claim
+
+    replays = {claim.key: _Replay(update(claim)) for claim in journal.claims}
     later = ImportStep.objects.filter(pk__gt=step.pk, extent__kind=kind)
     later = later.filter(_overlapping(journal, "extent__")) if replays else later.none()
     for pk in later.order_by("pk").values_list("pk", flat=True):
@@ -85,7 +97,7 @@ def without(
         other: Journal = unpacked(following.journal, Journal) if following.journal else Journal()
         if shared := [claim for claim in other.claims if claim.key in replays]:
             for claim in shared:
-                replays[claim.key].follow(claim)
+                replays[claim.key].follow(update(claim))
             ImportStep.objects.filter(pk=pk).update(journal=packed(other))
     return {key: replay.outcome(present.get(key, {})) for key, replay in replays.items()}
 

@@ -12,10 +12,11 @@ from fleet.assets.devices import present_names
 from fleet.db import bulk
 from fleet.ingest.parsing.checker import Rejection
 from fleet.ingest.parsing.rows import Row
-from fleet.ingest.storage import contents, facts, journal
-from fleet.ingest.storage.contents import Content, Contents
+from fleet.ingest.storage import facts, journal, stored_readings
 from fleet.ingest.storage.journal import Claim
+from fleet.ingest.storage.reach import out_of_reach
 from fleet.ingest.storage.repeats import GivenSoFar, fields_of, without_conflicts
+from fleet.ingest.storage.stored_readings import Content, Contents
 from fleet.jobs.pending_scores import mark_unscored
 from fleet.jobs.wake_workers import Task, wake
 from fleet.models import Device, Import, MachineType
@@ -98,9 +99,8 @@ def _write(
     is_history, foreign = file is not None, []
     if sites:
         devices = {name: held for name, held in devices.items() if held.site_id in sites}
-        reason = "is not at one of this account's sites. A planner can add it, or move it there."
         foreign = [
-            Rejection(row.index, "device", f"{row.device} {reason}")
+            Rejection(row.index, "device", out_of_reach(row.device))
             for row in rows
             if row.device not in devices
         ]
@@ -109,7 +109,7 @@ def _write(
     changes = _plan(rows, own, file)
     changes.tally.rejected += foreign
     corrected = {key: old for key, old in changes.stored.items() if key in changes.after}
-    keys = contents.replace(corrected, changes.after)
+    keys = stored_readings.replace(corrected, changes.after)
     if changes.stored and not is_history:
         readings = Import.Kind.READINGS
         if journal.is_any_undoable(readings):
@@ -156,7 +156,7 @@ def _plan(rows: Sequence[Row], devices: Mapping[str, _Held], file: GivenSoFar | 
             reason = f"{row.device} is a device of another machine type."
             tally.rejected.append(Rejection(row.index, "device", reason))
 
-    stored = contents.load(list(maybe_stored))
+    stored = stored_readings.load(list(maybe_stored))
     after: Contents = {}
     changes = Changes(tally, stored, after, keyed)
     if file and (stored or len(dict(keyed)) < len(keyed)):
@@ -222,7 +222,7 @@ def _note_arrival(
         pk for pk, _, time, _ in devices if pk in sent and (time is None or earliest[pk] < time)
     ]
     if reaching_back:
-        contents.note_extent(reaching_back)
+        stored_readings.note_extent(reaching_back)
     newest = [max(filter(None, [device.newest, sent.get(device.pk)])) for device in devices]
     seen = {} if is_history else {"gateway_seen_at": bulk.stored_time(timezone.now())}
     bulk.update(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fleet.definitions.headers import FAILURE
 from fleet.ingest.parsing.checker import Rejection
 from fleet.ingest.parsing.rows import Row
-from fleet.ingest.storage.contents import Content
+from fleet.ingest.storage.stored_readings import Content
 from fleet.text.wording import amount
 
 Moment = tuple[str | None, datetime | None]  # A device's name and a time.

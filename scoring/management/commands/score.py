@@ -5,6 +5,7 @@ from django.core.management.base import CommandParser
 from fleet.assets.machine_types import find_type
 from fleet.ingest.parsing.rows import check_for_scoring
 from fleet.ingest.parsing.vocabulary import readings_vocabulary
+from fleet.ingest.storage.reach import WHOLE_PLANT
 from fleet.management.base import FileCommand
 from fleet.text.spreadsheet import write_csv
 from scoring.pipeline.dry_run import COLUMNS, score_batch
@@ -22,7 +23,7 @@ class Command(FileCommand):
         definition = machine_type.definition
         with self.opened(options, readings_vocabulary(definition)) as file:
             table = file.whole()  # Any row may be part of another's history.
-        batch = check_for_scoring(table, definition, file.options)
+        batch = check_for_scoring(table, definition, file.options, WHOLE_PLANT.site_zones)
         batch.layout.require_a_channel()
         assessments = score_batch(machine_type, batch)
         for remark in [*batch.layout.remarks(), *table.skip_notes()]:

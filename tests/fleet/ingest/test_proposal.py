@@ -61,6 +61,14 @@ def test_categories_come_from_the_whole_file(imported, monkeypatch):
     assert LifeEvent.objects.count() == 1
 
 
+def test_a_column_that_only_names_faults_gives_failures(imported):
+    faults = ["", "None", "Overheat", "OK", "-", "", "Flow", "", "No fault", ""]
+    rows = (f"a,2025-01-{n + 1:02},{n},{fault}\n" for n, fault in enumerate(faults))
+    imported("device,date,flow,fault\n" + "".join(rows))
+    events = LifeEvent.objects.order_by("time")
+    assert [(event.time.day, event.mode) for event in events] == [(3, "Overheat"), (7, "Flow")]
+
+
 def test_one_days_snapshot_is_daily(imported):
     imported("date,serial_number,failure,x\n2025-02-17,A,0,0\n2025-02-17,B,1,8\n")
     assert [span.days for span in (proposed().cadence, proposed().horizon)] == [1, 7]
