@@ -17,6 +17,7 @@ class SiteConfig(AppConfig):
         import_module("forgewatch_site.celery")
         import_module("forgewatch_site.operations.change_log").listen()
         import_module("forgewatch_site.operations.site_guard").listen()
+        import_module("forgewatch_site.accounts.named_sites").listen()
         pre_migrate.connect(_back_up, self)
 
 

@@ -9,11 +9,11 @@ from fleet.models import User
 from fleet.models.roles import Role
 
 
-def keep_an_administrator(person: User, role: str, is_active: bool) -> None:
+def keep_an_administrator(person: User, role: str, can_sign_in: bool) -> None:
     """Without a local one, nobody could mend a mistake, or sign in while the provider is down."""
-    administrators = User.objects.local().filter(role=Role.ADMIN, is_active=True)
+    administrators = User.objects.administrators_with_password()
     is_last = list(administrators.values_list("pk", flat=True)[:2]) == [person.pk]
-    if is_last and not (role == Role.ADMIN and is_active):
+    if is_last and not (role == Role.ADMIN and can_sign_in):
         raise ValidationError(
             "This is the last administrator with a password. Make another one first."
         )

@@ -29,6 +29,16 @@ def _check_password(password: str, person: User) -> None:
         raise serializers.ValidationError({"password": error.messages}) from None
 
 
+def _leave_to_the_provider(person: User, given: dict[str, Any]) -> None:
+    """Their next sign-in would undo a change, and lift a limit that seemed to hold."""
+    for name in "password", "email", "role", "site_names":
+        if name in given and given[name] != getattr(person, name):
+            raise ValidationError(
+                "This person uses single sign-on, which sets their role, sites and email address. "
+                "They have no password."
+            )
+
+
 def _secret_field(**options: Any) -> serializers.CharField:
     return serializers.CharField(
         write_only=True, trim_whitespace=False, max_length=1_000, **options
@@ -42,6 +52,13 @@ class AccountSerializer(serializers.ModelSerializer[Any]):
         required=False,
         help_text="The sites that it is limited to. Empty for the whole plant.",
     )
+
+    def to_internal_value(self, data: Any) -> Any:
+        """To pass over a misspelt `sites` or `expires_at` would give more than was meant."""
+        if unknown := sorted(data.keys() - self.fields.keys()):
+            advice = f"There is no such field. Use {', '.join(self.fields)}."
+            raise serializers.ValidationError({unknown[0]: [advice]})
+        return super().to_internal_value(data)
 
     def store(self, account: Account, given: dict[str, Any]) -> Any:
         names = given.pop("site_names", account.site_names)
@@ -79,9 +96,9 @@ class PersonSerializer(AccountSerializer):
         keep_an_administrator(
             before, attrs.get("role", before.role), attrs.get("is_active", before.is_active)
         )
+        if not before.is_local:
+            _leave_to_the_provider(before, attrs)
         if "password" in attrs:
-            if not before.is_local:
-                raise ValidationError({"password": "This person uses single sign-on."})
             _check_password(attrs["password"], User(username=attrs.get("username", str(before))))
         if attrs.get("has_two_factor") and not before.has_two_factor:
             raise ValidationError({"has_two_factor": "Only the person can turn this on."})

@@ -3,6 +3,7 @@ import secrets
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models, transaction
 
@@ -47,6 +48,11 @@ class UserManager(BaseUserManager["User"]):
     def local(self) -> models.QuerySet["User"]:
         """Those who sign in with a password, and so without the identity provider."""
         return self.filter(outside_id=None)
+
+    def administrators_with_password(self) -> models.QuerySet["User"]:
+        """One who is only invited cannot be counted on."""
+        administrators = self.local().filter(role=Role.ADMIN, is_active=True)
+        return administrators.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX)
 
     def create_user(self, username: str, password: str | None, role: Role) -> "User":
         user = self.model(username=username, role=role)

@@ -83,7 +83,8 @@ def merge_place(request: PageRequest, model: Any, pk: int) -> HttpResponse:
     others = model.objects.visible_to(request.user.actor).exclude(pk=pk)
     if model is Line:
         others = others.select_related("site").order_by("site__key", "key")
-    form.fields["into"] = PlaceChoice(others)
+    access = "People and tokens that are limited to either site will see all of both."
+    form.fields["into"] = PlaceChoice(others, help_text=access if model is Site else "")
 
     def save(into: Any) -> HttpResponse:
         places.merge(place, into)

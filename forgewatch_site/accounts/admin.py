@@ -8,7 +8,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.contrib.auth.admin import UserAdmin
-from django.contrib.auth.forms import BaseUserCreationForm, UserChangeForm
+from django.contrib.auth.forms import AdminPasswordChangeForm, BaseUserCreationForm, UserChangeForm
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -91,8 +91,22 @@ class PersonForm(AccountForm, UserChangeForm[User]):
         super().clean()
 
 
+class PasswordForm(AdminPasswordChangeForm):
+    """It can also take a password away."""
+
+    user: User
+
+    def clean(self) -> None:
+        super().clean()
+        keeps_one = self.cleaned_data["set_usable_password"]
+        try:
+            keep_an_administrator(self.user, self.user.role, keeps_one)
+        except forms.ValidationError as error:
+            self.add_error("usable_password", error)  # The page shows only a field's errors.
+
+
 class PersonAdmin(AccountAdmin, UserAdmin[Any]):
-    form, add_form = PersonForm, NewPersonForm
+    form, add_form, change_password_form = PersonForm, NewPersonForm, PasswordForm
     add_fieldsets = [
         (None, {"fields": ["username", "email", "role", "sites", "password1", "password2"]})
     ]

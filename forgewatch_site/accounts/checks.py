@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from fleet.access import sites
 from fleet.models import User
-from fleet.models.roles import Role
 from fleet.validation.errors import InputError
 from forgewatch_site.accounts import provider
 from forgewatch_site.operations.doctor import Result
@@ -22,7 +21,7 @@ def sign_on() -> Iterator[Result]:
         sites.named(name for rule in configured().rules for name in rule.sites)
     except InputError as error:
         yield Result("FAULT", f"{error} Or correct FORGEWATCH_OIDC_GROUPS.")
-    if not User.objects.local().filter(role=Role.ADMIN, is_active=True).exists():
+    if not User.objects.administrators_with_password().exists():
         yield Result(
             "FAULT",
             "No administrator could sign in while the provider is down. "

@@ -73,6 +73,10 @@ class InvitationPage(SuccessMessageMixin[Any], PasswordResetConfirmView):
     success_url = reverse_lazy("login")
     success_message = "Your password is set. Sign in with it."
 
+    def get_user(self, uidb64: str) -> Any:
+        person = super().get_user(uidb64)
+        return person if person and person.is_active else None
+
     def render_to_response(self, context: dict[str, Any], **options: Any) -> HttpResponse:
         status = HTTPStatus.OK if self.validlink else HTTPStatus.NOT_FOUND
         return super().render_to_response(context | {"person": self.user}, status=status)

@@ -15,7 +15,8 @@ from django.template.defaultfilters import filesizeformat
 from django.utils import timezone
 from django.utils.timesince import timesince
 
-from fleet.models import Job
+from fleet.models import Device, Job, MachineType, Token
+from fleet.models.roles import Role
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Heartbeat
 from forgewatch_site.operations import automatic_backups, disks
@@ -27,6 +28,7 @@ from maintenance.models import Receiver
 
 TOLERABLE_CLOCK_SECONDS = 5  # A lease is renewed with 15 to spare.
 BACKUP_GRACE = timedelta(hours=1)
+TOKEN_NOTICE = timedelta(days=7)
 
 
 class Result(NamedTuple):
@@ -166,6 +168,30 @@ def email() -> Iterator[Result]:
         yield Result("note", "Messages have no links. Set FORGEWATCH_URL.")
 
 
+def sources() -> Iterator[Result]:
+    """Gateways call forgewatch, so all that can be checked is that they do, and still may."""
+    now, faults = timezone.now(), []
+    fed = Device.objects.filter(service=Device.Service.IN_SERVICE).exclude(gateway_seen_at=None)
+    for machine_type in MachineType.objects.all():
+        overdue = now - machine_type.definition.late_after
+        silent = fed.filter(machine_type=machine_type, gateway_seen_at__lt=overdue)
+        if example := silent.first():
+            faults.append(
+                f"Silent machines of {machine_type.key}: {silent.count():,}, such as {example}. "
+                "Check their gateway, or take them out of service."
+            )
+    for token in Token.objects.filter(role=Role.INGEST, expires_at__lt=now + TOKEN_NOTICE):
+        faults.append(
+            f"The gateway token {token.name} is not valid after {token.expires_at:%Y-%m-%d}. "
+            "Extend it, or delete it if it has been replaced."
+        )
+    yield from (Result("FAULT", text) for text in faults)
+    if not fed.exists():
+        yield Result("note", "No gateway sends readings. Give one a token with the role ingest.")
+    elif not faults:
+        yield Result("ok", "Every machine that has a gateway is heard from.")
+
+
 CHECKS: dict[str, Check] = {
     "database": database,
     "broker": broker,
@@ -174,6 +200,7 @@ CHECKS: dict[str, Check] = {
     "disk": disk,
     "backups": backups,
     "mail": email,
+    "sources": sources,
 }
 
 

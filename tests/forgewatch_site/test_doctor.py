@@ -9,12 +9,12 @@ from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.db.models import F
 
-from fleet.models import Job
+from fleet.models import Device, Job, Token
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Heartbeat
 from forgewatch_site.operations import heartbeat
 from maintenance.models import Receiver
-from tests.plant import minutes_ago
+from tests.plant import minutes_ago, reading, send
 from tests.service import free_port
 
 
@@ -72,3 +72,15 @@ def test_without_the_database_the_rest_is_still_checked():
         found = faults()
     assert [*found] == ["database"]
     assert found["database"].startswith("no route to postgresql://***@db/plant. Check")
+
+
+def test_a_silent_gateway_and_a_token_near_its_end_are_faults(pump_type, api):
+    send(pump_type, reading({"heat": 20}, "pump"))
+    assert faults() == {}
+    Device.objects.update(gateway_seen_at=minutes_ago(60))
+    assert faults()["sources"].startswith("Silent machines of pump: 1, such as pump.")
+    Device.objects.update(service="out_of_service")
+    api("ingest", "north")
+    for days, is_fault in (8, False), (6, True), (-1, True):
+        Token.objects.update(expires_at=minutes_ago(-days * 24 * 60))
+        assert ("token north" in faults().get("sources", "")) == is_fault

@@ -134,3 +134,25 @@ def test_codes_can_be_turned_off(app, api, signed_in, client, way):
     else:
         call_command("reset_two_factor", "ada", stdout=StringIO())
     assert client.post("/sign-in/", SIGN_IN).url == "/"
+
+
+def test_an_invitation_is_of_no_use_to_somebody_who_is_switched_off(api, client):
+    admin = api()
+    person = f"/api/v1/people/{admin.post('/api/v1/people/', {'username': 'ada'}).json()['id']}/"
+    opened = client.get(admin.post(f"{person}invite/").json()["link"]).url
+    admin.patch(person, {"is_active": False})
+    assert client.post(opened, NEW).status_code == 404
+    assert not User.objects.get().has_usable_password()
+
+
+def test_the_last_administrator_with_a_password_keeps_it_and_the_role(api, signed_in):
+    ada, admin = User.objects.create_user("ada", PASSWORD, "admin"), api()
+    bob = admin.post("/api/v1/people/", {"username": "bob", "role": "admin"}).json()["id"]
+    assert "last administrator" in admin.patch(f"/api/v1/people/{ada.pk}/", {"role": "lead"}).text
+    page = f"/admin/fleet/user/{ada.pk}/password/"
+    unset = {"usable_password": "false", "unset-password": "1"}
+    assert "last administrator" in signed_in(name="ada").post(page, unset).text
+
+    admin.patch(f"/api/v1/people/{bob}/", {"password": PASSWORD})
+    signed_in(name="ada").post(page, unset)
+    assert not User.objects.get(pk=ada.pk).has_usable_password()

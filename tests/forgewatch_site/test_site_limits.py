@@ -9,6 +9,7 @@ from fleet.access import sites
 from fleet.models import Device, Site, Token, User
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
+from forgewatch_site.runtime.oidc_settings import Provider, parse_rules
 from maintenance.alerts.blind_spots import track_blind_spots
 from maintenance.models import Action, Alert, Delivery, Handover, PlannedStop, Receiver
 from maintenance.notifications import outbox
@@ -199,3 +200,30 @@ def test_a_notification_gives_the_time_at_the_machines_site(pump_type):
     )
     assert silences["north"].startswith("Silent since 1 Mar 2025, 09:00 JST.")
     assert silences["south"].startswith("Silent since 1 Mar 2025, 00:00.")
+
+
+@pytest.mark.parametrize("limit", [{"site": "North"}, {"sites": "North"}, {"sites": [""]}])
+def test_a_mistyped_limit_makes_no_account_for_the_whole_plant(api, limit):
+    admin = api()
+    assert admin.post("/api/v1/tokens/", {"name": "board"} | limit).status_code == 400
+    assert admin.post("/api/v1/people/", {"username": "ada"} | limit).status_code == 400
+
+
+def test_rest_takes_no_limit_that_the_next_single_sign_on_would_lift(api):
+    url = f"/api/v1/people/{User.objects.create(username='ada', outside_id='id 1').pk}/"
+    admin = api()
+    assert "single sign-on" in admin.patch(url, {"sites": ["North"]}).text
+    assert admin.put(url, admin.get(url).json() | {"is_active": False}).status_code == 200
+
+
+def test_a_site_keeps_the_name_by_which_single_sign_on_lets_its_people_in(api, signed_in, settings):
+    settings.OIDC = Provider(
+        "https://id.example", "id", "secret", parse_rules("Leads=lead@north,Harbour")
+    )
+    planner, pk = api("planner"), Site.objects.get(name="North").pk
+    assert "add Nord to that rule" in planner.patch("/api/v1/sites/North/", {"name": "Nord"}).text
+    assert planner.post("/api/v1/sites/North/merge/", {"into": "South"}).status_code == 409
+    assert "group Leads" in signed_in().post(f"/sites/{pk}/", {"name": "Nord"}).text
+    assert Device.objects.get(name="north").site.name == "North"
+    for name in "NORTH", "Harbour":
+        assert planner.patch("/api/v1/sites/North/", {"name": name}).status_code == 200
