@@ -26,7 +26,10 @@ def is_same_failure(one: FailureRecord, other: FailureRecord, cadence: timedelta
     if precision(one) == precision(other):
         return one.time == other.time
     if one.is_date_only or other.is_date_only:
-        return timezone.localdate(one.time) == timezone.localdate(other.time)
+        day, moment = (one, other) if one.is_date_only else (other, one)
+        # Its time is the day's start. The zone of whoever is signed in must not move that day.
+        start = timezone.localtime(day.time, timezone.get_default_timezone())
+        return start <= moment.time < start + timedelta(days=1)
     return abs(one.time - other.time) < max(cadence, REPORTING_DELAY)
 
 

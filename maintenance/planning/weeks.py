@@ -124,4 +124,5 @@ def _local_hour(stored: datetime) -> float:
 
 def _offset(time: datetime | None = None) -> float:
     """From hours since 1970 to the plant's hours since a Monday, at that time or now."""
-    return (timezone.localtime(time).utcoffset() or timedelta()) / HOUR + EPOCH_HOUR
+    local = timezone.localtime(time, timezone.get_default_timezone())  # Whoever is signed in.
+    return (local.utcoffset() or timedelta()) / HOUR + EPOCH_HOUR

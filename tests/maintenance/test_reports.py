@@ -2,6 +2,7 @@ import csv
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
+import numpy as np
 import pytest
 from django.utils import timezone
 
@@ -10,7 +11,7 @@ from fleet.models import Area, Device, LifeEvent
 from fleet.text.local_time import midnight
 from maintenance.alerts import triage
 from maintenance.models import Alert, PlannedStop, Usage
-from maintenance.planning import handover
+from maintenance.planning import handover, weeks
 from maintenance.tasks import watch_alerts
 from maintenance.work import breakdowns, work_orders
 from maintenance.work.actions import log_action
@@ -287,3 +288,13 @@ def test_imported_history_is_no_news_in_a_handover(pump_type):
     _, recent = breakdowns.store_imported(past, actor())
     late = breakdowns.report(pump, actor(), at(48))
     assert list(handover.briefing(Area(), actor()).breakdowns) == [late, recent]
+
+
+def test_a_persons_time_zone_moves_neither_a_failures_day_nor_a_machines_week(pump_type):
+    pump = pump_type.devices.create(name="pump")
+    breakdowns.store_imported([breakdowns.ImportedBreakdown(pump.pk, at(0), True)], actor())
+    mondays = weeks.Weeks([np.repeat([1, 0, 0, 0, 0, 0, 0], 24).astype("<f4").tobytes()])
+    with timezone.override("America/Chicago"):
+        breakdowns.report(pump, actor(), at(15))
+        assert mondays.used(np.array([4.0]), np.array([5.0])) == [24]  # 5 January 1970.
+    assert LifeEvent.objects.filter(kind="failure").count() == 1
