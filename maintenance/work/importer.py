@@ -57,12 +57,14 @@ _SPELLINGS = {
     "status": ("system status", "order status", "work order status", "wo status"),
 }
 _HINTS = {  # They count only where a file has no better column.
-    TIME: "actualfinish actfinish completed completedon completiondate datecompleted",
+    TIME: "actualfinish actfinish completed completedon completiondate datecompleted "
+    "completeddate finishdate",
     DEVICE: "assetnum assetnumber equipmentnumber equipmentno",
     "cost": "costs totalcosts actualcosts totalactualcost totalactualcosts totalactcosts",
     "downtime_hours": "downtimeh downtimehrs breakdownduration",
-    "external_id": "order orderno orderid workorderid workorderno wo wono woid wonumber auftrag",
-    "status": "state userstatus",
+    "external_id": "order orderno orderid workorderid workorderno wo wono woid wonumber auftrag "
+    "auftragsnummer ticket ticketid ticketno ticketnumber jobid jobno jobnumber",
+    "status": "state userstatus done isdone iscomplete",
 }
 _VOCABULARY = Vocabulary.of("A file of past maintenance", _SPELLINGS, downtime_hours="h", cost="")
 

@@ -27,11 +27,14 @@ _PROGRESS = [
     (progress, re.compile(rf"\b({words})\b"))
     for progress, words in [
         (Progress.CANCELLED, r"ncmp|dlfl|dlt|can|cancel\w*|reject\w*|void\w*|deleted|duplicate"),
-        (Progress.OPEN, r"not \w+|incomplete|unfinished|part(ly|ially)|deferred|skipped"),
+        (
+            Progress.OPEN,
+            r"^(no?|false|nein)$|not \w+|incomplete|unfinished|part(ly|ially)|deferred|skipped",
+        ),
         (
             Progress.DONE,
             r"teco|cnf|clsd|tabg|comp|closed?|completed?|done|finished|resolved|erledigt"
-            r"|abgeschlossen|histedit",
+            r"|abgeschlossen|histedit|^(y|yes|true|x|ja)$",
         ),
         (
             Progress.OPEN,
@@ -45,7 +48,9 @@ _CURRENCY = re.compile(
     r"[A-Z]{0,2}[$€£¥₹]|(?<![A-Z])(EUR|USD|GBP|CHF|[AC][UA]D|NZD|[SND][EOK]K|PLN|CZK|HUF|INR|JPY"
     r"|CNY|BRL|MXN|ZAR|kr\.?|zł)(?![A-Z])"
 )
-_HOURS_AND_MINUTES = re.compile(r"(\d+) ?h(?:rs?|ours?)? ?([0-5]?\d) ?(?:m|mins?|minutes?)?")
+_DAYS_HOURS_MINUTES = re.compile(
+    r"(?:(\d+) ?d(?:ays?)?,? ?)?(\d+) ?h(?:rs?|ours?)?(?:,? ?([0-5]?\d) ?(?:m|mins?|minutes?)?)?"
+)
 _FINDINGS = {
     fold(word): value for value, label in Action.Finding.choices for word in (value, label)
 }
@@ -93,6 +98,8 @@ def read_finding(cell: object) -> str | None:
 def cost_reader(read_number: NumberReader) -> Callable[[object], Decimal | None]:
     def read(cell: object) -> Decimal | None:
         bare = _CURRENCY.sub("", cell).strip() if isinstance(cell, str) else cell
+        if isinstance(bare, str) and not is_missing(bare) and bare[-1:].isalpha():
+            raise ValueError(f"{quoted(cell)} is not a plain amount.")  # 1.2k is not 1.20.
         return _amount("cost", read_number(bare))
 
     return read
@@ -101,8 +108,9 @@ def cost_reader(read_number: NumberReader) -> Callable[[object], Decimal | None]
 def downtime_reader(read_hours: NumberReader) -> Callable[[object], Decimal | None]:
     def read(cell: object) -> Decimal | None:
         text = as_word(cell)
-        if parts := _HOURS_AND_MINUTES.fullmatch(text):
-            return _amount("downtime_hours", int(parts[1]) + int(parts[2]) / 60)
+        if parts := _DAYS_HOURS_MINUTES.fullmatch(text):
+            days, hours, minutes = map(float, parts.groups("0"))
+            return _amount("downtime_hours", 24 * days + hours + minutes / 60)
         if not CLOCK.fullmatch(text):
             is_minutes = re.fullmatch(r"[\d.,]+ ?m", text)
             return _amount("downtime_hours", read_hours(f"{text}in" if is_minutes else cell))

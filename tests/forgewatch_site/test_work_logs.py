@@ -62,3 +62,9 @@ def test_a_log_without_a_time_is_not_advised_to_give_a_start(pump_type, tmp_path
     (path := tmp_path / "orders.csv").write_text("Equipment,When\np1,2025-02-03\n")
     with pytest.raises(InputError, match=r"no time column\. Point to one with --column"):
         call_command("import_actions", path)
+
+
+def test_a_list_of_tickets_is_read_as_orders(log):
+    log("Ticket,Downtime,Cost,Done", "1,2d 3h,£1k,Yes", "2,2d 3h,£1k,Yes", "3,,,No")
+    expected = [("1", 51, None), ("2", 51, None)]
+    assert stored(Action, "external_id", "downtime_hours", "cost") == expected

@@ -15,6 +15,7 @@ from fleet.ingest.formats.long_form import widened
 from fleet.ingest.formats.nested import flattened
 from fleet.ingest.formats.sample_rows import gathered
 from fleet.ingest.formats.signatures import HEAD_BYTES, Format, format_of, refusal
+from fleet.ingest.formats.time_parts import with_whole_times
 from fleet.ingest.parsing.options import Options
 from fleet.ingest.parsing.table import Table, check_length, joined
 from fleet.ingest.parsing.vocabulary import Vocabulary
@@ -119,6 +120,7 @@ def _reshaped(tables: Iterable[Table], finder: HeaderFinder) -> Iterator[Table]:
     """To one row for each reading, and one column for each channel."""
     if not finder.vocabulary.is_readings:
         return iter(tables)
+    tables = with_whole_times(tables, finder)
     return gathered(with_companions(widened(tables, finder), finder), finder)
 
 

@@ -13,7 +13,10 @@ from fleet.ingest.parsing.table import BadValue, Quantity, Table, as_text, is_mi
 from fleet.ingest.parsing.units import conversion, is_unit
 from fleet.validation.errors import quoted
 
-_COMPANION = re.compile(r"(.*?)(?:(units?|uom|engunits|einheit)|(?:opc)?quality|validity)")
+_COMPANION = re.compile(
+    r"(.*?)(?:((?:eng|engineering)?units?|uom|eu|einheit)|(?:opc)?quality|validity|(status|(?<=.)qc?))"
+)
+_PLAIN_QUALITY = re.compile(r"good|bad|uncertain|invalid|192$")
 _BAD_WORDS = re.compile(r"bad|invalid|false$|error|fail|comm|not ?connected|[edsu]$")
 _OPC_UA_BAD, _OPC_CLASSIC_STATE = 0x8000_0000, 0xC0
 
@@ -80,16 +83,25 @@ def _companions(table: Table, finder: HeaderFinder) -> dict[str, tuple[str, list
         role = finder.told_role(header)
         if not role and match and finder.is_free(header) and not table.about.beside_tags:
             role = "unit" if match[2] else "quality"
+            if match[3] and not _holds_qualities(table.column(header)):  # It may mean "running".
+                continue
         stem = match[1] if match else ""
         if role in {"unit", "quality"} and (targets := _targets(table, header, role, stem, finder)):
             found[header] = role, targets
     return found
 
 
+def _holds_qualities(cells: list[Any]) -> bool:
+    return any(_PLAIN_QUALITY.match(text.casefold()) for text in set(map(as_text, cells)))
+
+
 def _targets(table: Table, header: str, role: str, stem: str, finder: HeaderFinder) -> list[str]:
     vocabulary, is_told = finder.vocabulary, bool(finder.told_role(header))
     others = [h for h in table.headers if h != header]
     named = [h for h in others if fold(split_unit(h)[0]) in {stem or "value", f"{stem}value"}]
+    if len(named) > 1:  # Value, Unit, Value, Unit.
+        place = table.headers.index
+        named = [h for h in named if place(h) < place(header)][-1:] or named[:1]
     channels = [h for h in others if vocabulary.is_channel(finder.field_of(h))]
     if is_told and role == "quality":
         return named or channels

@@ -16,13 +16,14 @@ from fleet.validation.limits import MAX_LINE_LENGTH
 
 SEPARATORS = ",;\t|"
 SEARCHED_LENGTH = 2**17  # Of each line. A waveform's samples say nothing about the separator.
+_JSON_LINE = re.compile(r'\s*(\w+ ?[(=] ?)?((\[|\[?\{)\s*$|\[?\s*\{\s*"[^"]+"\s*:)')
 
 csv.field_size_limit(MAX_LINE_LENGTH)  # A waveform is one cell.
 
 
 def tables(characters: TextIO, finder: HeaderFinder) -> Iterator[Table]:
     top = [line[:SEARCHED_LENGTH] for line in islice(text.lines(characters), SEARCHED_ROWS)]
-    if any(line.strip() in {"[", "{", "[{"} for line in top[:5]):
+    if any(map(_JSON_LINE.match, top[:20])):
         raise InputError("This looks like JSON, but other text stands before it. Delete that.")
     split = {separator: list(_loosely(top, separator)) for separator in SEPARATORS}
     found = {separator: finder.find(lines) for separator, lines in split.items()}

@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
-from fleet.definitions.headers import TIME
+from fleet.definitions.headers import TIME, fold
 from fleet.ingest.formats.header import HeaderFinder
+from fleet.ingest.parsing.header_units import split_unit
 from fleet.ingest.parsing.numbers import is_number
 from fleet.ingest.parsing.table import as_text, is_missing
+from fleet.ingest.parsing.units import is_unit
 
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|mittelwert|median|count"
@@ -21,6 +23,7 @@ _PLAIN_NOTE = re.compile(
     re.IGNORECASE,
 )
 _ANNOTATIONS = {"#group", "#datatype", "#default"}  # InfluxDB repeats them for each series.
+OTHER_HEADER = "another header"  # The rows below it have other columns or units.
 
 
 class Furniture:
@@ -31,10 +34,13 @@ class Furniture:
         self._times = [n for n, field in enumerate(fields) if field == TIME]
         self._data = [n for n, f in enumerate(fields) if f and f not in finder.vocabulary.marks]
         self._note = _NOTE if TIME in finder.vocabulary.fields else _PLAIN_NOTE
+        self._finder, self._is_below_header = finder, False
+        self._titles = {fold(split_unit(title)[0]) for title in self._repeats[0]} - {""}
         self._ordinary: set[object] = set()  # First cells that raise no suspicion.
 
     def name(self, cells: list[Any]) -> str | None:
         """What the row is, if it is not data."""
+        is_below_header, self._is_below_header = self._is_below_header, False
         if any(cells[1:3]) and (cells[0] in self._ordinary or str(cells[0])[:1].isdigit()):
             return None
         texts = [as_text(cell).lstrip("\ufeff") for cell in cells]
@@ -42,7 +48,10 @@ class Furniture:
         if label in _ANNOTATIONS or any(
             row and texts == row[: len(texts)] for row in self._repeats
         ):
+            self._is_below_header = True
             return "header"
+        if self._is_other_header(texts, is_below_header):
+            return OTHER_HEADER
         if total := _TOTAL.fullmatch(label):
             return "totals" if self._is_total(texts, others, more_words=total[1]) else None
         if not texts[0]:
@@ -52,6 +61,15 @@ class Furniture:
         if len(self._ordinary) < 100_000 and texts[0] != self._repeats[0][0]:
             self._ordinary.add(cells[0])
         return None
+
+    def _is_other_header(self, texts: list[str], is_below_header: bool) -> bool:
+        if not self._times or any(text[:1].isdigit() or is_number(text) for text in texts):
+            return False
+        if is_below_header and any(is_unit(text.strip("[]()")) for text in texts):
+            return True
+        fields = [self._finder.field_of(text) for text in texts]
+        titles = {fold(split_unit(text)[0]) for text in texts} & self._titles
+        return TIME in fields and max(len(titles), len(set(filter(None, fields)))) > 1
 
     def _is_total(self, texts: list[str], others: list[str], more_words: str) -> bool:
         """A machine may well be called "Total air dryer" or "Min flow pump"."""

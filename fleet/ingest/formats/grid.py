@@ -9,7 +9,7 @@ from typing import Any
 
 from fleet.definitions.headers import TIME, fold
 from fleet.ingest.formats import preamble
-from fleet.ingest.formats.furniture import Furniture
+from fleet.ingest.formats.furniture import OTHER_HEADER, Furniture
 from fleet.ingest.formats.header import HeaderFinder, Line
 from fleet.ingest.formats.rejected_rows import miscounted
 from fleet.ingest.parsing.header_units import split_unit
@@ -23,6 +23,7 @@ from fleet.ingest.parsing.table import (
     is_missing,
 )
 from fleet.ingest.parsing.units import is_unit
+from fleet.validation.errors import InputError
 
 _TIME_PATTERN = re.compile(r"(dd?|mm?|yy(yy)?)\W(dd?|mm?)\W(dd|yy)", re.IGNORECASE)
 
@@ -42,11 +43,12 @@ def tables(
     dressing = _down_to_units(below)
     del below[: len(dressing)]
     skipped = {place: "units" if place == dressing[-1][0] else "header" for place, _, _ in dressing}
-    units = dressing[-1][1] if dressing else preamble.units(above, len(titles))
+    units = dressing[-1][1] if dressing else preamble.units(above, titles)
     headers = _headers(titles, units, [cells for _, cells, _ in below])
     about = replace(preamble.read(above), doubts_points=separator != ",")
     furniture, width = Furniture([titles, *(line[1] for line in dressing)], finder), len(headers)
     records, places, malformed, size = [], [], {}, 0  # type: ignore[var-annotated]
+    changed_at = 0
     for place, cells, length in chain(below, lines):
         if len(records) + len(skipped) >= ROWS_PER_TABLE or size > BYTES_PER_TABLE:
             yield Table(headers, records, places, malformed, skipped, place_name, about=about)
@@ -59,6 +61,12 @@ def tables(
         if what := furniture.name(cells):
             malformed.pop(len(records), None)
             skipped[place] = what
+            changed_at = changed_at or place * (what == OTHER_HEADER)
+        elif changed_at:
+            raise InputError(
+                f"The columns or their units change at {place_name} {changed_at}. "
+                "Split the file there, and import each part."
+            )
         else:
             records.append(cells)
             places.append(place)

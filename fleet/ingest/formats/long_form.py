@@ -11,6 +11,7 @@ from fleet.ingest.formats.header import HeaderFinder
 from fleet.ingest.parsing.columns import MILLISECONDS
 from fleet.ingest.parsing.header_units import split_unit
 from fleet.ingest.parsing.table import About, Table, as_text, check_width, is_missing
+from fleet.ingest.parsing.units import conversion
 
 _SPELLINGS = {  # Of each role, the best first.
     role: spellings.split()
@@ -20,7 +21,8 @@ _SPELLINGS = {  # Of each role, the best first.
         "tagid tagindex sensorid nodeid itemid measurement",
         "value": "value varvalue val reading tagvalue realvalue floatvalue measuredvalue wert "
         "state",
-        "unit": "unit units uom engunits unitofmeasurement einheit",
+        "unit": "unit units uom eu engunit engunits engineeringunit engineeringunits "
+        "unitofmeasure unitofmeasurement einheit",
         "quality": "opcquality quality validity statuscode qualitycode dataintegrity status",
     }.items()
 }
@@ -66,7 +68,25 @@ def _roles(table: Table, finder: HeaderFinder) -> dict[str, str] | None:
         roles.setdefault("tag", name)
     if fold(roles["value"]) == "state" and not finder.told_role(roles["value"]):
         return roles if fold(roles.get("tag", "")) == "entityid" else None
-    return roles if "tag" in roles else None
+    return _with_unit(roles, table, finder) if "tag" in roles else None
+
+
+def _with_unit(roles: dict[str, str], table: Table, finder: HeaderFinder) -> dict[str, str]:
+    others = (h for h in table.headers if finder.is_free(h) and h not in roles.values())
+    found = (h for h in others if _names_units(table, h, roles["tag"], finder))
+    header = roles.get("unit") or next(found, None)
+    return roles | {"unit": header} if header else roles
+
+
+def _names_units(table: Table, header: str, tag_header: str, finder: HeaderFinder) -> bool:
+    """Whatever its header, a column that gives each tag a unit that fits its channel."""
+    tags, cells = (map(as_text, table.column(h)[:200]) for h in (tag_header, header))
+    fitting = [
+        not is_missing(cell) and conversion(cell, wanted) is not None
+        for tag, cell in set(zip(tags, cells, strict=True))
+        if cell and (wanted := finder.vocabulary.units.get(finder.field_of(tag) or ""))
+    ]
+    return 2 * sum(fitting) > len(fitting)
 
 
 def _names_channels(table: Table, header: str, finder: HeaderFinder) -> bool:

@@ -46,7 +46,7 @@ def _holds_objects(value: object) -> bool:
 
 
 def _rows(record: Record, finder: HeaderFinder, depth: int) -> Iterator[Record]:
-    flat = _flat(record, finder, depth)
+    flat = _with_named_cells(_flat(record, finder, depth))
     lists = {k: v for k, v in flat.items() if type(v) is list and _holds_objects(v)}
     scalars = {key: value for key, value in flat.items() if key not in lists}
     if (
@@ -66,6 +66,20 @@ def _rows(record: Record, finder: HeaderFinder, depth: int) -> Iterator[Record]:
                 if len(times) == 1 and not is_timed:
                     row[TIME] = times[0]
                 yield (untimed if is_timed or TIME in row else inherited) | row
+
+
+def _with_named_cells(record: Record) -> Record:
+    """Rows as lists beside a list of `columns`, as pandas and InfluxDB write them."""
+    names = record.get("columns")
+    if type(names) is not list or set(map(type, names)) != {str}:
+        return record
+    return {
+        key: [dict(zip(names, cells, strict=True)) for cells in rows]
+        if type(rows) is list and all(type(c) is list and len(c) == len(names) for c in rows)
+        else rows
+        for key, rows in record.items()
+        if key != "columns"
+    }
 
 
 def _flat(record: Record, finder: HeaderFinder, depth: int) -> Record:

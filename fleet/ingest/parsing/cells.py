@@ -24,7 +24,9 @@ Value = float | str
 
 # What loggers write for a value that is out of range, or was not measured.
 _LOGGER_CODES = frozenset(
-    {-999, -999.9, -32_768}.union(*((n, -n) for n in (6_999, 7_999, 9_999, 99_999, 32_767)))
+    {-999, -999.9, -32_768, -3_276.8, 65_535, 6_553.5}.union(
+        *((n, -n) for n in (6_999, 7_999, 9_999, 9_999.9, 99_999, 999_999, 32_767, 3_276.7))
+    )
 )
 _JOINERS = dict.fromkeys(map(ord, "\u200c\u200d"))  # Part of some scripts, and of emoji.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\xad"))

@@ -21,12 +21,13 @@ _FLAGS = dict.fromkeys(_YES.split("|"), True) | dict.fromkeys(_NO.split("|"), Fa
 _DENIAL = re.compile(
     r"(no|not|non|none|without|zero|keine?|ohne|pas de|sans|sin) (\w+ )?"
     r"(fail|fault|error|trip|brok|break|defect|alarm|issue|problem|detected|found|reported"
-    r"|fehler|ausfall|störung|panne|fall).*|(failure|fault|error) (free|not \w+)"
+    r"|fehler|ausfall|störung|panne|fall).*"
+    r"|(failure|fault|error|trip)s?\W+(free|not \w+|none|no|nil|ok|false|off|0)\)?"
 )
 _FAILING = re.compile(r"\b(fail(ed|ures?)?|fault(s|ed)?|broken|breakdown|trip(ped)?)\b")
 _DOUBT = re.compile(
     r"\b(unknown|maybe|tbd|pending|pre|near|possible|suspect\w*|predict\w*|imminent|risk|safe"
-    r"|cleared|reset|test)\b|\?"
+    r"|cleared|reset|test|(no|not|without|never) (fail|fault|trip|brok)\w*)\b|\?"
 )
 
 

@@ -14,6 +14,7 @@ from fleet.ingest.parsing.numbers import is_number
 from fleet.ingest.parsing.options import DateOrder, Options
 from fleet.ingest.parsing.table import Table, as_text
 from fleet.ingest.parsing.times import TimeReader, with_date
+from fleet.validation.errors import InputError, quoted
 
 ROWS_EXAMINED = 5_000
 MOSTLY = 0.9
@@ -33,6 +34,7 @@ def guess_keys(table: Table, columns: Columns, options: Options) -> dict[str, st
     if not (time or options.start) and (
         time := next((h for h, cells in free.items() if _holds_times(cells)), None)
     ):
+        _check_one_clock(table, time, free)
         guessed[time] = TIME
         del free[time]
     if time and DEVICE not in columns.headers and not options.device:
@@ -43,6 +45,20 @@ def guess_keys(table: Table, columns: Columns, options: Options) -> dict[str, st
             if not _NO_MACHINE.match(fold(header)) and _holds_devices(header, free[header], times):
                 return guessed | {header: DEVICE}
     return guessed
+
+
+def _check_one_clock(table: Table, time: str, free: dict[str, list[Any]]) -> None:
+    """A trend export may give each series a column of times: `Oil Time`, `Oil Value`, and so on."""
+    ending = fold(time.rpartition(" ")[2])
+    for header, following in pairwise(table.headers):
+        stem = fold(header).removesuffix(ending)
+        is_paired = stem and stem != fold(header) and fold(following).startswith(stem)
+        cells = free.get(header, [])
+        if is_paired and _holds_times(cells) and cells != free[time]:
+            raise InputError(
+                f"The columns {quoted(time)} and {quoted(header)} hold different times. Import "
+                "one series at a time: name its time, and leave the others out, with --column."
+            )
 
 
 def _holds_times(cells: list[Any]) -> bool:

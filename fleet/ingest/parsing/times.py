@@ -48,7 +48,7 @@ def order_question(date: str) -> str:
     )
 
 
-class _OpenOrderError(ValueError):
+class _OpenQuestionError(ValueError):
     pass
 
 
@@ -75,7 +75,7 @@ class TimeReader:
             in_utc = zoned.astimezone(UTC)
             if in_utc < EARLIEST:
                 raise ValueError
-        except _OpenOrderError:
+        except _OpenQuestionError:
             raise
         except (ValueError, ArithmeticError, re.error):
             raise ValueError(
@@ -122,11 +122,24 @@ class TimeReader:
             return datetime.fromisoformat(text)
         # dateutil would read "UTC+2" as two hours behind UTC.
         text = re.sub(r"(UTC|GMT)\s*(?=[+-])", "", text)
-        time = parser.parse(text, default=_NO_DATE, tzinfos=_stated_offset)
+        time = parser.parse(text, default=_NO_DATE, tzinfos=self._stated_offset)
         date_parts = re.findall(r"\d+|[^\W\d]{3,}", re.sub(r"\d\d?:\d\d[\d:.,]*", "", text))
         if len(date_parts) < 3 and not re.match(r"\d{8}", text):
             raise ValueError  # Not a whole date; dateutil would take "1551" for a year.
         return time
+
+    def _stated_offset(self, name: str | None, seconds: int | None) -> tzinfo | None:
+        """An abbreviation such as CST names several zones, so it must be this zone's own."""
+        if seconds is not None:
+            return timezone(timedelta(seconds=seconds))
+        if not name:
+            return None
+        for season in (datetime(2024, month, 1, tzinfo=self.zone) for month in (1, 7)):
+            if season.tzname() == name:
+                return timezone(season.utcoffset() or timedelta())
+        raise _OpenQuestionError(
+            f"Cannot tell which zone {quoted(name)} is. Give --time-zone, such as Europe/Berlin."
+        )
 
     def _tidied(self, text: str) -> str:
         """With the year first, and colons in the time of day."""
@@ -157,9 +170,9 @@ class TimeReader:
     def _year_first(self, date: re.Match[str]) -> str:
         day, month, year = int(date[1]), int(date[3]), int(date[4])
         if self.order is None and date[2] != "." and day != month and max(day, month) <= 12:
-            raise _OpenOrderError(order_question(date[0]))
+            raise _OpenQuestionError(order_question(date[0]))
         if self.order is None and date[2] == "-" and len(date[4]) == 2:
-            raise _OpenOrderError(order_question(date[0]))
+            raise _OpenQuestionError(order_question(date[0]))
         if self.order == DateOrder.YEAR_FIRST and len(date[4]) == 2:
             day, year = year, day
         elif self.order == DateOrder.MONTH_FIRST or (self.order is None and month > 12):
@@ -200,11 +213,3 @@ def _from_serial(days: Decimal) -> datetime:
     step = 86_400 * Decimal(10) ** int(days.as_tuple().exponent)
     is_whole = abs(seconds - round(seconds)) <= step / 2
     return _SERIAL_ZERO + timedelta(seconds=float(round(seconds, 0 if is_whole else 3)))
-
-
-def _stated_offset(name: str | None, seconds: int | None) -> tzinfo | None:
-    if seconds is not None:
-        return timezone(timedelta(seconds=seconds))
-    if name:
-        raise ValueError  # An abbreviation such as CST names several zones.
-    return None

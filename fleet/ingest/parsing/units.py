@@ -54,8 +54,9 @@ _PLANT_SPELLINGS = {
         "MPa": "mpa",
         "mbar": "mbar",
         "kgf/cm**2": "kg/cm2 kp/cm2 ksc",
-        "inch_H2O": "inh2o inwc",
-        "mm_H2O": "mmh2o mmwc",
+        "inch*conventional_water_density*standard_gravity": "inh2o inwc inwg",
+        "mm*conventional_water_density*standard_gravity": "mmh2o mmwc mmwg mmws",
+        "m*conventional_water_density*standard_gravity": "mh2o mwc mws",
         "thou": "mil mils",
         "mm": "mm",
         "micrometer": "um micron microns",
@@ -78,6 +79,7 @@ _MEASURES = {
         "peak": r"(.+?)[ _,/(-]*(?:0-)?(?:pk|peak|(?<=0-)p)\)?",
     }.items()
 }
+_APPARENT_POWER = re.compile(r"[km]?vah?", re.IGNORECASE)  # To Pint, a kVA is a kW.
 # Pint evaluates arithmetic, so only names with small powers may reach it.
 _FACTOR = r"(?:°?[^\W\d_]+(?:_[^\W\d_]+)*|%)(?:\*\*-?\d)?"
 _EXPRESSION = re.compile(rf"(?:1/)?{_FACTOR}(?:[*/ ]{_FACTOR}){{0,4}}")
@@ -105,6 +107,8 @@ def conversion(given: str, wanted: str) -> Conversion | None:
         return SAME
     (given, measure), (wanted, wanted_measure) = _split_measure(given), _split_measure(wanted)
     if measure and wanted_measure and measure != wanted_measure:
+        return None
+    if bool(_APPARENT_POWER.fullmatch(given)) != bool(_APPARENT_POWER.fullmatch(wanted)):
         return None
     for source, target in product(_meanings(given), _meanings(wanted)):
         if found := _between(source, target):

@@ -43,6 +43,7 @@ def stated_zone(name: str) -> tzinfo | None:
 
 def choose_zone(option: str | None, time_header: str, preamble: str) -> tzinfo | None:
     """For times without an offset: the first of these that names one."""
+    time_header = re.sub(r"_[a-z]{3,4}\b", lambda ending: ending[0].upper(), time_header)
     in_header = WINDOWS_ZONE.search(time_header) or ZONE.search(time_header)
     if option:
         zone = find_zone(option)

@@ -26,6 +26,7 @@ _AGE = re.compile(r"(^|_)(age|wear|hours|runtime|cycles?|odometer|mileage)($|_)"
 _OPERATING = re.compile(
     r"(^|_)(load|loading|duty|speed|rpm|feed|throttle|demand|throughput|set_?point|setting\d*|sp"
     r"|ambient|amb|outside|outdoor|weather|humidity|wind|room|drehzahl)($|_)|^air_temp|rpm$"
+    r"|^aussentemp|^umgebung"
 )
 
 
@@ -84,7 +85,7 @@ def _title_and_unit(header: str) -> tuple[str, str]:
 
 def _identifier(title: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", ENTITY_DOMAIN.sub("", title))
-    name = slugify(re.sub(r"\W", " ", words)).replace("-", "_")[:40]
+    name = slugify(re.sub(r"\W", " ", words.casefold())).replace("-", "_")[:40]
     return name if name[:1].isalpha() and not is_reserved(name) else f"channel_{name}".rstrip("_")
 
 

@@ -31,7 +31,9 @@ from fleet.validation.errors import InputError
 MAX_DISTINCT = 50
 KEPT_CELLS = 3_000_000  # Past them, only the words of the further rows are gathered.
 LOWEST_SAMPLE_RATE = 200  # Rows that follow each other faster are a waveform's samples.
-_FAILURE_NAME = re.compile("status|state|condition|health|trip|fault|fail|broke|breakdown")
+_FAILURE_NAME = re.compile(
+    "status|state|condition|health|trip|fault|fail|broke|breakdown|störung|ausfall"
+)
 _FAULT_NAME = re.compile(r"(?<![a-z])(trip|fault|fail|breakdown)", re.IGNORECASE)
 _STATE_NAME = re.compile("status|state|condition|health")
 

@@ -8,6 +8,7 @@ import pytest
 
 from fleet.ingest.formats import grid
 from fleet.ingest.imports.readings import ReadingsImporter
+from fleet.ingest.parsing.units import conversion
 from fleet.models import LifeEvent
 from fleet.validation.errors import InputError
 from tests import workbooks
@@ -154,3 +155,87 @@ def test_a_shifted_row_stays_rejected_until_it_is_mended(imported, tmp_path):
     imported(content, "--rejected", tmp_path / "bad", channels=CELSIUS)
     with pytest.raises(InputError, match="no usable row"):
         imported((tmp_path / "bad").read_text(), channels=CELSIUS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"time,tag,value,Dimension\n{DAY},temp,68,degF",
+        f"time,temp,temp_EU\n{DAY},68,degF",
+        f"time,temp,temp.Status\n{DAY},20,Good\n{DAY}T01:00,0,Bad",
+        f"time,temp,temp status\n{DAY},20,0",
+        f"time,temp\n{DAY},20\n{DAY}T01:00,6999\n{DAY}T02:00,3276.7\n{DAY}T03:00,65535",
+        f'{{"columns": ["time", "Temp (°F)"], "data": [["{DAY}", 68]]}}',
+    ],
+)
+def test_only_the_true_value_is_stored(imported, content):
+    assert values(imported(content, "--device", "a", channels=CELSIUS)) == [{"temp": 20}]
+
+
+def test_a_column_of_water_converts_and_apparent_power_does_not():
+    assert conversion("inH2O", "Pa")(1) == pytest.approx(249.09, abs=0.01)
+    assert (conversion("kVA", "kW"), conversion("kVA", "VA")(1)) == (None, 1_000)
+
+
+@pytest.mark.parametrize(
+    ("above", "time", "options"),
+    [
+        ("UTC Offset (hours),-5\n\n", "07:00", []),
+        ("GMT offset: 5.5\n\n", "17:30", []),
+        ("", "06:00 CST", ["--time-zone", "America/Chicago"]),
+    ],
+)
+def test_a_stated_offset_is_used(imported, above, time, options):
+    content = f"{above}device,time,temp\na,{DAY} {time},1"
+    (stored,) = imported(content, *options, channels=CELSIUS)
+    assert f"{stored.time:%H:%M}" == "12:00"
+
+
+def test_a_denied_fault_is_no_failure(imported):
+    words = ["Fault: none", "Failure = 0", "Fault OK", "Bearing - no fault", "Bearing fault"]
+    rows = "".join(f"{n},{DAY},1,{word}\n" for n, word in enumerate(words))
+    imported(f"device,time,temp,failure\n{rows}", channels=CELSIUS)
+    assert LifeEvent.objects.get().mode == "Bearing fault"
+
+
+@pytest.mark.parametrize("text", ["Export\n[\n", 'HTTP/1.1 200 OK\n\n{"data":[', 'cb([{"a":1}]);'])
+def test_text_before_json_is_named(imported, text):
+    with pytest.raises(InputError, match="looks like JSON"):
+        imported(text, channels=CELSIUS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Date,Time,AM/PM,temp\n{DAY},02:00:00,PM,20",
+        f"Date,Hour,temp\n{DAY},14,20",
+        "Year,Month,Day,Hour,Minute,temp\n2025,2,17,14,0,20",
+        f"Temperature unit: °F\n\ntime,temp\n{DAY} 14:00,68",
+        f"time,temp\n{DAY} 14:00,20\nDate:,Temp:",
+    ],
+)
+def test_a_reading_is_put_together_from_its_parts(imported, content):
+    (stored,) = imported(content, "--device", "a", channels=CELSIUS)
+    assert (f"{stored.time:%F %H:%M}", stored.values) == (f"{DAY} 14:00", {"temp": 20})
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"time,temp [°C]\n{DAY},20\ntime,temp [°F]\n{DAY}T01:00,68", "change at line 3"),
+        (f"time,temp,x\n{DAY},20,1\ntime,x,temp\n{DAY}T01:00,1,20", "change at line 3"),
+        (f"time,temp\n,°C\n{DAY},20\ntime,temp\n,°F\n{DAY}T01:00,68", "change at line 5"),
+        (f"x Time,x,temp Time,temp\n{DAY},1,{DAY}T01:00,20", "different times"),
+        (f"timestamp_est,temp\n{DAY},20", "not one zone"),
+    ],
+)
+def test_a_file_that_one_header_cannot_explain_is_refused(imported, content, cause):
+    with pytest.raises(InputError, match=cause):
+        imported(content, "--device", "a", channels=CELSIUS)
+
+
+def test_each_value_has_the_unit_beside_it(imported):
+    content = f"time,Value,Unit,Value,Unit\n{DAY},68,°F,940,W"
+    channels = f'{CELSIUS}\nchannels.power = {{ unit = "kW" }}'
+    told = ["--device", "a", "--column", "Value=temp", "--column", "Value #2=power"]
+    assert values(imported(content, *told, channels=channels)) == [{"temp": 20, "power": 0.94}]
