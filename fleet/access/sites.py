@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable
 
 from django.db import transaction
+from django.utils import timezone
 
-from fleet.models import Site, SiteLimit
+from fleet.models import Actor, Site, SiteLimit
 from fleet.models.accounts import Account
 from fleet.models.places import place_key
 from fleet.models.roles import Role
@@ -31,8 +32,11 @@ def limit(account: Account, sites: Collection[Site]) -> None:
     check_role(account.role, sites)
     ids = frozenset(site.pk for site in sites)
     limits = SiteLimit.objects.filter(actor=account.actor)
+    before = set(limits.values_list("site", flat=True))
+    if ids and not (before and before <= ids):
+        Actor.objects.filter(pk=account.actor_id).update(narrowed_at=timezone.now())
     limits.exclude(site__in=ids).delete()
-    for pk in sorted(ids.difference(limits.values_list("site", flat=True))):
+    for pk in sorted(ids - before):
         SiteLimit.objects.create(actor=account.actor, site_id=pk)
     account.actor.refresh_from_db()  # It may hold the old limits.
     remember_site_ids(account.actor, ids)

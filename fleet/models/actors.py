@@ -18,6 +18,9 @@ class Actor(models.Model):
     """Who did something. It follows a rename, and outlasts a token that is revoked."""
 
     name = models.TextField()
+    narrowed_at = models.DateTimeField(
+        null=True, editable=False, help_text="When a limit last took a site from it."
+    )
 
     objects = ActorManager()
 

@@ -18,11 +18,11 @@ PATHS_TO_SITE = {
     "maintenance.Breakdown": "record__device__site",
     "maintenance.Delivery": "receiver__site",
 }
-# These can be about several sites, so only their own.
-PATHS_TO_OWNER = {
-    "fleet.Import": "uploaded_by",
-    "fleet.Job": "requested_by",
-    "forgewatch_site.Change": "actor",
+# These can be about several sites, so only their own, and none from when they had more sites.
+OWNER_AND_TIME = {
+    "fleet.Import": ("uploaded_by", "uploaded_at"),
+    "fleet.Job": ("requested_by", "created_at"),
+    "forgewatch_site.Change": ("actor", "time"),
 }
 # One that is for the whole plant holds for their sites too, and tells nothing of the others.
 SHARED_WHEN_PLANT_WIDE = {"maintenance.PlannedStop"}
@@ -42,8 +42,10 @@ def remember_site_ids(actor: "Actor", ids: frozenset[int]) -> None:
 
 def rule_for(model: type[models.Model], actor: "Actor") -> Q:
     label = model._meta.label
-    if label in PATHS_TO_OWNER:
-        return Q((PATHS_TO_OWNER[label], actor))
+    if label in OWNER_AND_TIME:
+        owner, time = OWNER_AND_TIME[label]
+        since = Q((f"{time}__gte", actor.narrowed_at)) if actor.narrowed_at else Q()
+        return Q((owner, actor)) & since
     at_their_sites = Q((f"{_path_to_site(model)}__in", sorted(site_ids(actor))))
     if label in SHARED_WHEN_PLANT_WIDE:
         return at_their_sites | Q(site=None, line=None)

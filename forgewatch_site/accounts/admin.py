@@ -91,10 +91,8 @@ class PersonForm(AccountForm, UserChangeForm[User]):
         super().clean()
 
 
-class PasswordForm(AdminPasswordChangeForm):
+class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
     """It can also take a password away."""
-
-    user: User
 
     def clean(self) -> None:
         super().clean()

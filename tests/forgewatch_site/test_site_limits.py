@@ -6,7 +6,7 @@ from django.core.management import call_command
 from rest_framework.test import APIClient
 
 from fleet.access import sites
-from fleet.models import Device, Site, Token, User
+from fleet.models import Device, Import, Job, Site, Token, User
 from fleet.validation.errors import InputError
 from forgewatch_site.models import Change
 from forgewatch_site.runtime.oidc_settings import Provider, parse_rules
@@ -227,3 +227,22 @@ def test_a_site_keeps_the_name_by_which_single_sign_on_lets_its_people_in(api, s
     assert Device.objects.get(name="north").site.name == "North"
     for name in "NORTH", "Harbour":
         assert planner.patch("/api/v1/sites/North/", {"name": name}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [
+        ([], ["North"], 0),
+        (["South"], ["North"], 0),
+        (["North"], ["North"], 1),
+        (["North"], ["North", "South"], 1),
+        (["North"], [], 1),
+    ],
+)
+def test_a_persons_own_imports_and_jobs_go_with_the_site_that_they_lose(before, after, kept):
+    ada = User.objects.create(username="ada", role="planner")
+    sites.limit(ada, sites.named(before))
+    Import.objects.create(kind="readings", file_name="south.csv", size=1, uploaded_by=ada.actor)
+    Job.objects.create(kind="training", requested_by=ada.actor)
+    sites.limit(ada, sites.named(after))
+    assert [model.objects.visible_to(ada.actor).count() for model in (Import, Job)] == [kept] * 2
