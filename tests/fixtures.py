@@ -1,12 +1,22 @@
+from unittest.mock import patch
+
 import pytest
 from django.test import Client
 from rest_framework.test import APIClient
 
 from fleet.assets.machine_types import load_type
 from fleet.models import Token, User
+from scoring.ml.life import by_trend_fitting
 from scoring.ml.training import train
 from scoring.pipeline import registry
 from tests.plant import MILL_SOURCE, PUMP_SOURCE, simulated_history
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _small_networks():
+    """The simulated fleets are easy, and full training would take most of the suite's time."""
+    with patch.multiple(by_trend_fitting, UPDATES=500, NETWORKS_PER_FOLD=1):
+        yield
 
 
 @pytest.fixture

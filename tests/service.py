@@ -1,15 +1,19 @@
 """Runs the product as its users do: as processes, in a folder far from the checkout."""
 
+import atexit
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -38,10 +42,10 @@ def eventually(condition: Callable[[], T], seconds: float = 30, pause: float = 0
 
 
 @contextmanager
-def scratch_database(server_url: str) -> Iterator[str]:
+def scratch_database(server_url: str, template: str = "template1") -> Iterator[str]:
     name = f"forgewatch_{uuid4().hex}"
     with psycopg.connect(server_url, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
+        server.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         try:
             yield urlsplit(server_url)._replace(path=name).geturl()
         finally:
@@ -56,6 +60,27 @@ def installation(folder: Path) -> Iterator["Installation"]:
             yield Installation(folder, DATABASE_URL=url)
     else:
         yield Installation(folder)
+
+
+@contextmanager
+def ready_installation(folder: Path) -> Iterator["Installation"]:
+    """As after its first command, without the seconds that setting up a database takes."""
+    first = _first_installation()
+    shutil.copytree(first.home, folder / "home")
+    if url := first.env.get("DATABASE_URL"):
+        with scratch_database(os.environ["DATABASE_URL"], urlsplit(url).path.strip("/")) as url:
+            yield Installation(folder, DATABASE_URL=url)
+    else:
+        yield Installation(folder)
+
+
+@cache
+def _first_installation() -> "Installation":
+    stack = ExitStack()
+    atexit.register(stack.close)
+    first = stack.enter_context(installation(Path(stack.enter_context(TemporaryDirectory()))))
+    first.run("shell", "--no-imports", "--command", "pass")
+    return first
 
 
 class Installation:

@@ -18,7 +18,7 @@ from fleet.db import bulk
 from fleet.definitions import Definition
 from fleet.jobs.leases import LEASE_TIME
 from fleet.jobs.pending_scores import URGENCY
-from fleet.models import MachineType, PendingScore
+from fleet.models import Device, MachineType, PendingScore
 from scoring.models import DeviceState
 
 # Effort counts in plain readings. A fresh reading may have to wait for one lease to be done.
@@ -119,8 +119,10 @@ def _entries(
 @transaction.atomic
 def _take(lease: Lease, device_ids: Collection[int], stateless: list[int]) -> None:
     now = timezone.now()
-    states = [DeviceState(device_id=pk) for pk in sorted(stateless)]
-    DeviceState.objects.bulk_create(states, ignore_conflicts=True)
+    if stateless:  # A restore or an undo may have removed some since they were read.
+        left = Device.objects.filter(pk__in=bulk.among(stateless)).order_by("pk")
+        states = [DeviceState(device_id=pk) for pk in left.values_list("pk", flat=True)]
+        DeviceState.objects.bulk_create(states, ignore_conflicts=True)
     free = DeviceState.objects.filter(pk__in=bulk.among(device_ids)).exclude(leased_until__gt=now)
     DeviceState.objects.filter(pk__in=free.select_for_update(skip_locked=True)).update(
         lease=lease.id, leased_until=now + LEASE_TIME

@@ -156,3 +156,16 @@ def test_a_slow_worker_keeps_its_lease(pump_type, monkeypatch):
     monkeypatch.setattr("scoring.pipeline.worker.assess_in_context", assess_slowly)
     send(pump_type, reading({"heat": 20}))
     assert bands() == ["clear"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_device_that_goes_while_it_is_being_claimed_is_passed_over(pump_type, monkeypatch):
+    receive(pump_type, table(reading({"heat": 50})), Options())
+    take = leases._take
+
+    def remove_then_take(*arguments, **options):
+        Device.objects.all().delete()
+        take(*arguments, **options)
+
+    monkeypatch.setattr(leases, "_take", remove_then_take)
+    assert leases.claim().entries == []

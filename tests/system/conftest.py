@@ -5,5 +5,5 @@ from tests import service
 
 @pytest.fixture
 def installation(tmp_path):
-    with service.installation(tmp_path) as made:
+    with service.ready_installation(tmp_path) as made:
         yield made

@@ -32,7 +32,7 @@ def example(language):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with (
-        service.installation(tmp_path_factory.mktemp("api")) as product,
+        service.ready_installation(tmp_path_factory.mktemp("api")) as product,
         product.serve("--only", "web") as server,
     ):
         yield product, server, product.token("admin")

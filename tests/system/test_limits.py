@@ -81,7 +81,7 @@ TOO_LARGE = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with service.installation(tmp_path_factory.mktemp("limits")) as installation:
+    with service.ready_installation(tmp_path_factory.mktemp("limits")) as installation:
         token = installation.token("admin")
         with installation.serve("--only", "web") as server, server.api(token) as api:
             api.post("types/shaft/readings/", content=parquet(rpm=[1]), headers=kind(FILE))

@@ -10,6 +10,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests import service
 from tests.plant import OVERSTRAINED, SAMPLE, reading
 from tests.service import eventually, free_port
 
@@ -80,8 +81,9 @@ def test_the_demo_is_alive_and_apart_from_real_data(installation, page):
     assert count.stdout == "0\n"
 
 
-def test_a_new_home_is_private(installation):
-    installation.token("viewer")
+def test_a_new_home_is_private(tmp_path):
+    with service.installation(tmp_path) as installation:
+        installation.token("viewer")
     for path in (
         installation.home,
         *installation.home.glob("secret-key"),
