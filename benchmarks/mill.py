@@ -23,7 +23,7 @@ from scoring.ml.features.history import History
 from scoring.ml.features.splits import Split, three_way
 from scoring.ml.features.training_set import TrainingSet, build_training_set
 from scoring.ml.life.by_age import AgeLifeHead
-from scoring.ml.life.by_age_fitting import fit_age_life
+from scoring.ml.life.by_age_fitting import covariates_among, fit_age_life
 from scoring.ml.life.cox import converges
 from scoring.ml.life.survival_statistics import budget_coverage
 from scoring.ml.limits.learned import risk_from_limits
@@ -42,7 +42,7 @@ FORMATS = {
     "False stops per 2,000": ".1f",
     "Failures sent to clear": ".1%",
     "Readings sent to review": ".1%",
-    "Cox concordance": ".4f",
+    "Cox concordance, the study's way": ".4f",
     "CPU seconds for each fit": ".1f",
 }
 
@@ -107,7 +107,7 @@ def _product(data: TrainingSet, split: Split, seed: int) -> Figures:
     return _figures(risk, label, head.bands.stop_at) | {
         "Failures sent to clear": (~stop & ~review)[label].mean(),
         "Readings sent to review": (review & ~stop).mean(),
-        "Cox concordance": _published_concordance(life, data, split),
+        "Cox concordance, the study's way": _published_concordance(life, data, split),
         "CPU seconds for each fit": seconds,
     }
 
@@ -115,7 +115,9 @@ def _product(data: TrainingSet, split: Split, seed: int) -> Figures:
 def _published_concordance(life: AgeLifeHead, data: TrainingSet, split: Split) -> float:
     """The study counts each reading as a tool. That ranks readings, but says nothing of a life."""
     values = data.inputs.values
-    subjects = pd.DataFrame(place_on(life.covariates, values)).rename(columns=str)
+    ageless = [n for n, f in enumerate(data.inputs.features) if MILL.age_channel not in f.channels]
+    covariates = covariates_among(data.inputs[split.all_but_test], ageless)
+    subjects = pd.DataFrame(place_on(covariates, values)).rename(columns=str)
     subjects = subjects.assign(age=values[:, life.age_column], failed=data.failed)
     cox = CoxPHFitter(penalizer=0.001)
     if not converges(cox, subjects.iloc[split.fit], duration_col="age", event_col="failed"):

@@ -30,7 +30,9 @@ def check_name_is_free(name: str, device: Device | None = None) -> None:
     if other and other != device:
         if other.name == name:
             raise ConflictError(f"There is a device {name} already.")
-        raise ConflictError(f"{name} is an alias of {other}. Remove the alias to use the name.")
+        raise ConflictError(
+            f"{name} is an alias of another machine. Remove the alias to use the name."
+        )
 
 
 @transaction.atomic

@@ -25,7 +25,7 @@ def area_pickers(context: Context) -> Context:
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)
 def owner_picker(context: Context) -> Context:
-    return _pickers(context, owner=[NOBODY, *usernames()])
+    return _pickers(context, owner=[NOBODY, *usernames(context["user"].actor)])
 
 
 @register.inclusion_tag("maintenance/_pickers.html", takes_context=True)

@@ -113,7 +113,8 @@ def step_on_selection(request: PageRequest, step: str) -> HttpResponse:
         return redirect(back)
 
     is_answered = "answered" in request.POST or not form_class.base_fields
-    form = form_class(request.POST if is_answered else None)
+    options: dict[str, Any] = {"actor": request.user.actor} if form_class is AssignForm else {}
+    form = form_class(request.POST if is_answered else None, **options)
     context = {
         "title": f"{verb} {len(alerts):,} alert{pluralize(alerts)}",
         "button": verb.split()[0],

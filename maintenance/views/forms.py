@@ -5,12 +5,13 @@ from operator import attrgetter
 from typing import Any, Self
 
 from django import forms
-from django.db.models import Model
+from django.db.models import Model, Q
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from fleet.models import Actor, Device, LifeEvent, User
 from fleet.models.roles import ABILITIES, Ability
+from fleet.models.visibility import site_ids
 from fleet.validation.limits import MAX_NAME_LENGTH
 from fleet.views.place_form import LocatedForm
 from fleet.views.seen_form import SeenForm
@@ -33,11 +34,13 @@ class Suggesting(forms.TextInput):
         return format_html('{}<datalist id="{}-list">{}</datalist>', box, name, options)
 
 
-def usernames() -> list[str]:
-    """Of the people who can take an alert."""
+def usernames(actor: Actor) -> list[str]:
+    """Of the people who can take an alert at one of the actor's sites."""
     roles = [role for role, abilities in ABILITIES.items() if Ability.TRIAGE in abilities]
     people = User.objects.filter(is_active=True, role__in=roles).order_by("username")
-    return list(people.values_list("username", flat=True))
+    if sites := site_ids(actor):
+        people = people.filter(Q(actor__site_limits=None) | Q(actor__site_limits__site__in=sites))
+    return list(people.values_list("username", flat=True).distinct())
 
 
 def _suggestions(model: Any, field: str, actor: Actor) -> Suggesting:
@@ -133,9 +136,12 @@ class CommentForm(forms.Form):
 
 
 class AssignForm(forms.Form):
-    owner = forms.ChoiceField(
-        required=False, choices=lambda: [("", "Nobody"), *((n, n) for n in usernames())]
-    )
+    owner = forms.ChoiceField(required=False)
+
+    def __init__(self, *args: Any, actor: Actor, **options: Any) -> None:
+        super().__init__(*args, **options)
+        choices = [("", "Nobody"), *((name, name) for name in usernames(actor))]
+        self.fields["owner"] = forms.ChoiceField(required=False, choices=choices)
 
 
 class ShelveForm(forms.Form):
@@ -185,7 +191,7 @@ class PlanForm(ActorForm, forms.Form):
         super().__init__(*args, actor=actor, **options)
         earlier = _suggestions(WorkOrder, "assigned_to__name", actor).suggest
         self.fields["assignee"].widget = Suggesting(
-            lambda: sorted({*usernames(), *filter(None, earlier())})
+            lambda: sorted({*usernames(actor), *filter(None, earlier())})
         )
 
 

@@ -246,3 +246,13 @@ def test_a_persons_own_imports_and_jobs_go_with_the_site_that_they_lose(before, 
     Job.objects.create(kind="training", requested_by=ada.actor)
     sites.limit(ada, sites.named(after))
     assert [model.objects.visible_to(ada.actor).count() for model in (Import, Job)] == [kept] * 2
+
+
+def test_pickers_offer_nobody_from_another_site(signed_in):
+    clients = {name: signed_in("lead", name) for name in ("nora", "sam", "everywhere")}
+    for name, site in ("nora", "North"), ("sam", "South"):
+        User.objects.get(username=name).actor.site_limits.create(site=Site.objects.get(name=site))
+    queue = clients["nora"].get("/").text
+    assert [
+        name for name in clients if f'value="{name}"' in queue or f">{name}</option>" in queue
+    ] == ["nora", "everywhere"]

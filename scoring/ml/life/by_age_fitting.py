@@ -53,7 +53,7 @@ def fit_age_life(data: TrainingSet, rows: Ints, limits: list[Limit]) -> AgeFit:
     limits = _without_symptoms(limits, inputs[alike], age_column, data.failed[rows][alike])
     failed = data.failed[rows] & (risk_from_limits(limits, inputs.values) == 0)
     ages = np.linspace(start.min(), stop.max(), AGE_BINS + 1)
-    covariates = _covariates(inputs, data.definition)
+    covariates = covariates_among(inputs, _load_columns(inputs, data.definition))
     load = _load(covariates, inputs.values)
     cox, has_converged = None, True
     if lack := _why_no_wear(stop[alike], failed[alike]):
@@ -109,19 +109,23 @@ def _without_symptoms(
     ]
 
 
-def _covariates(inputs: Inputs, definition: Definition) -> list[Axis]:
-    """The load: the settings and categories that vary and are nearly always known.
+def _load_columns(inputs: Inputs, definition: Definition) -> list[int]:
+    """A sensor is no load. It rises as a part gives out, so holding it would promise long life."""
+    return [
+        column
+        for column, feature in enumerate(inputs.features)
+        if feature.categories
+        or all(definition.channels[name].role == "operating" for name in feature.channels)
+    ]
 
-    A sensor is no load. It rises as a part gives out, so holding it still would promise long life.
-    """
+
+def covariates_among(inputs: Inputs, columns: list[int]) -> list[Axis]:
+    """Those that vary and are nearly always known."""
     covariates = []
-    for column, feature in enumerate(inputs.features):
-        values = inputs.values[:, column]
+    for column in columns:
+        feature, values = inputs.features[column], inputs.values[:, column]
         known = values[~np.isnan(values)]
-        is_load = feature.categories or all(
-            definition.channels[name].role == "operating" for name in feature.channels
-        )
-        if not is_load or len(known) < 0.9 * len(values) or not np.ptp(known):
+        if len(known) < 0.9 * len(values) or not np.ptp(known):
             continue
         for code in np.unique(known)[1:].tolist() if feature.categories else [None]:
             x = known if code is None else known == code

@@ -40,7 +40,7 @@ def test_files_may_use_the_old_name(renamed, tmp_path, command):
 
 def test_an_alias_is_taken_until_it_is_removed(renamed, api, signed_in):
     new = {"name": "plc-7", "type": "pump"}
-    assert "alias of Feed pump" in api().post("/api/v1/devices/", new).json()["detail"]
+    assert "alias of another machine" in api().post("/api/v1/devices/", new).json()["detail"]
     form = {
         "name": "Feed pump 1",
         "aliases-TOTAL_FORMS": 1,
