@@ -162,10 +162,10 @@ class AnomalyHead(Struct, kw_only=True):
         return Judgement({"anomaly_score": score[wanted]}, [f.among(wanted) for f in findings])
 
     def _assign(self, signals: Signals) -> list[tuple[Baseline, Ints]]:
-        devices = signals.by_device()
-        own = [(self.own[device], rows) for device, rows in devices.items() if device in self.own]
-        others = [rows for device, rows in devices.items() if device not in self.own]
-        return [*own, (self.shared, np.sort(np.concatenate(others)))] if others else own
+        has_own = np.isin(signals.device, list(self.own))
+        known, others = np.flatnonzero(has_own), np.flatnonzero(~has_own)
+        own = [(self.own[name], known[rows]) for name, rows in signals[known].by_device().items()]
+        return [*own, (self.shared, others)] if len(others) else own
 
 
 def _missing(layout: FeatureLayout, lacking: Mask) -> str:

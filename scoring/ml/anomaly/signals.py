@@ -24,7 +24,6 @@ SHORTEST_SHARE = 0.8  # Of a baseline's waveforms. A shorter one is too noisy to
 MEASURES_KEPT = 20_000
 RUN = 100  # Readings are sampled in runs, which keep what neighbours have in common.
 VOUCHED = "is_vouched"  # A column of healthy readings: their period has been accepted before.
-EPOCH = pd.Timestamp(0, tz="UTC")
 
 
 class AnomalyFeature(NamedTuple):
@@ -150,8 +149,9 @@ class Signals(Rows):
     values: Floats  # A column for each of the layout's features.
 
     def by_device(self) -> dict[str, Ints]:
-        groups = pd.Series(self.device).groupby(self.device, sort=False).indices
-        return {str(device): np.asarray(rows) for device, rows in groups.items()}
+        codes, devices = pd.factorize(self.device)
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+        return dict(zip(map(str, devices), rows, strict=False))
 
     def earlier(self, count: int) -> Ints:
         """Row `n` of the result has each reading's `n + 1`th previous one on its device, or -1."""
@@ -174,11 +174,17 @@ def read_signals(layout: FeatureLayout, batch: FeatureBatch, lengths: Mapping[st
     rpm = np.full(len(readings), np.nan) if layout.speed is None else operating[:, layout.speed]
     return Signals(
         device=readings["device"].to_numpy(str),
-        seconds=(pd.to_datetime(readings["time"], utc=True) - EPOCH).dt.total_seconds().to_numpy(),
+        seconds=_seconds(readings["time"]),
         operating=operating,
         states=states,
         values=np.hstack([sensors, *_measure_waveforms(layout, readings, np.abs(rpm), lengths)]),
     )
+
+
+def _seconds(times: "pd.Series[pd.Timestamp]") -> Floats:
+    if not isinstance(times.dtype, pd.DatetimeTZDtype):  # The check is much faster than the call.
+        times = pd.to_datetime(times, utc=True)
+    return (times.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def usual_lengths(layout: FeatureLayout, readings: pd.DataFrame) -> dict[str, int]:

@@ -85,8 +85,8 @@ class Zones(Struct):
         scaled = np.nan_to_num(
             (_coordinates(layout, signals, self.switch) - self.origin) / self.span
         )
-        gaps = np.maximum(0, np.maximum(self.low - scaled[:, None], scaled[:, None] - self.high))
-        distances = np.linalg.norm(gaps, axis=2)
+        gaps = scaled[:, None] - scaled[:, None].clip(self.low, self.high)
+        distances = np.sqrt(np.einsum("rzc,rzc->rz", gaps, gaps))
         beyond = distances.min(axis=1)
         weights = np.exp(-(((distances - beyond[:, None]) / (MIN_WIDTH / 2)) ** 2))
         weights /= weights.sum(axis=1, keepdims=True)
