@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -16,9 +18,9 @@ def test_a_slider_changes_the_verdict_as_it_moves(visit):
 def test_costs_are_previewed_while_typing_and_then_saved(visit):
     page = visit("/types/cnc-mill/costs/", "admin")
     page.get_by_label("Cost of an intervention").fill("100000")
-    expect(page.get_by_role("row", name="Failures caught").locator("td").last).to_contain_text(
-        "0 of"
-    )
+    expect(page.get_by_text("costs more than it can save")).to_be_visible()
+    caught = page.get_by_role("row", name="Failures caught").locator("td").last
+    expect(caught).to_have_text(re.compile(r"^[1-9]\d* of"))  # Learned limits still stop.
     expect(page.locator("canvas")).to_have_count(1)
     page.get_by_role("button", name="Save and apply").click()
     expect(page.get_by_text("model 2 is active")).to_be_visible()
