@@ -138,6 +138,11 @@ class Definition(Section, frozen=True, eq=False):
         return max(3 * self.cadence, timedelta(hours=1))
 
     @property
+    def label_reach(self) -> timedelta:
+        """How long before a failure a reading counts as leading to it."""
+        return self.horizon or self.late_after
+
+    @property
     def warning_reach(self) -> timedelta:
         """How long after its last bad reading an alert still counts as warning of a failure."""
         return max(self.horizon or timedelta(0), self.late_after)

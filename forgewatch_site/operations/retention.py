@@ -42,8 +42,8 @@ def _kept(device: Device) -> list[Span]:
     moments = [device.newest_reading_time, *failures.values_list("time", flat=True)]
     spans = [(time, time) for time in moments if time]
     spans += device.alerts.values_list("first_seen", "last_seen")
-    lead = run_up(device.machine_type.definition)
     definition = device.machine_type.definition
+    lead = run_up(definition)
     if definition.counters:  # They count from what they stood at then.
         mended = device.life_events.filter(kind__in=MENDING).values_list("time", flat=True)
         spans += [(time, time + definition.late_after) for time in mended]

@@ -34,7 +34,7 @@ def judge_alerts(
     """The score; the alerts, with `device`, `start`, `end` and `is_false`; and each failure's
     hours of warning, missing if it got none in time.
     """
-    reach = definition.horizon or definition.late_after
+    reach = definition.label_reach
     flagged = flagged.sort_values(["device", "time"], ignore_index=True)
     flagged["start"] = (
         flagged["time"].groupby(alerts_of(definition, flagged, events)).transform("min")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fleet.definitions import Definition
+from scoring.ml.features.counters import MENDING
 from scoring.ml.features.events import last_event, next_event
 from scoring.ml.features.inputs import Feature, make_inputs
 
@@ -55,7 +56,7 @@ def profile(definition: Definition, readings: pd.DataFrame, events: pd.DataFrame
     has_left = times.max() < time.max() - definition.late_after
     has_failed = has_left.index.isin(failures["device"])
     failure = last_event(readings, failures, "failure")
-    broken = failure.notna() & ~(last_event(readings, events, "repair", "renewal") >= failure)
+    broken = failure.notna() & ~(last_event(readings, events, *MENDING) >= failure)
     return Profile(
         readings=len(readings),
         devices=device.nunique(),

@@ -94,7 +94,7 @@ def replay(
         (events["kind"] == "failure") & events["device"].isin(devices.index), ["device", "time"]
     ].astype(kinds)
     of_failure = devices.reindex(failures["device"]).set_axis(failures.index)
-    reach = definition.horizon or definition.late_after
+    reach = definition.label_reach
     failures = failures[failures["time"].between(of_failure["first"], of_failure["last"] + reach)]
     results = {
         method: judge_alerts(

@@ -9,6 +9,7 @@ from pandas.api.typing import SeriesGroupBy
 
 from fleet.definitions import Definition
 from scoring.ml.core.arrays import Floats, Ints, Mask
+from scoring.ml.features.counters import MENDING
 from scoring.ml.features.events import age_resets, last_event, next_event, number_lives
 
 INSTANT = pd.Timedelta(microseconds=1)
@@ -33,7 +34,7 @@ def label_readings(definition: Definition, readings: pd.DataFrame, events: pd.Da
     device = pd.factorize(readings["device"])[0]
     life = number_lives(definition, readings)
     time = readings["time"]
-    reach = definition.horizon or definition.late_after
+    reach = definition.label_reach
 
     def leads_to(event: "pd.Series[pd.Timestamp]") -> tuple[Mask, Mask]:
         """The rows within reach of the event, and the last of them."""
@@ -42,7 +43,7 @@ def label_readings(definition: Definition, readings: pd.DataFrame, events: pd.Da
         return near, near & is_last
 
     failure = next_event(readings, events, "failure")
-    work = next_event(readings, events, "repair", "renewal", "averted")
+    work = next_event(readings, events, *MENDING, "averted")
     next_life = time.shift(-1).where(np.diff(device, append=-1) == 0).groupby(life)
     label, failed = leads_to(
         failure.mask((work < failure) | (next_life.transform("last", skipna=False) <= failure))
@@ -125,7 +126,7 @@ def _aftermath(
     machines evidently recover with no work logged, so only one horizon is set aside.
     """
     failure = last_event(readings, events, "failure")
-    mended = last_event(readings, events, "repair", "renewal") >= failure
+    mended = last_event(readings, events, *MENDING) >= failure
     life_start = readings["time"].groupby(life).transform("min")
     broken = (failure >= life_start) & ~mended
     ends_life = np.diff(life, append=-1) != 0

@@ -94,9 +94,7 @@ def _calibrate(data: TrainingSet, model: RiskModel, held_out: list[tuple[RiskMod
         is_inside = risk_from_limits(each.limits, values) == 0
         parts.append(fold[is_inside])
         log_odds.append(each.additive.log_odds(values)[is_inside])
-        places = np.arange(is_inside.sum() if data.trends else 0)
-        earlier.append(np.full(is_inside.sum(), NO_WARNING))
-        earlier[-1][places] = each.additive.earlier_log_odds(data.earlier(parts[-1]), places)
+        earlier.append(_earlier_log_odds(data, each, parts[-1]))
     rows = np.concatenate(parts)
     scaling = fit_scaling(
         np.concatenate(log_odds),
@@ -107,6 +105,12 @@ def _calibrate(data: TrainingSet, model: RiskModel, held_out: list[tuple[RiskMod
     )
     for each in model, *(each for each, _ in held_out):
         each.additive.scaling = scaling
+
+
+def _earlier_log_odds(data: TrainingSet, model: RiskModel, rows: Ints) -> Floats:
+    if not data.trends:  # Scoring then loads no past to look in.
+        return np.full(len(rows), NO_WARNING)
+    return model.additive.earlier_log_odds(data.earlier(rows), np.arange(len(rows)))
 
 
 def _best_warnings(data: TrainingSet, rows: Ints, risk: Floats, numbers: Ints) -> Floats:

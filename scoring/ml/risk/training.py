@@ -64,7 +64,7 @@ def unused_failures(context: TrainingContext) -> str:
     logged, definition = int((context.events["kind"] == "failure").sum()), context.definition
     if not (unused := logged - int(context.data.failed.sum())):
         return ""
-    reach = duration(definition.horizon or definition.late_after)
+    reach = duration(definition.label_reach)
     return (
         f"Of the logged failures, {unused:,} of {logged:,} could not be used. Each needs a reading "
         f"in the {reach} before it, with no work or other failure in between: check their times."
